@@ -1,0 +1,1 @@
+"""Accuracy and speed beside the peers. ``python -m benchmarks`` rewrites docs/benchmarks.md."""

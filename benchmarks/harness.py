@@ -1,0 +1,29 @@
+"""What every benchmark needs: the data, a stopwatch and a table."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("EDGEL_DATA", ROOT.parent / "shared" / "data"))
+FIGURES = ROOT / "docs" / "images"
+
+
+def milliseconds(work: Callable[[], object], repeats: int = 15) -> float:
+    """The median time of a call, after one that warms it up."""
+    work()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return 1000 * statistics.median(times)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A Markdown table. Floats get three decimals."""
+    lines = [header, ["---"] * len(header), *rows]
+    cells = [[f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in line] for line in lines]
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells)

@@ -1,0 +1,1 @@
+"""Where surfaces end in a depth image, and what follows from that."""

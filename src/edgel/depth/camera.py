@@ -1,0 +1,93 @@
+"""Which way each pixel looks."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.errors import EdgelError
+
+# Across the longer side. Depth cameras run from 57° (Kinect 1) to 90° (RealSense D435).
+USUAL_FIELD_OF_VIEW = 65.0
+_DISTORTION_TERMS = 8
+_UNDISTORT_ROUNDS = 20
+
+
+@dataclass(frozen=True)
+class Camera:
+    """Intrinsics, in pixels.
+
+    Attributes:
+        fx, fy, cx, cy: The pinhole model. A negative focal length flips that axis.
+        size: The ``(width, height)`` that they were made for, if known. Other sizes are refused.
+        distortion: OpenCV's ``k1, k2, p1, p2, k3, k4, k5, k6``, or the first few of them.
+        baseline: Of a stereo pair, in metres. It turns disparity into depth.
+        disparity_offset: Added to each disparity first (Middlebury's ``doffs``).
+        directions: (H, W, 3) rays that replace the pinhole model, for a sensor that has none.
+    """
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    size: tuple[int, int] | None = None
+    distortion: tuple[float, ...] = ()
+    baseline: float | None = None
+    disparity_offset: float = 0.0
+    directions: NDArray[np.float32] | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        try:
+            for name in ("fx", "fy", "cx", "cy", "disparity_offset"):
+                object.__setattr__(self, name, float(getattr(self, name)))
+            terms = tuple(map(float, np.ravel(() if self.distortion is None else self.distortion)))
+            if self.size is not None:
+                width, height = self.size
+                object.__setattr__(self, "size", (int(width), int(height)))
+        except (TypeError, ValueError, OverflowError) as error:
+            raise EdgelError(f"a camera is made of numbers: {error}") from error
+        numbers = (self.fx, self.fy, self.cx, self.cy, self.disparity_offset, *terms)
+        if not all(map(math.isfinite, numbers)) or self.fx == 0 or self.fy == 0:
+            raise EdgelError(f"a camera needs finite numbers and focal lengths other than 0: {numbers[:4]}")
+        if any(terms[_DISTORTION_TERMS:]):
+            raise EdgelError("distortion may have 8 terms at most: k1, k2, p1, p2, k3, k4, k5, k6")
+        if self.baseline is not None and not 0 < self.baseline < math.inf:
+            raise EdgelError(f"a baseline must be positive, not {self.baseline}")
+        object.__setattr__(self, "distortion", terms[:_DISTORTION_TERMS] if any(terms) else ())
+
+    @classmethod
+    def usual(cls, width: int, height: int) -> "Camera":
+        """A stand-in with a usual field of view: good for edges, never used for metric output."""
+        focal = max(width, height) / 2 / math.tan(math.radians(USUAL_FIELD_OF_VIEW / 2))
+        return cls(focal, focal, (width - 1) / 2, (height - 1) / 2, (width, height))
+
+    def check_size(self, width: int, height: int) -> None:
+        """Refuse an image that these intrinsics were not made for."""
+        size = self.size if self.directions is None else self.directions.shape[1::-1]
+        if size is not None and size != (width, height):
+            raise EdgelError(f"the camera is for {size[0]}x{size[1]} but the image is {width}x{height}")
+
+    def rays(self, width: int, height: int) -> NDArray[np.float32]:
+        """(H, W, 3) ray of each pixel with the distortion undone. Pinhole rays have z = 1."""
+        self.check_size(width, height)
+        if self.directions is not None:
+            return self.directions
+        x = ((np.arange(width) - self.cx) / self.fx).astype(np.float32)[None, :]
+        y = ((np.arange(height) - self.cy) / self.fy).astype(np.float32)[:, None]
+        rays = np.ones((height, width, 3), np.float32)
+        rays[..., 0], rays[..., 1] = self._undistorted(x, y) if self.distortion else (x, y)
+        return rays
+
+    def _undistorted(self, seen_x: NDArray, seen_y: NDArray) -> tuple[NDArray, NDArray]:
+        k1, k2, p1, p2, k3, k4, k5, k6 = (*self.distortion, *[0.0] * _DISTORTION_TERMS)[:_DISTORTION_TERMS]
+        x, y = seen_x, seen_y
+        with np.errstate(all="ignore"):
+            for _ in range(_UNDISTORT_ROUNDS):
+                r2 = x * x + y * y
+                radial = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
+                x, y = (
+                    (seen_x - 2 * p1 * x * y - p2 * (r2 + 2 * x * x)) / radial,
+                    (seen_y - 2 * p2 * x * y - p1 * (r2 + 2 * y * y)) / radial,
+                )
+        return x, y

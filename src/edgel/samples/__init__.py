@@ -1,0 +1,1 @@
+"""Generated scenes with exact truth, shared by the demo, the studies, tests and benchmarks."""

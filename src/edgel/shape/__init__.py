@@ -1,0 +1,1 @@
+"""Shapes learned as mixtures of oriented edgels, then found and tracked."""
