@@ -4,6 +4,8 @@ from edgel.errors import EdgelError
 
 # Above the 151 megapixels of the largest area-scan cameras.
 MAX_PIXELS = 160_000_000
+# Of a model's box, in pixels.
+MAX_SIDE = 100_000
 # Unpacked. A model of a 1,000 px part takes under 1 MB.
 MAX_MODEL_BYTES = 256 * 2**20
 # The largest scale of one search over its smallest.

@@ -1,0 +1,1 @@
+"""A kind of object from several examples: broad mixtures, scored as evidence against the background."""

@@ -1,0 +1,86 @@
+"""From examples to a model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from edgel.errors import EdgelError
+from edgel.shape.deformable.learn import learn_kind
+from edgel.shape.examples import Progress, gather
+from edgel.shape.model import Model
+from edgel.shape.rigid.learn import learn_part
+from edgel.threads import thread_count
+
+MAX_LATENT = 2
+
+
+def learn(
+    images: Sequence[Any],
+    boxes: Sequence[ArrayLike | None] | None = None,
+    masks: Sequence[ArrayLike | None] | None = None,
+    mirror: bool = False,
+    prototypes: int | str = 1,
+    *,
+    ignore: Sequence[ArrayLike | None] | None = None,
+    origin: tuple[float, float] | None = None,
+    latent: int = 0,
+    deformable: bool = False,
+    progress: Progress | None = None,
+    threads: int | None = None,
+) -> Model:
+    """Learn a rigid part from one example, or a kind of object from several.
+
+    Args:
+        images: One entry per example: a photograph, a boolean silhouette or a ``DepthImage``.
+        boxes: COCO ``(x, y, w, h)`` round each object; rough ones will do. By default the whole image or,
+            for several examples with masks, each mask's extent.
+        masks: (H, W) arrays that are nonzero on what is to be learned.
+        mirror: The examples may face either way, and mirror images are searched for.
+        prototypes: Into how many groups to sort examples that differ in pose, or ``"auto"``.
+        ignore: (H, W) arrays that are nonzero on what is not to be learned, such as a date stamp.
+        origin: The point that matches report, in example pixels. By default the centre of the box.
+        latent: The dimensions, 1 or 2, of a density network for a shape that changes smoothly.
+        deformable: Take even a single example as one of a kind, which may vary.
+        progress: Called with the share of the work that is done.
+        threads: By default, the CPUs that the process may use.
+
+    Example:
+        >>> import numpy as np
+        >>> shape = np.zeros((64, 64), bool)
+        >>> shape[12:52, 12:26] = shape[38:52, 12:44] = True
+        >>> match = learn([shape]).find(np.rot90(shape))[0]
+        >>> round(match.angle)
+        90
+    """
+    threads = thread_count(threads)
+    examples = gather(images, boxes, masks, ignore, threads)
+    _check_variation(prototypes, latent, len(examples))
+    progress = progress or (lambda done: None)
+    if len(examples) == 1 and not deformable:
+        model = learn_part(examples[0], bool(mirror))
+    else:
+        model = learn_kind(examples, bool(mirror), prototypes, latent, progress, threads)
+    progress(1.0)
+    return model if origin is None else replace(model, origin=_point(origin))
+
+
+def _check_variation(prototypes: int | str, latent: int, count: int) -> None:
+    if prototypes != "auto" and not (isinstance(prototypes, Integral) and 1 <= int(prototypes) <= count):
+        raise EdgelError(f'prototypes must be "auto" or from 1 to the {count} examples, not {prototypes!r}')
+    if latent not in range(MAX_LATENT + 1):
+        raise EdgelError(f"latent must be from 0 to {MAX_LATENT}, not {latent!r}")
+    if latent and prototypes != 1:
+        raise EdgelError("choose prototypes or a latent variable, not both")
+    if latent and count < 3:
+        raise EdgelError(f"a latent variable needs at least 3 examples, not {count}")
+
+
+def _point(origin: Any) -> tuple[float, float]:
+    try:
+        x, y = map(float, origin)
+    except (TypeError, ValueError):
+        raise EdgelError(f"origin must be the numbers (x, y), not {origin!r}") from None
+    return x, y

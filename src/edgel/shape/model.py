@@ -1,0 +1,187 @@
+"""A learned shape, and the search for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from edgel.atomic import PathLike
+from edgel.edgels import Window
+from edgel.errors import EdgelError
+from edgel.limits import MAX_SCALE_RATIO, MAX_SIDE
+from edgel.shape import store
+from edgel.shape.checks import check_number
+from edgel.shape.deformable.matcher import DeformableMatcher
+from edgel.shape.examples import Aligned, Box
+from edgel.shape.matches import Matches, place
+from edgel.shape.mixture import Mixture
+from edgel.shape.rigid.matcher import RigidMatcher
+from edgel.shape.search import POLARITIES, Matcher, Range, Search
+from edgel.shape.sources import as_source
+from edgel.threads import thread_count
+
+MAX_MIXTURES = 256
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A shape, from :func:`edgel.learn` or :func:`edgel.load_model`.
+
+    Attributes:
+        mixtures: Where its edgels lie: one mixture for each prototype.
+        matcher: The scoring weights.
+        box: The example's box, in example pixels. For several examples, their mean box, at (0, 0).
+        origin: The point that matches report, in example pixels.
+        angles: The range searched by default.
+        min_score: The score from which a match is believed.
+        mirror: Whether mirror images are searched for too.
+        examples: The examples as they were aligned, and how well each fits.
+    """
+
+    mixtures: tuple[Mixture, ...]
+    matcher: RigidMatcher | DeformableMatcher
+    box: Box
+    origin: tuple[float, float]
+    angles: Range
+    min_score: float
+    mirror: bool
+    examples: tuple[Aligned, ...]
+
+    def __post_init__(self) -> None:
+        check_number("the number of mixtures", len(self.mixtures), 1, MAX_MIXTURES)
+        for value in (*self.box[:2], *self.origin):
+            check_number("a coordinate of the box or origin", value, -MAX_SIDE, MAX_SIDE)
+        for value in self.box[2:]:
+            check_number("a side of the box", value, 1, MAX_SIDE)
+        check_number("min_score", self.min_score, 0, 1)
+        _angles(self.angles)
+        self.matcher.check(self.mixtures)
+
+    def __repr__(self) -> str:
+        return f"Model({self.box[2]:.0f}x{self.box[3]:.0f} px, from {len(self.examples)} examples)"
+
+    def find(
+        self,
+        image: Any,
+        scales: Range | None = None,
+        angles: Range | None = None,
+        min_score: float | None = None,
+        limit: int | None = None,
+        *,
+        region: Box | None = None,
+        polarity: str = "ignore",
+        threads: int | None = None,
+    ) -> Matches:
+        """Find the shape.
+
+        Args:
+            image: A photograph, (H, W) or (H, W, 3) of any number type, or a ``DepthImage``.
+            scales: ``(low, high)``. By default 0.8 to 1.25 from one example; from several, every scale at
+                which the shape can be resolved and fits.
+            angles: ``(low, high)`` in degrees. By default every angle from one example; from several,
+                their spread.
+            min_score: By default, only what is believed to be there. 0 gives the ranked candidates.
+            limit: The most matches to return.
+            region: A box ``(x, y, w, h)`` in which the shape's centre must lie.
+            polarity: ``keep``: each edge is lighter on the same side as in the example. ``reverse``: that,
+                or all the other way round. ``ignore``: each edge may be either way round.
+            threads: By default, the CPUs that the process may use.
+
+        Returns:
+            The matches, best first. Often none.
+        """
+        source = as_source(image, thread_count(threads))
+        search = self.plan(source.size, scales, angles, min_score, limit, region, polarity, threads)
+        matcher: Matcher = self.matcher
+        peaks = matcher.vote(self.mixtures, source, search)
+        fits = matcher.refine(self.mixtures, source, peaks, search)
+        wanted = fits.score >= search.min_score
+        if search.region is not None:
+            left, top, right, bottom = search.region
+            wanted &= (fits.x >= left) & (fits.x <= right) & (fits.y >= top) & (fits.y <= bottom)
+        return place(fits[wanted], self.box, self.origin).best(search.limit)
+
+    def plan(
+        self,
+        size: tuple[int, int],
+        scales: Range | None = None,
+        angles: Range | None = None,
+        min_score: float | None = None,
+        limit: int | None = None,
+        region: Box | None = None,
+        polarity: str = "ignore",
+        threads: int | None = None,
+    ) -> Search:
+        """The search that :meth:`find` makes in an image of this width and height."""
+        if polarity not in POLARITIES:
+            raise EdgelError(f"polarity must be one of {', '.join(POLARITIES)}, not {polarity!r}")
+        if limit is not None and (not isinstance(limit, Integral) or limit < 0):
+            raise EdgelError(f"limit must be a whole number from 0 up, not {limit!r}")
+        min_score = self.min_score if min_score is None else min_score
+        check_number("min_score", min_score, 0, 1)
+        return Search(
+            scales=self.matcher.default_scales(size) if scales is None else _scales(scales),
+            angles=_angles(self.angles if angles is None else angles),
+            region=None if region is None else _window(region),
+            polarity=polarity,
+            min_score=float(min_score),
+            limit=limit,
+            threads=thread_count(threads),
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to a file, whole or not at all."""
+        store.write(path, self)
+
+
+def load_model(path: PathLike) -> Model:
+    """Read a model that :meth:`Model.save` wrote, checking all of it."""
+    return store.read(path, Model)
+
+
+def find_all(models: Sequence[Model], image: Any, *, limit: int | None = None, **options: Any) -> Matches:
+    """Find several shapes, extracting the image's edgels once. ``match.model`` is an index into ``models``.
+
+    The options are those of :meth:`Model.find`.
+    """
+    if not models:
+        raise EdgelError("there are no models to search for")
+    source = as_source(image, thread_count(options.get("threads")))
+    found = [model.find(source, limit=limit, **options) for model in models]
+    return Matches.join([replace(each, model=each.model + i) for i, each in enumerate(found)]).best(limit)
+
+
+def _numbers(name: str, values: Any, form: tuple[str, ...]) -> list[float]:
+    try:
+        numbers = [float(value) for value in values]
+    except (TypeError, ValueError):
+        numbers = []
+    if len(numbers) != len(form) or not np.isfinite(numbers).all():
+        raise EdgelError(f"{name} must be the numbers ({', '.join(form)}), not {values!r}")
+    return numbers
+
+
+def _scales(scales: Any) -> Range:
+    low, high = _numbers("scales", scales, ("low", "high"))
+    if not 0 < low <= high:
+        raise EdgelError(f"scales must be positive and run from low to high, not ({low:g}, {high:g})")
+    if high > low * MAX_SCALE_RATIO:
+        raise EdgelError(f"scales ({low:g}, {high:g}) span over the limit of {MAX_SCALE_RATIO:g} times")
+    return low, high
+
+
+def _angles(angles: Any) -> Range:
+    low, high = _numbers("angles", angles, ("low", "high"))
+    if low > high:
+        raise EdgelError(f"angles must run from low to high, such as (-10, 10), not ({low:g}, {high:g})")
+    start = (low + 180) % 360 - 180
+    return start, start + min(high - low, 360)
+
+
+def _window(region: Any) -> Window:
+    x, y, width, height = _numbers("region", region, ("x", "y", "w", "h"))
+    if width <= 0 or height <= 0:
+        raise EdgelError(f"a region needs a positive width and height, not {width:g} and {height:g}")
+    return x - 0.5, y - 0.5, x + width - 0.5, y + height - 0.5
