@@ -2,16 +2,16 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgel.depth import lens
 from edgel.errors import EdgelError
 
 # Across the longer side. Depth cameras run from 57° (Kinect 1) to 90° (RealSense D435).
 USUAL_FIELD_OF_VIEW = 65.0
-_DISTORTION_TERMS = 8
-_UNDISTORT_ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -45,16 +45,22 @@ class Camera:
             if self.size is not None:
                 width, height = self.size
                 object.__setattr__(self, "size", (int(width), int(height)))
+            if self.baseline is not None:
+                object.__setattr__(self, "baseline", float(self.baseline))
+            if self.directions is not None:
+                object.__setattr__(self, "directions", np.ascontiguousarray(self.directions, np.float32))
         except (TypeError, ValueError, OverflowError) as error:
             raise EdgelError(f"a camera is made of numbers: {error}") from error
         numbers = (self.fx, self.fy, self.cx, self.cy, self.disparity_offset, *terms)
         if not all(map(math.isfinite, numbers)) or self.fx == 0 or self.fy == 0:
             raise EdgelError(f"a camera needs finite numbers and focal lengths other than 0: {numbers[:4]}")
-        if any(terms[_DISTORTION_TERMS:]):
+        if any(terms[lens.TERMS :]):
             raise EdgelError("distortion may have 8 terms at most: k1, k2, p1, p2, k3, k4, k5, k6")
         if self.baseline is not None and not 0 < self.baseline < math.inf:
             raise EdgelError(f"a baseline must be positive, not {self.baseline}")
-        object.__setattr__(self, "distortion", terms[:_DISTORTION_TERMS] if any(terms) else ())
+        if self.directions is not None and self.directions.shape[2:] != (3,):
+            raise EdgelError(f"directions must have shape (H, W, 3), not {self.directions.shape}")
+        object.__setattr__(self, "distortion", terms[: lens.TERMS] if any(terms) else ())
 
     @classmethod
     def usual(cls, width: int, height: int) -> "Camera":
@@ -73,21 +79,25 @@ class Camera:
         self.check_size(width, height)
         if self.directions is not None:
             return self.directions
-        x = ((np.arange(width) - self.cx) / self.fx).astype(np.float32)[None, :]
-        y = ((np.arange(height) - self.cy) / self.fy).astype(np.float32)[:, None]
+        if self.distortion:
+            return _undistorted(self, width, height)[0].copy()
         rays = np.ones((height, width, 3), np.float32)
-        rays[..., 0], rays[..., 1] = self._undistorted(x, y) if self.distortion else (x, y)
+        x, y = self._seen(width, height)
+        rays[..., 0], rays[..., 1] = x.astype(np.float32), y.astype(np.float32)[:, None]
         return rays
 
-    def _undistorted(self, seen_x: NDArray, seen_y: NDArray) -> tuple[NDArray, NDArray]:
-        k1, k2, p1, p2, k3, k4, k5, k6 = (*self.distortion, *[0.0] * _DISTORTION_TERMS)[:_DISTORTION_TERMS]
-        x, y = seen_x, seen_y
-        with np.errstate(all="ignore"):
-            for _ in range(_UNDISTORT_ROUNDS):
-                r2 = x * x + y * y
-                radial = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
-                x, y = (
-                    (seen_x - 2 * p1 * x * y - p2 * (r2 + 2 * x * x)) / radial,
-                    (seen_y - 2 * p2 * x * y - p1 * (r2 + 2 * y * y)) / radial,
-                )
-        return x, y
+    def covers(self, width: int, height: int) -> NDArray[np.bool_]:
+        """(H, W) pixels whose rays are exact: all but those beyond a fold in the lens model."""
+        self.check_size(width, height)
+        if self.distortion and self.directions is None:
+            return _undistorted(self, width, height)[1].copy()
+        return np.ones((height, width), bool)
+
+    def _seen(self, width: int, height: int) -> tuple[NDArray, NDArray]:
+        return (np.arange(width) - self.cx) / self.fx, (np.arange(height) - self.cy) / self.fy
+
+
+# Every frame of a stream asks for the same rays. Four serves a rig of several cameras.
+@lru_cache(maxsize=4)
+def _undistorted(camera: Camera, width: int, height: int) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    return lens.undistort(*camera._seen(width, height), camera.distortion)

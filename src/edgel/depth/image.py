@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from edgel.depth.camera import Camera
 from edgel.errors import EdgelError
@@ -67,6 +67,14 @@ class DepthImage:
         scale = parse_unit(unit)
         return cls(_readings(_one_plane(values), kind) * np.float32(scale or 1), camera, scale, kind)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """``(H, W)``."""
+        return self.z.shape
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
+        return np.array(self.z, dtype, copy=copy)
+
     def edgel_source(self, threads: int | None = None) -> "EdgelSource":
         """The frame's jumps as edgels, which is how ``learn`` and ``find`` read it."""
         from edgel.depth.jumps import find_jumps
@@ -91,7 +99,10 @@ def parse_unit(unit: float | str | None) -> float | None:
 
 
 def _one_plane(values: ArrayLike) -> NDArray:
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise EdgelError("depth must be numbers of shape (H, W), not rows of different lengths") from error
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     if array.ndim != 2 or array.dtype.kind not in "uif":
