@@ -1,0 +1,200 @@
+"""What a depth sensor makes of a clean scene, and the answers to score it by."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from edgel.depth.image import DepthImage
+from edgel.errors import EdgelError
+from edgel.samples.rooms import SMALLEST_JUMP, Room, nearer_steps
+
+SENSORS = ("structured_light", "time_of_flight", "stereo", "perfect")
+# A jump under this many σ counts neither way.
+PLAIN_JUMP = 4.0
+# A pixel this many σ from both surfaces ought to be removed.
+PLAINLY_FLYING = 5.0
+
+# A Kinect 1 reports eighths of a pixel of disparity, with f = 580 px and a 75 mm baseline. In 1/m.
+_DISPARITY_STEP = 1 / (8 * 580 * 0.075)
+# A RealSense D435 matches to 0.08 px, with f = 390 px and a 50 mm baseline. In 1/m.
+_STEREO_SIGMA = 0.08 / (390 * 0.05)
+# Of the Gaussians that blur stereo depth and smooth its noise, in pixels.
+_STEREO_BLUR, _STEREO_CORRELATION = 0.8, 1.5
+# The share of pixels beside a jump that see both surfaces.
+_MIXED_SHARE = 0.35
+# In metres. A lesser jump casts no shadow.
+_SHADOWED_JUMP = 0.05
+_MILLIMETRE = 0.001
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A simulated frame with its answers. Every array is (H, W).
+
+    Attributes:
+        depth: The frame, in metres.
+        truth: Pixels on the nearer side of a jump of at least 1 cm and 4σ.
+        ignore: Pixels on the nearer side of a lesser one, which count neither way.
+        sigma: The noise's true standard deviation, in metres.
+        flying: Mixed pixels over 5σ from both surfaces.
+        good: Valid pixels that neither mixing nor blur has moved by more than σ.
+    """
+
+    depth: DepthImage
+    truth: NDArray[np.bool_]
+    ignore: NDArray[np.bool_]
+    sigma: NDArray[np.float32]
+    flying: NDArray[np.bool_]
+    good: NDArray[np.bool_]
+
+
+def sense(
+    scene: Room | DepthImage,
+    sensor: str = "structured_light",
+    seed: int = 0,
+    *,
+    strength: float = 1.0,
+    blur: float | None = None,
+    shadows: int = 0,
+    holes: int = 0,
+) -> Reading:
+    """A room, or any clean depth in metres, as a sensor would report it.
+
+    Args:
+        sensor: ``structured_light`` (a Kinect 1's noise and quantised disparity), ``time_of_flight`` (a
+            Kinect 2's noise, with mixed pixels), ``stereo`` (blur and correlated noise) or ``perfect``.
+        seed: Fixes the noise.
+        strength: Multiplies the noise.
+        blur: Of the inverse depth, in pixels. By default 0.8 for stereo and none for the others.
+        shadows: The greatest width, in pixels, of the bands with no reading behind the jumps.
+        holes: The number of round patches with no reading in smooth surfaces.
+    """
+    if sensor not in SENSORS:
+        raise EdgelError(f"sensor must be one of {', '.join(SENSORS)}, not {sensor!r}")
+    random = np.random.default_rng(seed)
+    steps = scene.steps if isinstance(scene, Room) else clean_steps(scene.z)
+    missing = np.isnan(scene.z)
+    clean = _filled(scene.z, missing)
+    if blur is None:
+        blur = _STEREO_BLUR if sensor == "stereo" else 0.0
+
+    seen = _mixed(clean, steps, random) if sensor == "time_of_flight" else clean
+    seen = 1 / ndimage.gaussian_filter(1 / seen, blur, mode="nearest") if blur else seen
+    z = _noisy(seen, sensor, strength, random)
+    missing |= _shadows(steps, shadows, random) | _holes(steps, holes, random) | ~(z > 0)
+
+    sigma = _sigma(clean, sensor) * np.float32(strength)
+    size = nearer_steps(steps)
+    truth = (
+        size >= np.maximum(SMALLEST_JUMP, PLAIN_JUMP * _sigma(clean + size / 2, sensor) * strength)
+    ) & ~missing
+    ignore = (size > 0) & ~truth
+    if not isinstance(scene, Room):
+        # What lies behind the rim of a gap in the clean frame is not known.
+        ignore |= ndimage.binary_dilation(np.isnan(scene.z)) & ~truth
+    moved = np.abs(seen - clean) > sigma + 1e-5 * clean
+    flying = moved & ~missing & _far_from_surfaces(z, clean, sensor, strength)
+    depth = DepthImage(np.where(missing, np.nan, z), scene.camera, _MILLIMETRE)
+    return Reading(depth, truth, ignore, sigma, flying, ~moved & ~missing)
+
+
+def clean_steps(z: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Like ``Room.steps``, from noiseless depth alone: what of a step neither neighbouring slope explains."""
+    steps = np.zeros((2, *z.shape), np.float32)
+    for depth, out in ((z, steps[0]), (z.T, steps[1].T)):
+        rise = np.diff(1 / depth, axis=1, append=np.nan)
+        before, after = np.roll(rise, 1, axis=1), np.roll(rise, -1, axis=1)
+        excess = rise - np.clip(rise, np.fmin(before, after), np.fmax(before, after))
+        # A slope that stops is no step.
+        excess *= excess * rise > 0
+        out[:] = np.nan_to_num(-excess * depth * np.roll(depth, -1, axis=1))
+    return np.where(np.abs(steps) > SMALLEST_JUMP / 2, steps, 0)
+
+
+def _sigma(z: NDArray, sensor: str) -> NDArray[np.float32]:
+    """Axial noise in metres: Nguyen 2012 for structured light, Fankhauser 2015 for time of flight."""
+    if sensor == "structured_light":
+        return _MILLIMETRE * (1.2 + 1.9 * (z - 0.4) ** 2)
+    if sensor == "time_of_flight":
+        return _MILLIMETRE * (1.5 - 0.5 * z + 0.3 * z**2)
+    return z**2 * (_STEREO_SIGMA if sensor == "stereo" else 0.0)
+
+
+def _noisy(z: NDArray, sensor: str, strength: float, random: np.random.Generator) -> NDArray:
+    if sensor == "perfect":
+        return z
+    noise = random.standard_normal(z.shape, np.float32)
+    if sensor == "stereo":
+        noise = ndimage.gaussian_filter(noise, _STEREO_CORRELATION, mode="wrap")
+        noise *= 2 * np.sqrt(np.pi) * _STEREO_CORRELATION
+    with np.errstate(divide="ignore"):
+        if sensor == "time_of_flight":
+            z = z + strength * _sigma(z, sensor) * noise
+        else:
+            inverse = 1 / z + strength * _sigma(z, sensor) / z**2 * noise
+            quantised = sensor == "structured_light"
+            z = 1 / (np.round(inverse / _DISPARITY_STEP) * _DISPARITY_STEP if quantised else inverse)
+    return np.round(z / _MILLIMETRE) * _MILLIMETRE
+
+
+def _filled(z: NDArray, missing: NDArray) -> NDArray:
+    if not missing.any():
+        return z
+    return z[tuple(ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True))]
+
+
+def _mixed(z: NDArray, steps: NDArray, random: np.random.Generator) -> NDArray:
+    """Some pixels on each side of a jump take a random share of the depth across it."""
+    seen = z.copy()
+    for step, (down, right) in zip(steps, ((0, 1), (1, 0)), strict=True):
+        y, x = np.nonzero(step)
+        flip = random.integers(2, size=len(y))
+        mine, other = (y + down * flip, x + right * flip), (y + down * (1 - flip), x + right * (1 - flip))
+        share = random.random(len(y)) * (random.random(len(y)) < 2 * _MIXED_SHARE)
+        seen[mine] = np.where(share > 0, z[mine] + share * (z[other] - z[mine]), seen[mine])
+    return seen
+
+
+def _far_from_surfaces(z: NDArray, clean: NDArray, sensor: str, strength: float) -> NDArray[np.bool_]:
+    """Where a reading is over 5σ from every true depth around it."""
+    far = np.ones(z.shape, bool)
+    for around in np.lib.stride_tricks.sliding_window_view(np.pad(clean, 1, "edge"), z.shape):
+        for surface in around:
+            far &= np.abs(z - surface) > PLAINLY_FLYING * strength * _sigma(surface, sensor)
+    return far
+
+
+def _shadows(steps: NDArray, widest: int, random: np.random.Generator) -> NDArray[np.bool_]:
+    """Bands on the farther side of each large jump. They end at the next jump."""
+    dark = np.zeros(steps.shape[1:], bool)
+    if not widest:
+        return dark
+    field = ndimage.gaussian_filter(random.standard_normal(dark.shape), 25)
+    widths = np.clip(widest * (0.6 + 0.3 * field / field.std()), 1, widest)
+    rims = nearer_steps(steps) > 0
+    for step, (down, right) in zip(steps, ((0, 1), (1, 0)), strict=True):
+        y, x = np.nonzero(np.abs(step) > _SHADOWED_JUMP)
+        way = np.sign(step[y, x]).astype(int)
+        y, x = y + down * (way < 0), x + right * (way < 0)
+        left = widths[y, x]
+        for distance in range(1, widest + 1):
+            behind = (
+                np.clip(y + down * way * distance, 0, dark.shape[0] - 1),
+                np.clip(x + right * way * distance, 0, dark.shape[1] - 1),
+            )
+            left = np.where(rims[behind], 0, left)
+            dark[behind[0][left >= distance], behind[1][left >= distance]] = True
+    return dark
+
+
+def _holes(steps: NDArray, count: int, random: np.random.Generator) -> NDArray[np.bool_]:
+    dark = np.zeros(steps.shape[1:], bool)
+    if count:
+        clearance = ndimage.distance_transform_edt(~steps.any(axis=0))
+        y, x = np.ogrid[: dark.shape[0], : dark.shape[1]]
+        for row, column in random.integers(dark.shape, size=(count, 2)):
+            radius = min(random.uniform(1, 14), clearance[row, column] - 4)
+            dark |= np.hypot(y - row, x - column) < radius
+    return dark
