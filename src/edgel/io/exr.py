@@ -1,0 +1,67 @@
+"""OpenEXR depth: a channel named for it, a single channel, or the same values in R, G and B."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.errors import EdgelError
+from edgel.extras import require
+from edgel.io.stored import Stored
+from edgel.limits import check_pixels
+
+_MAGIC = b"v/1\x01"
+_LOSSLESS = ("NO", "RLE", "ZIPS", "ZIP", "PIZ")
+
+
+def read(path: Path) -> Stored:
+    """The depth channel, from whichever part of the file has it."""
+    exr = require("OpenEXR", "exr")
+    with path.open("rb") as source:
+        if source.read(len(_MAGIC)) != _MAGIC:
+            raise EdgelError("not an EXR file")
+        source.seek(0)
+        headers = exr.File(source, header_only=True)
+        for part in headers.parts:
+            low, high = part.header["dataWindow"]
+            check_pixels(*(high.astype(np.int64) - low + 1))
+        source.seek(0)
+        file = exr.File(source, separate_channels=True)
+    if len(file.parts) != len(headers.parts):
+        raise EdgelError("truncated or damaged: its pixels cannot be decoded")
+    planes = _depth_planes([(name, c.pixels) for part in file.parts for name, c in part.channels.items()])
+
+    def rewrite(stream: BinaryIO, removed: NDArray[np.bool_], mark: float) -> None:
+        for plane in planes:
+            plane[removed] = mark
+        for part in file.parts:
+            if part.header["compression"].name.removesuffix("_COMPRESSION") not in _LOSSLESS:
+                part.header["compression"] = exr.ZIP_COMPRESSION
+        file.write(stream)
+
+    return Stored(planes[0].copy(), rewrite)
+
+
+def write(stream: BinaryIO, array: NDArray) -> None:
+    """Write (H, W) depth as a float channel named Z."""
+    exr = require("OpenEXR", "exr")
+    header = {"compression": exr.ZIP_COMPRESSION, "type": exr.scanlineimage}
+    exr.File(header, {"Z": np.ascontiguousarray(array, np.float32)}).write(stream)
+
+
+def _depth_planes(channels: list[tuple[str, NDArray]]) -> list[NDArray]:
+    """The channels that hold the depth. If there are several, they are equal."""
+    opaque = [(name.lower(), plane) for name, plane in channels if name.rpartition(".")[2] != "A"]
+    # Not any layer's ".Z": renderers name normals and positions so too.
+    planes = (
+        [plane for name, plane in opaque if name == "z"]
+        or [plane for name, plane in opaque if "depth" in name]
+        or [plane for _, plane in opaque]
+    )
+    if not planes or not all(np.array_equal(planes[0], plane, equal_nan=True) for plane in planes[1:]):
+        names = ", ".join(name for name, _ in channels)
+        raise EdgelError(
+            f"no channel is named Z or depth, and its channels differ ({names}): a colour picture?"
+        )
+    return planes

@@ -1,0 +1,30 @@
+"""What the user says of a frame, laid over what its file says."""
+
+from edgel.depth.image import DepthImage, parse_unit
+from edgel.errors import EdgelError
+from edgel.io.intrinsics import Calibration
+from edgel.io.stored import Stored
+
+
+def depth_image(
+    stored: Stored, unit: float | str | None, calibration: Calibration | None, kind: str | None
+) -> DepthImage:
+    """The frame with the user's unit, camera and kind where given, and the file's otherwise."""
+    values, metres = stored.values, parse_unit(unit)
+    camera = calibration.camera if calibration else stored.camera
+    if values.dtype.itemsize == 1 and metres is None and kind is None:
+        raise EdgelError(
+            "this is an 8-bit grey picture (a photograph, a mask, or depth scaled for viewing). If it does hold "
+            "depth, say which kind: relative or disparity if bright is near, depth if bright is far"
+        )
+    if stored.kind == "range" and calibration is None and kind == "depth":
+        kind = "range"  # A cloud's rays and distances were worked out together.
+    if kind is None and stored.kind is None and metres is None and camera is not None and camera.baseline:
+        kind = "disparity"  # Middlebury's calib.txt describes disparity maps.
+    kind = kind or stored.kind or "depth"
+    if metres is None and kind in ("depth", "range"):
+        # A camera file's unit is that of the sensor's integers. Floats have usually been converted.
+        metres = stored.unit or (calibration.unit if calibration and values.dtype.kind != "f" else None)
+    if values.dtype.kind == "f":
+        return DepthImage.from_values(values, camera, metres, kind)
+    return DepthImage(values, camera, metres, kind)

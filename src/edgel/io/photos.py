@@ -1,0 +1,186 @@
+"""Photographs, masks and label images."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
+
+from edgel.atomic import PathLike
+from edgel.errors import EdgelError
+from edgel.io import arrays, netpbm, raster
+from edgel.io.guard import reading, writing
+from edgel.limits import check_pixels
+
+IMAGE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".jp2"),
+    *(".pgm", ".ppm", ".pbm", ".pnm"),
+)
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_EIGHT_BIT_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".webp": "WEBP", ".ppm": "PPM"}
+_JPEG_QUALITY = 95
+# The grounds that a cut-out may be put on, as shares of white, and the least step that makes a clear edge.
+_GROUNDS = (0.0, 1.0, 0.5)
+_CLEAR_STEP = 0.2
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+def read_image(path: PathLike) -> NDArray:
+    """A photograph, upright by its EXIF orientation: (H, W) or (H, W, 3) RGB; uint8, uint16 or float32.
+
+    Transparent pixels become black, white or grey, whichever differs most from the rim of what is opaque.
+    """
+    with reading(path, "an image") as file:
+        array = _upright(*_decode(file))
+        if array.dtype.kind == "b":
+            array = array * np.uint8(255)
+        kept = array.dtype.kind == "u" and array.dtype.itemsize <= 2
+        array = array.astype(array.dtype.newbyteorder("=") if kept else np.float32, copy=False)
+        if array.ndim == 3 and array.shape[2] in (2, 4):
+            array = _on_ground(array[..., :-1], array[..., -1])
+        if array.ndim == 3 and array.shape[2] == 1:
+            array = array[..., 0]
+        return np.require(array, requirements="CW")
+
+
+def read_mask(path: PathLike) -> NDArray[np.bool_]:
+    """(H, W) bool, upright: true where the file is opaque if any of it is not, else where it is not black."""
+    with reading(path, "a mask") as file:
+        array = np.atleast_3d(_upright(*_decode(file)))
+        if array.shape[2] in (2, 4):
+            alpha = array[..., -1]
+            if alpha.min() < alpha.max():
+                return alpha > alpha.max() / 2
+            array = array[..., :-1]
+        level = array.max(axis=2)
+        # Smoothing and JPEG leave a fringe of many levels. A few levels are labels, of which 0 is none.
+        blurred = level.dtype.kind == "f" or _has_fringe(level)
+        return level > (level.max() / 2 if blurred else 0)
+
+
+def image_size(path: PathLike) -> tuple[int, int]:
+    """The upright ``(width, height)``, from the header where that is enough."""
+    with reading(path, "an image") as file:
+        if _start(file) in (*_TIFF_STARTS, b"\x93NUM"):
+            height, width = _upright(*_decode(file)).shape[:2]
+            return width, height
+        with raster.open_image(file) as image:
+            return image.size[::-1] if raster.orientation(image) > 4 else image.size
+
+
+def write_image(path: PathLike, array: ArrayLike) -> None:
+    """Save (H, W) or (H, W, C) in the format of the suffix, which must be able to hold the values.
+
+    Bool becomes 0 and 255. Signed integers are labels, and are saved exactly. Floats need .npy or .tiff.
+    """
+    values, suffix = np.asarray(array), Path(path).suffix.lower()
+    with writing(path) as stream:
+        _check_image(values)
+        if suffix == ".npy":
+            arrays.write_npy(stream, values)
+            return
+        exact = values.dtype != np.uint8
+        values = _narrowed(values)
+        if suffix in (".tif", ".tiff"):
+            from edgel.io import tiff
+
+            tiff.write(stream, values)
+        elif values.dtype not in (np.uint8, np.uint16):
+            raise EdgelError(
+                f"{suffix or 'this name'} cannot hold these {values.dtype} values: use .tiff or .npy"
+            )
+        elif suffix == ".png":
+            raster.write_png(stream, values)
+        elif suffix == ".pgm" and values.ndim == 2:
+            netpbm.write(stream, values)
+        elif suffix not in _EIGHT_BIT_FORMATS:
+            raise EdgelError("cannot save this image under that suffix: use .png, .tiff, .npy or .jpg")
+        elif (
+            values.dtype != np.uint8 or values.shape[2:] not in ((), (3,)) or (exact and suffix[:3] == ".jp")
+        ):
+            raise EdgelError(
+                f"{suffix} would change the values of a mask, labels, alpha or 16 bits: use .png"
+            )
+        else:
+            Image.fromarray(values).save(
+                stream, _EIGHT_BIT_FORMATS[suffix], quality=_JPEG_QUALITY, lossless=True
+            )
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(4)
+
+
+def _decode(path: Path) -> tuple[NDArray, int]:
+    start = _start(path)
+    if start in _TIFF_STARTS:
+        from edgel.io import tiff
+
+        array, orientation = tiff.decode(path)
+    elif netpbm.is_netpbm(start):
+        array, orientation = netpbm.decode(path.read_bytes())[1], 1
+    elif start == b"\x93NUM":
+        array, orientation = arrays.load(path), 1
+    else:
+        array, orientation = raster.decode(path)
+    _check_image(array)
+    return array, orientation
+
+
+def _check_image(array: NDArray) -> None:
+    if (
+        array.ndim < 2
+        or array.shape[2:] not in ((), (1,), (2,), (3,), (4,))
+        or array.dtype.kind not in "buif"
+    ):
+        raise EdgelError(f"an image is numbers of shape (H, W) or (H, W, C), not {array.dtype} {array.shape}")
+    check_pixels(array.shape[1], array.shape[0])
+
+
+def _upright(array: NDArray, orientation: int) -> NDArray:
+    if orientation in (5, 6, 7, 8):
+        array = array.swapaxes(0, 1)
+    rows = -1 if orientation in (3, 4, 7, 8) else 1
+    columns = -1 if orientation in (2, 3, 6, 7) else 1
+    return array[::rows, ::columns]
+
+
+def _on_ground(colour: NDArray, alpha: NDArray) -> NDArray:
+    """Composite on the ground against which the most of the outline shows."""
+    is_float = colour.dtype.kind == "f"
+    white = 1.0 if is_float else float(np.iinfo(colour.dtype).max)
+    # Alpha that is the same everywhere, even 0, is padding.
+    if alpha.min() == alpha.max():
+        return colour
+    solid = alpha > alpha.max() / 2
+    around = np.pad(solid, 1, mode="edge")
+    rim = solid & ~(around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:])
+    shades = (colour[rim] @ _LUMA if colour.shape[2] == 3 else colour[rim][:, 0]) / white
+    steps = {ground: np.abs(shades - ground) for ground in _GROUNDS}
+    ground = max(steps, key=lambda g: (np.minimum(steps[g], _CLEAR_STEP).sum(), steps[g].sum()))
+    cover = (alpha.astype(np.float32) / white)[..., None]
+    mixed = colour * cover + ground * white * (1 - cover)
+    return (mixed if is_float else np.rint(mixed)).astype(colour.dtype)
+
+
+def _has_fringe(level: NDArray) -> bool:
+    """Whether an 8-bit mask is nearly all dark or white, with many levels between."""
+    if level.dtype != np.uint8:
+        return False
+    counts = np.bincount(level.ravel(), minlength=256)
+    return bool(counts[-1] > 0 and np.count_nonzero(counts[128:]) > 4)
+
+
+def _narrowed(values: NDArray) -> NDArray:
+    """The same values in a type that more formats hold."""
+    if values.shape[2:] == (1,):
+        values = values[..., 0]
+    if values.dtype.kind == "b":
+        return values * np.uint8(255)
+    if values.dtype.kind == "f" or values.dtype == np.uint8:
+        return values
+    for dtype in (np.uint16, np.int32):
+        if np.iinfo(dtype).min <= values.min() and values.max() <= np.iinfo(dtype).max:
+            return values.astype(dtype)
+    return values
