@@ -1,0 +1,60 @@
+"""How far a sensor smears a step, measured at the frame's strongest ones."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.compiled import kernel
+from edgel.depth.scale import Scale
+
+# Rows, and as many columns, that are searched.
+_LINES = 24
+# A step is strong if it changes the depth by this share, and by this many times the noise.
+_STRONG_SHARE, _STRONG_SIGMAS = 0.04, 16.0
+# A step ends where its slope falls below this share of its steepest, which must be within this many pixels.
+_TAIL, _WIDEST = 0.04, 32
+# A line that crosses an edge at a slant sees it wider than it is, so the answer lies below the median.
+_QUANTILE = 0.35
+_FEWEST_STEPS = 4
+
+
+def estimate_blur(z: NDArray[np.float32], scale: Scale, sigma: float) -> float:
+    """The blur in pixels, given the typical noise as a share of the depth. 0 without enough steps."""
+    strong = np.float32(max(_STRONG_SHARE, _STRONG_SIGMAS * sigma))
+    found = []
+    for lines in (z, z.T):
+        stride = max(1, len(lines) // _LINES)
+        found.append(_steepest_shares(np.ascontiguousarray(scale.inverse(lines[stride // 2 :: stride])), strong))
+    shares = np.sort(np.concatenate(found))
+    if len(shares) < _FEWEST_STEPS:
+        return 0.0
+    share = float(shares[math.floor((1 - _QUANTILE) * len(shares))])
+    # The steepest pixel of a step blurred by b holds the share erf(0.5 / (b √2)) of it.
+    return 0.0 if share > 1 - _TAIL else 0.5 / NormalDist().inv_cdf((1 + share) / 2)
+
+
+@kernel
+def _steepest_shares(lines: NDArray[np.float32], strong: np.float32) -> NDArray[np.float32]:
+    """For each strong step along the rows, the share of it that its steepest pixel holds."""
+    shares = np.empty(lines.size // 2, np.float32)
+    count, width = 0, lines.shape[1]
+    for y in range(lines.shape[0]):
+        w = lines[y]
+        for x in range(1, width - 2):
+            rise = w[x + 1] - w[x]
+            if not abs(rise) * np.float32(8) > strong * w[x]:
+                continue
+            low, high = x, x + 1
+            while low > max(0, x - _WIDEST) and _TAIL < (w[low] - w[low - 1]) / rise < 1:
+                low -= 1
+            while high < min(width - 1, x + _WIDEST) and _TAIL < (w[high + 1] - w[high]) / rise <= 1:
+                high += 1
+            if low == 0 or high == width - 1 or count == len(shares):
+                continue
+            ends = (w[low] - w[low - 1]) / rise <= _TAIL and (w[high + 1] - w[high]) / rise <= _TAIL
+            if ends and abs(w[high] - w[low]) > strong * max(w[low], w[high]):
+                shares[count] = rise / (w[high] - w[low])
+                count += 1
+    return shares[:count]
