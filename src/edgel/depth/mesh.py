@@ -1,0 +1,130 @@
+"""A frame's surfaces as triangles in metres, with no skirts between foreground and background."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from edgel.compiled import kernel
+from edgel.depth.image import DepthImage
+from edgel.errors import EdgelError
+
+if TYPE_CHECKING:
+    from edgel.depth.jumps import Jumps
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Triangles in the camera's frame: x right, y down, z ahead.
+
+    Attributes:
+        vertices: (N, 3) float32 metres, one for each valid pixel that is not flying, row by row. They are
+            the frame's point cloud, so a few belong to no face.
+        faces: (M, 3) int32 indices, counter-clockwise as the camera sees them.
+        colors: (N, 3) uint8 RGB, or None.
+    """
+
+    vertices: NDArray[np.float32]
+    faces: NDArray[np.int32]
+    colors: NDArray[np.uint8] | None = None
+
+
+def build_mesh(jumps: "Jumps", colors: ArrayLike | None = None) -> Mesh:
+    """Join neighbouring pixels into triangles, except across jumps.
+
+    Args:
+        jumps: Of a frame that has a camera and a unit.
+        colors: An (H, W) or (H, W, C) picture, aligned with the depth: uint8, uint16, or floats from 0 to 1.
+    """
+    points = metric_points(jumps.depth)
+    picture = None if colors is None else _rgb(colors, jumps.depth.shape)
+    kept = np.isfinite(points[..., 2]) & ~jumps.flying
+    pixels = np.flatnonzero(kept)
+    vertices = points.reshape(-1, 3).take(pixels, axis=0)
+    faces = np.empty((2 * len(pixels), 3), np.int32)
+    faces = faces[: _triangulate(jumps.inverse, kept, jumps.cut_right, jumps.cut_down, faces)]
+    # A negative focal length mirrors the picture, and with it every face.
+    if len(faces) and np.linalg.det(vertices[faces[len(faces) // 2]].astype(float)) > 0:
+        faces = np.ascontiguousarray(faces[:, ::-1])
+    return Mesh(vertices, faces, None if picture is None else picture.reshape(-1, 3).take(pixels, axis=0))
+
+
+def metric_points(depth: DepthImage) -> NDArray[np.float32]:
+    """(H, W, 3) position of each pixel in metres, NaN where it has none. Nothing is guessed."""
+    camera = depth.camera
+    if depth.kind == "relative":
+        raise EdgelError("relative depth has an unknown scale and shift, so it gives no points in metres")
+    if camera is None or depth.unit is None:
+        needs = [name for name in ("camera", "unit") if getattr(depth, name) is None]
+        raise EdgelError(
+            f"points in metres need the {' and the '.join(needs)}: pass "
+            f"{' and '.join(f'{name}=' for name in needs)} to read_depth or DepthImage, or give "
+            f"{' and '.join(f'--{name}' for name in needs)}"
+        )
+    height, width = depth.shape
+    rays, reach = camera.rays(width, height), depth.z
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        if depth.kind == "disparity":
+            if camera.baseline is None:
+                raise EdgelError("points from disparity need a baseline: give camera= or --camera with one")
+            reach = camera.baseline * abs(camera.fx) / (reach + camera.disparity_offset)
+        reach = reach / (
+            np.sqrt(np.einsum("yxi,yxi->yx", rays, rays)) if depth.kind == "range" else rays[..., 2]
+        )
+        np.copyto(reach, np.nan, where=~((reach > 0) & (reach < np.inf) & camera.covers(width, height)))
+    points = np.empty_like(rays)
+    for axis in range(3):
+        np.multiply(rays[..., axis], reach, out=points[..., axis])
+    return points
+
+
+def _rgb(colors: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.uint8]:
+    picture = np.atleast_3d(np.asarray(colors))
+    if picture.ndim != 3 or picture.shape[:2] != shape or not 1 <= picture.shape[2] <= 4:
+        raise EdgelError(f"colors must be a picture of the depth's shape {shape}, not {np.shape(colors)}")
+    picture = picture[..., :3] if picture.shape[2] >= 3 else picture[..., :1].repeat(3, axis=2)
+    if picture.dtype == np.uint8:
+        return picture
+    if picture.dtype == np.uint16:
+        return (picture >> 8).astype(np.uint8)
+    if picture.dtype.kind != "f" or not np.all((picture >= 0) & (picture <= 1)):
+        raise EdgelError(f"colors must be uint8, uint16 or floats from 0 to 1; these {picture.dtype} are not")
+    return np.rint(picture * 255).astype(np.uint8)
+
+
+@kernel
+def _triangulate(w: NDArray[np.float32], kept: Mask, cut_right: Mask, cut_down: Mask, faces: NDArray) -> int:
+    """Write the faces of each square of pixels ``a b / c d``, and count them.
+
+    A square with four whole sides gets two triangles, and one with two whole sides that meet gets one. With
+    three, a jump ends inside the square, and either diagonal might cross it.
+    """
+    height, width = w.shape
+    numbers = np.zeros((2, width), np.int32)
+    vertices = count = 0
+    for y in range(height):
+        above, below = numbers[1 - y % 2], numbers[y % 2]
+        for x in range(width):
+            below[x] = vertices
+            vertices += kept[y, x]
+        for x in range(width - 1 if y else 0):
+            top = kept[y - 1, x] & kept[y - 1, x + 1] & ~cut_right[y - 1, x]
+            bottom = kept[y, x] & kept[y, x + 1] & ~cut_right[y, x]
+            left = kept[y - 1, x] & kept[y, x] & ~cut_down[y - 1, x]
+            right = kept[y - 1, x + 1] & kept[y, x + 1] & ~cut_down[y - 1, x + 1]
+            a, b, c, d = above[x], above[x + 1], below[x], below[x + 1]
+            if top & bottom & left & right:
+                # The more level diagonal follows a ridge or a valley, where the other would notch it.
+                falling = abs(w[y - 1, x] - w[y, x + 1]) < abs(w[y - 1, x + 1] - w[y, x])
+                faces[count, 0], faces[count, 1], faces[count, 2] = a, c, d if falling else b
+                faces[count + 1, 0], faces[count + 1, 1], faces[count + 1, 2] = d, b, a if falling else c
+                count += 2
+            elif top != bottom and left != right:
+                faces[count, 0] = a if top or left else b
+                faces[count, 1] = c if bottom or left else d
+                faces[count, 2] = b if top else d
+                count += 1
+    return count
