@@ -1,6 +1,7 @@
 """Depth files of one frame."""
 
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO
 
@@ -64,7 +65,10 @@ def read_depth(
             known to hold another kind, as Middlebury's disparity maps and a spinning LiDAR's clouds are.
     """
     if is_recording(path):
-        return next(iter(read_recording(path, None, unit, camera, kind)))
+        with closing(read_recording(path, None, unit, camera, kind)) as frames:
+            for frame in frames:
+                return frame
+        raise EdgelError(f"{path}: the recording has no frames")
     with reading(path, "a depth file") as file:
         stored = _load(file)
         height, width = stored.values.shape

@@ -30,7 +30,7 @@ def expand(inputs: PathLike | Iterable[PathLike], suffixes: Collection[str]) -> 
 
 
 def listed(folder: Path, suffixes: Collection[str], deep: bool = False) -> list[Path]:
-    """A folder's visible files with one of ``suffixes``, in natural order; its subfolders' too if ``deep``."""
+    """A folder's visible files with one of ``suffixes``, in natural order; subfolders' too if ``deep``."""
     paths = folder.rglob("*") if deep else folder.iterdir()
     return _chosen((p for p in paths if not any(n[0] == "." for n in p.relative_to(folder).parts)), suffixes)
 

@@ -14,7 +14,7 @@ def depth_image(
     camera = calibration.camera if calibration else stored.camera
     if values.dtype.itemsize == 1 and metres is None and kind is None:
         raise EdgelError(
-            "this is an 8-bit grey picture (a photograph, a mask, or depth scaled for viewing). If it does hold "
+            "this is an 8-bit grey picture (a photograph, a mask, or depth scaled for viewing). If it holds "
             "depth, say which kind: relative or disparity if bright is near, depth if bright is far"
         )
     if stored.kind == "range" and calibration is None and kind == "depth":

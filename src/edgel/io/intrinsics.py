@@ -58,6 +58,11 @@ def plain_key(key: object) -> str:
     return re.sub(r"[\W_]", "", str(key).lower())
 
 
+def is_fisheye(model: str) -> bool:
+    """Whether a lens model's name is that of one which ``Camera`` cannot express."""
+    return _FISHEYE.search(model.lower()) is not None
+
+
 def from_matrix(numbers: ArrayLike) -> Camera:
     """A camera from ``fx, fy, cx, cy``, or a 3x3, 3x4 or 4x4 matrix; a square one in either order."""
     flat = np.asarray(numbers, np.float64).ravel()
@@ -143,7 +148,7 @@ def _distortion(keys: dict[str, Any]) -> tuple[float, ...]:
     named = [float(keys.get(term, keys.get(f"camera{term}", 0))) for term in _DISTORTION_TERMS]
     terms = tuple(listed[0]) if listed and listed[0].size else tuple(named)
     model = " ".join(str(keys.get(name, "")) for name in ("distortionmodel", "model", "cameramodel")).strip()
-    if _FISHEYE.search(model.lower()):
+    if is_fisheye(model):
         raise EdgelError(f"the {model} lens model is not supported: rectify the depth, and give fx,fy,cx,cy")
     return terms
 

@@ -10,6 +10,7 @@ from edgel.atomic import PathLike
 from edgel.errors import EdgelError
 from edgel.io import arrays, netpbm, raster
 from edgel.io.guard import reading, writing
+from edgel.io.orientation import upright, upright_size
 from edgel.limits import check_pixels
 
 IMAGE_SUFFIXES = (
@@ -17,6 +18,7 @@ IMAGE_SUFFIXES = (
     *(".pgm", ".ppm", ".pbm", ".pnm"),
 )
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_NPY_START = b"\x93NUM"
 _EIGHT_BIT_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".webp": "WEBP", ".ppm": "PPM"}
 _JPEG_QUALITY = 95
 # The grounds that a cut-out may be put on, as shares of white, and the least step that makes a clear edge.
@@ -31,7 +33,7 @@ def read_image(path: PathLike) -> NDArray:
     Transparent pixels become black, white or grey, whichever differs most from the rim of what is opaque.
     """
     with reading(path, "an image") as file:
-        array = _upright(*_decode(file))
+        array = upright(*_decode(file))
         if array.dtype.kind == "b":
             array = array * np.uint8(255)
         kept = array.dtype.kind == "u" and array.dtype.itemsize <= 2
@@ -46,7 +48,7 @@ def read_image(path: PathLike) -> NDArray:
 def read_mask(path: PathLike) -> NDArray[np.bool_]:
     """(H, W) bool, upright: true where the file is opaque if any of it is not, else where it is not black."""
     with reading(path, "a mask") as file:
-        array = np.atleast_3d(_upright(*_decode(file)))
+        array = np.atleast_3d(upright(*_decode(file)))
         if array.shape[2] in (2, 4):
             alpha = array[..., -1]
             if alpha.min() < alpha.max():
@@ -59,13 +61,23 @@ def read_mask(path: PathLike) -> NDArray[np.bool_]:
 
 
 def image_size(path: PathLike) -> tuple[int, int]:
-    """The upright ``(width, height)``, from the header where that is enough."""
+    """The upright ``(width, height)``."""
+    return upright_size(*stored_layout(path))
+
+
+def stored_layout(path: PathLike) -> tuple[tuple[int, int], int]:
+    """The stored ``(width, height)`` and the EXIF orientation, from the header where that is enough."""
+    if Path(path).suffix.lower() in (".npz", ".exr", ".dpt", ".pcd"):
+        from edgel.io.depth import read_depth
+
+        height, width = read_depth(path).z.shape
+        return (width, height), 1
     with reading(path, "an image") as file:
-        if _start(file) in (*_TIFF_STARTS, b"\x93NUM"):
-            height, width = _upright(*_decode(file)).shape[:2]
-            return width, height
+        if _start(file) in (*_TIFF_STARTS, _NPY_START) or netpbm.is_netpbm(_start(file)):
+            array, orientation = _decode(file)
+            return (array.shape[1], array.shape[0]), orientation
         with raster.open_image(file) as image:
-            return image.size[::-1] if raster.orientation(image) > 4 else image.size
+            return image.size, raster.orientation(image)
 
 
 def write_image(path: PathLike, array: ArrayLike) -> None:
@@ -120,7 +132,7 @@ def _decode(path: Path) -> tuple[NDArray, int]:
         array, orientation = tiff.decode(path)
     elif netpbm.is_netpbm(start):
         array, orientation = netpbm.decode(path.read_bytes())[1], 1
-    elif start == b"\x93NUM":
+    elif start == _NPY_START:
         array, orientation = arrays.load(path), 1
     else:
         array, orientation = raster.decode(path)
@@ -136,14 +148,6 @@ def _check_image(array: NDArray) -> None:
     ):
         raise EdgelError(f"an image is numbers of shape (H, W) or (H, W, C), not {array.dtype} {array.shape}")
     check_pixels(array.shape[1], array.shape[0])
-
-
-def _upright(array: NDArray, orientation: int) -> NDArray:
-    if orientation in (5, 6, 7, 8):
-        array = array.swapaxes(0, 1)
-    rows = -1 if orientation in (3, 4, 7, 8) else 1
-    columns = -1 if orientation in (2, 3, 6, 7) else 1
-    return array[::rows, ::columns]
 
 
 def _on_ground(colour: NDArray, alpha: NDArray) -> NDArray:

@@ -40,27 +40,28 @@ def open_image(source: Path | BinaryIO) -> Image.Image:
 
 def orientation(image: Image.Image) -> int:
     """The EXIF orientation that is still to be applied, 1 to 8. Pillow turns a TIFF as it loads it."""
-    value = 1 if image.format == "TIFF" else image.getexif().get(ExifTags.Base.Orientation)
+    # PNG's own getexif would decode the pixels first.
+    value = 1 if image.format == "TIFF" else Image.Image.getexif(image).get(ExifTags.Base.Orientation)
     return int(value) if value in range(1, 9) else 1
 
 
 def decode(path: Path, indices: bool = False) -> tuple[NDArray, int]:
     """The (H, W) or (H, W, C) samples and their orientation. Palettes become colours, unless ``indices``."""
     with open_image(path) as image:
-        packing = _packing(image)
+        packing, turn = _packing(image), orientation(image)
         if packing == "LA;16B":
             array = _unpacked(path, "RGBA").view(">u2").astype(np.uint16)
         elif packing[:3] == "RGB" and packing[-4:] in _OTHER_BYTE:
             # Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low one.
             low = _unpacked(path, packing[:-4] + _OTHER_BYTE[packing[-4:]])
             array = np.asarray(image).astype(np.uint16) << 8 | low
-        elif image.mode == "P" and indices:
-            array = np.asarray(image)
-        elif image.mode in _PLAIN_MODES and not (image.mode == "RGB" and image.has_transparency_data):
+        elif (image.mode == "P" and indices) or (
+            image.mode in _PLAIN_MODES and not (image.mode == "RGB" and image.has_transparency_data)
+        ):
             array = np.asarray(image)
         else:
             array = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
-        return array, orientation(image)
+        return array, turn
 
 
 def read(path: Path) -> Stored:

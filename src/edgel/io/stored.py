@@ -30,6 +30,9 @@ class Stored:
     kind: str | None = None
 
 
+Decoder = Callable[[], Stored]
+
+
 def from_array(array: NDArray, write: Callable[[BinaryIO, NDArray], None]) -> Stored:
     """A frame from an array that ``write`` can save again. It may have axes of length 1 or equal channels."""
     plane = _depth_planes(array)[..., 0]

@@ -1,0 +1,89 @@
+"""COCO's JSON: boxes, polygons, and run lengths both plain and packed."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.errors import EdgelError
+from edgel.io.labels.locate import Pictures
+from edgel.io.labels.objects import Box, LabelledImage, LabelledObject, bounds, placed, polygon
+
+
+def read(document: dict[str, Any], path: Path, images: Path | None) -> list[LabelledImage]:
+    """Every image that the document lists, with or without objects."""
+    pictures = Pictures(path.parent, images, split=path.stem.rpartition("_")[2])
+    names = {str(category["id"]): str(category["name"]) for category in document.get("categories", ())}
+    objects = defaultdict(list)
+    for annotation in document["annotations"]:
+        objects[str(annotation["image_id"])].append(_object(annotation, names))
+    unlisted = objects.keys() - {str(image["id"]) for image in document["images"]}
+    if unlisted:
+        raise EdgelError(f"an annotation is of image {min(unlisted)}, which is not among the file's images")
+    labelled = []
+    for image in document["images"]:
+        file = pictures.find(image["file_name"])
+        found = placed(file, objects[str(image["id"])], image.get("width"), image.get("height"))
+        labelled.append(LabelledImage(file, found, image["id"]))
+    return labelled
+
+
+def _object(annotation: dict[str, Any], names: dict[str, str]) -> LabelledObject:
+    shape = annotation.get("segmentation") or []
+    runs, polygons = None, ()
+    if isinstance(shape, dict):
+        runs = _runs(shape["counts"])
+    else:
+        parts = map(polygon, shape if not shape or isinstance(shape[0], list) else [shape])
+        polygons = tuple(part for part in parts if len(part) > 2)
+    box = annotation.get("bbox")
+    if not box and runs is None and not polygons:
+        raise EdgelError(f"annotation {annotation.get('id')} has neither a bbox nor a segmentation")
+    if not box:
+        box = bounds(np.concatenate(polygons)) if runs is None else _run_bounds(runs, shape["size"][0])
+    number = annotation.get("category_id")
+    return LabelledObject(
+        box,
+        names.get(str(number), "" if number is None else str(number)),
+        ignore=any(int(annotation.get(flag) or 0) for flag in ("iscrowd", "ignore")),
+        category_id=number,
+        polygons=polygons,
+        runs=runs,
+    )
+
+
+def _runs(counts: str | list[int]) -> NDArray[np.int64]:
+    runs = np.array(_unpacked(counts) if isinstance(counts, str) else counts, np.int64)
+    if runs.ndim != 1 or ((runs < 0) | (runs >= 2**32)).any():
+        raise EdgelError("a run-length mask is damaged")
+    return runs
+
+
+def _unpacked(text: str) -> list[int]:
+    """Each character holds five bits of a signed number and a flag for "more", above the code of "0".
+
+    From the fourth on, a number is the difference from the run before last.
+    """
+    runs: list[int] = []
+    number = bits = 0
+    for character in text:
+        code = ord(character) - ord("0")
+        number |= (code & 31) << bits
+        bits += 5
+        if not code & 32:
+            number -= 1 << bits if code & 16 else 0
+            runs.append(number + (runs[-2] if len(runs) > 2 else 0))
+            number = bits = 0
+    return runs
+
+
+def _run_bounds(runs: NDArray[np.int64], height: int) -> Box:
+    ends = np.cumsum(runs)[1::2]
+    starts, lasts = (ends - runs[1::2])[runs[1::2] > 0], ends[runs[1::2] > 0] - 1
+    if not len(starts):
+        return 0, 0, 0, 0
+    wraps = (starts // height != lasts // height).any()
+    top, bottom = (0, height) if wraps else ((starts % height).min(), (lasts % height).max() + 1)
+    return bounds(np.array([[starts[0] // height, top], [lasts[-1] // height + 1, bottom]]))

@@ -1,0 +1,48 @@
+"""The 16-bit depth track of a Matroska file, such as the Azure Kinect's recorder writes."""
+
+import json
+from collections.abc import Generator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from edgel.errors import EdgelError
+from edgel.io import kinect, video
+from edgel.io.stored import Decoder, Stored
+
+
+def survey(path: Path, track: str | None) -> tuple[str, int]:
+    """The depth track's title, and its number of frames as the file's duration implies."""
+    with video.open_container(path) as container:
+        stream = _choose(container, track)
+        return _title(stream), video.frame_count(container, stream)
+
+
+def decoders(path: Path, track: str) -> Generator[Decoder, None, None]:
+    """For each frame of the track, a function that gives it."""
+    with video.open_container(path) as container:
+        stream = _choose(container, track)
+        unit = kinect.UNIT if "K4A_DEPTH_MODE" in stream.metadata else None
+        camera = None
+        for attachment in container.streams.attachments:
+            if unit and attachment.name == "calibration.json":
+                document = json.loads(attachment.data.rstrip(b"\0"))
+                camera = kinect.calibration(document, (stream.width, stream.height)).camera
+        for frame in video.decoded(container, stream):
+            yield partial(Stored, frame.to_ndarray(), unit=unit, camera=camera)
+
+
+def _title(stream: Any) -> str:
+    return str(stream.metadata.get("title", stream.index))
+
+
+def _choose(container: Any, wanted: str | None) -> Any:
+    grey = [s for s in container.streams.video if s.format is not None and s.format.name.startswith("gray16")]
+    if not grey:
+        raise EdgelError("this is an ordinary video, with no 16-bit depth track")
+    named = [stream for stream in grey if _title(stream).lower() == (wanted or "depth").lower()]
+    if named or (wanted is None and len(grey) == 1 and _title(grey[0]) != "IR"):
+        return (named or grey)[0]
+    raise EdgelError(
+        f"choose the depth track as the topic. The 16-bit tracks are: {', '.join(map(_title, grey))}"
+    )
