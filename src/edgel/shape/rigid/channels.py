@@ -1,0 +1,79 @@
+"""An image's edgels as one small picture for each orientation, ready to be shifted and added."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.compiled import kernel
+from edgel.edgels import Floats, Window
+from edgel.shape.rigid.grid import Grid
+
+# Channels in half a turn.
+ORIENTATIONS = 16
+# The strongest response. Eight of them add up in a byte.
+FULL = 31
+# What a cell outside the image answers: more than clutter, since the part may go on there.
+UNSEEN = 7
+# A stroke's standard deviation across the edge, in cells, with what the grid of poses adds to it.
+BLUR = 0.85
+
+
+def draw_channels(
+    grid: Grid, origin: tuple[float, float], cell: float, shape: tuple[int, int], image: Window, signed: bool
+) -> NDArray[np.uint8]:
+    """(bins, h, w) responses, with cell (0, 0) at ``origin`` in the image. Signed channels span a whole turn."""
+    channels = np.zeros((ORIENTATIONS * (1 + signed), *shape), np.uint8)
+    x, y = ((grid.table[1:, axis] * grid.step + (grid.origin[axis] - origin[axis])) / cell for axis in (0, 1))
+    bins = np.arctan2(grid.table[1:, 3], grid.table[1:, 2]) * np.float32(ORIENTATIONS / np.pi)
+    _draw(x.astype(np.float32), y.astype(np.float32), bins, grid.table[1:], channels)
+    _subtract_clutter(channels.reshape(len(channels), -1))
+    left, top, right, bottom = (
+        max(round((edge - origin[axis % 2]) / cell), 0) for axis, edge in enumerate(image)
+    )
+    channels[:, :top] = channels[:, bottom + 1 :] = channels[:, :, :left] = channels[:, :, right + 1 :] = (
+        UNSEEN
+    )
+    return channels
+
+
+@kernel
+def _draw(x: Floats, y: Floats, bins: Floats, table: Floats, channels: NDArray[np.uint8]) -> None:
+    """Each cell keeps the best stroke that reaches it, so a crowd of edgels counts as one."""
+    count, height, width = channels.shape
+    flat = channels.ravel()
+    stroke = np.empty(16, np.float32)
+    zero, one, fall = np.float32(0), np.float32(1), np.float32(1 / (2.3 * BLUR) ** 2)
+    for index in range(len(x)):
+        if not (1 <= x[index] < width - 2 and 1 <= y[index] < height - 2):
+            continue
+        left, top, first = int(x[index]) - 1, int(y[index]) - 1, int(np.floor(bins[index])) - 1
+        strength = np.float32(255 * table[index, 4] * max(1 - (table[index, 5] / 0.5) ** 2, 0.1))
+        nx, ny = table[index, 2], table[index, 3]
+        for place in range(16):
+            dx, dy = np.float32(left + (place & 3)) - x[index], np.float32(top + (place >> 2)) - y[index]
+            across, along = nx * dx + ny * dy, nx * dy - ny * dx
+            bell = max(one - fall * (across * across + np.float32(0.3) * along * along), zero)
+            stroke[place] = strength * bell * bell
+        for turn in range(4):
+            share = np.float32(max(1 - ((first + turn - bins[index]) / 2.2) ** 2, 0.0))
+            start = (((first + turn) & (count - 1)) * height + top) * width + left
+            for row in range(4):
+                for column in range(4):
+                    at = np.uint64(start + row * width + column)
+                    flat[at] = max(flat[at], np.uint8(share * stroke[4 * row + column]))
+
+
+@kernel
+def _subtract_clutter(channels: NDArray[np.uint8]) -> None:
+    """Keep what each orientation has over the mean of all, which is the local uniform component."""
+    count, length = channels.shape
+    mean = np.zeros(length, np.uint16)
+    for number in range(count):
+        channel = channels[number]
+        for at in range(length):
+            mean[at] += channel[at]
+    share, gain = np.float32(1 / count), np.float32(FULL / 200)
+    for number in range(count):
+        channel = channels[number]
+        for at in range(length):
+            excess = gain * (np.float32(channel[at]) - share * np.float32(mean[at]))
+            channel[at] = np.int32(min(max(excess, np.float32(0)), np.float32(FULL)))
