@@ -20,6 +20,8 @@ from edgel.limits import MAX_PIXELS, check_pixels
 
 _DEPTH_KEYS = {"depth": None, "depthmap": None, "depthimage": None, "z": None, "disparity": "disparity"}
 _MOST_CHANNELS = 4
+# No sensor's image is three pixels wide and this tall.
+_FEWEST_POINTS = 100
 
 
 def load(path: Path) -> NDArray:
@@ -30,7 +32,10 @@ def load(path: Path) -> NDArray:
 
 def read_npy(path: Path) -> Stored:
     """The frame in a .npy file."""
-    return from_array(load(path), write_npy)
+    array = load(path)
+    if array.shape[1:] == (3,) and len(array) > _FEWEST_POINTS:
+        raise EdgelError(f"this is an unorganised cloud (a list of {len(array)} points), not a depth image")
+    return from_array(array, write_npy)
 
 
 def write_npy(stream: IO[bytes], array: NDArray) -> None:

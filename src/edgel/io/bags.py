@@ -14,6 +14,13 @@ from edgel.io import messages
 from edgel.io.stored import Decoder, Stored
 
 
+class _UriSafePath(type(Path())):  # type: ignore[misc]
+    """rosbags formats a database's path into a URI, where ``#``, ``?`` and ``%`` mean other things."""
+
+    def __format__(self, _: str) -> str:
+        return str(self).replace("%", "%25").replace("#", "%23").replace("?", "%3F")
+
+
 @dataclass(frozen=True)
 class _Bag:
     reader: Any
@@ -56,7 +63,7 @@ def _opened(path: Path) -> Iterator[_Bag]:
     if storage == ".bag":
         reader = require("rosbags.rosbag1", "ros").Reader(path)
     else:
-        reader = require("rosbags.rosbag2", "ros").Reader.STORAGE_PLUGINS[storage](path)
+        reader = require("rosbags.rosbag2", "ros").Reader.STORAGE_PLUGINS[storage](_UriSafePath(path))
     reader.open()
     with closing(reader):
         yield _Bag(reader, cdr=storage != ".bag")

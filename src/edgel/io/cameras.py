@@ -108,6 +108,10 @@ def _parse(path: Path) -> Any:
 
 
 def _only_numbers(text: str) -> list[float]:
+    # Commas are decimal marks if the other separators alone leave a camera's count of numbers.
+    cells = re.findall(r"[^\s;\[\]\"]+", text)
+    if len(cells) in (4, 9, 12, 16) and all(re.fullmatch(r"-?\d+(,\d+)?", cell) for cell in cells):
+        text = text.replace(",", ".")
     words = _WORD.findall(text)
     return [float(word) for word in words] if all(map(_NUMBER.fullmatch, words)) else []
 

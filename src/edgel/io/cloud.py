@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from edgel.depth.camera import Camera
 from edgel.io.stored import Stored
 
+AT_ORIGIN = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
+# A rotation alone changes the roughness only by rounding.
+_SMOOTHER = 0.9
 # Pixels. Coordinates printed to a few digits miss by less than this; lens distortion misses by more.
 _PINHOLE_ERROR = 0.1
 # Beyond this share of the image's size from the best pinhole, z is not a depth along the sensor's axis.
@@ -17,7 +20,27 @@ _FIT_POINTS = 20_000
 _FARTHEST_MEDIAN = 100.0
 
 
-def as_depth(points: NDArray) -> Stored:
+def as_depth(points: NDArray, viewpoint: tuple[float, ...]) -> Stored:
+    """(H, W, 3) points as a frame. ``viewpoint`` is the sensor's position, then its quaternion with w first.
+
+    Writers disagree on whether the points have been moved by the viewpoint. The points themselves tell.
+    """
+    unmoved = _in_sensor_frame(points)
+    if viewpoint == AT_ORIGIN or not any(viewpoint[3:]) or _is_pinhole(unmoved):
+        return unmoved
+    from scipy.spatial.transform import Rotation
+
+    origin, (w, *axis) = viewpoint[:3], viewpoint[3:]
+    restored = (points - origin) @ Rotation.from_quat([*axis, w]).as_matrix()
+    moved = _in_sensor_frame(restored)
+    return moved if _is_pinhole(moved) or _roughness(restored) < _SMOOTHER * _roughness(points) else unmoved
+
+
+def _is_pinhole(frame: Stored) -> bool:
+    return frame.camera is None or frame.camera.directions is None
+
+
+def _in_sensor_frame(points: NDArray) -> Stored:
     """(H, W, 3) points in the sensor's frame as depth, or as range if they do not lie before one lens."""
     height, width = points.shape[:2]
     distance = np.sqrt(np.einsum("ijk,ijk->ij", points, points))
@@ -35,10 +58,10 @@ def as_depth(points: NDArray) -> Stored:
     return Stored(values, unit=unit, camera=camera, kind="depth" if frontal else "range")
 
 
-def roughness(points: NDArray) -> float:
+def _roughness(points: NDArray) -> float:
     """How unevenly the points' directions turn along the rows. It is least when seen from the sensor."""
     rays = points / np.linalg.norm(points, axis=2, keepdims=True)
-    return float(np.nansum(np.abs(np.diff(rays, 2, axis=1))))
+    return float(np.nansum(np.linalg.norm(np.diff(rays, 2, axis=1), axis=2)))
 
 
 def _fit_pinhole(points: NDArray, valid: NDArray[np.bool_]) -> tuple[Camera, float]:
@@ -62,7 +85,7 @@ def _fit_pinhole(points: NDArray, valid: NDArray[np.bool_]) -> tuple[Camera, flo
 def _filled(rays: NDArray, valid: NDArray[np.bool_]) -> NDArray[np.float32]:
     """Rays for the pixels without a point too, interpolated along the rows and then between them."""
     filled = rays.astype(np.float32)
-    seen = valid.any(axis=1)
+    seen = np.asarray(valid.any(axis=1))
     for row in np.flatnonzero(seen & ~valid.all(axis=1)):
         _interpolate(filled[row], valid[row])
     if not seen.all():

@@ -1,5 +1,6 @@
 """OpenEXR depth: a channel named for it, a single channel, or the same values in R, G and B."""
 
+import io
 from pathlib import Path
 from typing import BinaryIO
 
@@ -8,27 +9,19 @@ from numpy.typing import NDArray
 
 from edgel.errors import EdgelError
 from edgel.extras import require
+from edgel.io import exr_layout
 from edgel.io.stored import Stored
-from edgel.limits import check_pixels
 
-_MAGIC = b"v/1\x01"
 _LOSSLESS = ("NO", "RLE", "ZIPS", "ZIP", "PIZ")
 
 
 def read(path: Path) -> Stored:
     """The depth channel, from whichever part of the file has it."""
     exr = require("OpenEXR", "exr")
-    with path.open("rb") as source:
-        if source.read(len(_MAGIC)) != _MAGIC:
-            raise EdgelError("not an EXR file")
-        source.seek(0)
-        headers = exr.File(source, header_only=True)
-        for part in headers.parts:
-            low, high = part.header["dataWindow"]
-            check_pixels(*(high.astype(np.int64) - low + 1))
-        source.seek(0)
-        file = exr.File(source, separate_channels=True)
-    if len(file.parts) != len(headers.parts):
+    data = path.read_bytes()
+    exr_layout.check(data)
+    file = exr.File(io.BytesIO(data), separate_channels=True)
+    if not file.parts:
         raise EdgelError("truncated or damaged: its pixels cannot be decoded")
     planes = _depth_planes([(name, c.pixels) for part in file.parts for name, c in part.channels.items()])
 

@@ -36,6 +36,11 @@ logging.getLogger("tifffile").addFilter(lambda record: not _inside.get())
 logging.getLogger("PIL.TiffImagePlugin").addFilter(lambda record: not _inside.get())
 
 
+def inside_reader() -> bool:
+    """Whether this thread is inside :func:`naming`."""
+    return _inside.get()
+
+
 @contextmanager
 def naming(path: PathLike, trouble: str = "damaged") -> Iterator[None]:
     """Put the file's name before any error of the block, and keep the libraries' warnings quiet."""

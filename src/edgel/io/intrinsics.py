@@ -136,7 +136,7 @@ def _numbers(value: Any) -> NDArray[np.float64]:
 
 def _size(keys: dict[str, Any]) -> tuple[int, int] | None:
     sizes = [(keys[width], keys[height]) for width, height in _SIZE_KEYS if width in keys and height in keys]
-    sizes += [_numbers(keys["resolution"])] if isinstance(keys.get("resolution"), list) else []
+    sizes += [tuple(keys["resolution"])] if isinstance(keys.get("resolution"), list) else []
     if not sizes:
         return None
     width, height = (int(float(length)) for length in sizes[0])

@@ -38,6 +38,8 @@ def _title(stream: Any) -> str:
 
 def _choose(container: Any, wanted: str | None) -> Any:
     grey = [s for s in container.streams.video if s.format is not None and s.format.name.startswith("gray16")]
+    if not any(stream.format for stream in container.streams.video):
+        raise EdgelError("truncated or damaged: it has no frames")
     if not grey:
         raise EdgelError("this is an ordinary video, with no 16-bit depth track")
     named = [stream for stream in grey if _title(stream).lower() == (wanted or "depth").lower()]

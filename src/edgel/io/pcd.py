@@ -21,7 +21,6 @@ _LONGEST_HEADER = 2**16
 _SIZES = struct.Struct("<II")
 # LZF's longest match is 264 bytes, written in 3.
 _LZF_RATIO = 88
-_AT_ORIGIN = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,7 @@ def read(path: Path) -> Stored:
         erase = _erase_ascii if header.encoding == "ascii" else _erase_binary
         stream.write(header.text + erase(header, body, np.flatnonzero(removed)))
 
-    seen = _from_sensor(points.reshape(*header.shape, 3), header.viewpoint)
-    return replace(cloud.as_depth(seen), rewrite=rewrite)
+    return replace(cloud.as_depth(points.reshape(*header.shape, 3), header.viewpoint), rewrite=rewrite)
 
 
 def write(stream: BinaryIO, points: NDArray) -> None:
@@ -84,18 +82,8 @@ def _header(data: bytes) -> _Header:
     xyz = tuple(fields.index(axis) for axis in "xyz" if axis in fields)
     if len(xyz) != 3 or any(record[i].base.kind != "f" or record[i].shape != (1,) for i in xyz):
         raise EdgelError(f"a cloud needs the float fields x, y and z, and this has {' '.join(fields)}")
-    viewpoint = tuple(map(float, keys.get("viewpoint", _AT_ORIGIN)))
+    viewpoint = tuple(map(float, keys.get("viewpoint", cloud.AT_ORIGIN)))
     return _Header(data[: last.end()], encoding, (height, width), record, xyz, viewpoint)
-
-
-def _from_sensor(points: NDArray, viewpoint: tuple[float, ...]) -> NDArray:
-    """Writers disagree on whether the points have been moved by the viewpoint. The points themselves tell."""
-    origin, (w, *axis) = np.array(viewpoint[:3]), viewpoint[3:]
-    if not origin.any() or cloud.roughness(points) <= cloud.roughness(points - origin):
-        return points
-    from scipy.spatial.transform import Rotation
-
-    return (points - origin) @ Rotation.from_quat([*axis, w]).as_matrix()
 
 
 def _columns(header: _Header) -> list[int]:

@@ -42,7 +42,7 @@ def read_image(path: PathLike) -> NDArray:
             array = _on_ground(array[..., :-1], array[..., -1])
         if array.ndim == 3 and array.shape[2] == 1:
             array = array[..., 0]
-        return np.require(array, requirements="CW")
+        return np.require(array, requirements=("C", "W"))
 
 
 def read_mask(path: PathLike) -> NDArray[np.bool_]:

@@ -42,23 +42,24 @@ def orientation(image: Image.Image) -> int:
     """The EXIF orientation that is still to be applied, 1 to 8. Pillow turns a TIFF as it loads it."""
     # PNG's own getexif would decode the pixels first.
     value = 1 if image.format == "TIFF" else Image.Image.getexif(image).get(ExifTags.Base.Orientation)
-    return int(value) if value in range(1, 9) else 1
+    return value if isinstance(value, int) and 1 <= value <= 8 else 1
 
 
-def decode(path: Path, indices: bool = False) -> tuple[NDArray, int]:
-    """The (H, W) or (H, W, C) samples and their orientation. Palettes become colours, unless ``indices``."""
+def decode(path: Path) -> tuple[NDArray, int]:
+    """The (H, W) or (H, W, C) samples and their orientation. Palettes become colours."""
     with open_image(path) as image:
         packing, turn = _packing(image), orientation(image)
+        array: NDArray
         if packing == "LA;16B":
             array = _unpacked(path, "RGBA").view(">u2").astype(np.uint16)
         elif packing[:3] == "RGB" and packing[-4:] in _OTHER_BYTE:
             # Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low one.
             low = _unpacked(path, packing[:-4] + _OTHER_BYTE[packing[-4:]])
-            array = np.asarray(image).astype(np.uint16) << 8 | low
-        elif (image.mode == "P" and indices) or (
-            image.mode in _PLAIN_MODES and not (image.mode == "RGB" and image.has_transparency_data)
-        ):
+            array = np.asarray(image) * np.uint16(256) + low
+        elif image.mode in _PLAIN_MODES and "transparency" not in image.info:
             array = np.asarray(image)
+        elif image.mode.startswith("I"):
+            array = np.asarray(image)  # Converting 16-bit grey for its transparent value would clip it.
         else:
             array = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
         return array, turn

@@ -8,7 +8,7 @@ import tifffile
 from numpy.typing import NDArray
 
 from edgel.errors import EdgelError
-from edgel.io import raster
+from edgel.io import libtiff, raster
 from edgel.io.guard import check_length
 from edgel.io.stored import Stored, from_array
 from edgel.limits import check_pixels
@@ -17,8 +17,10 @@ _BUILT_IN = (tifffile.COMPRESSION.NONE, tifffile.COMPRESSION.ADOBE_DEFLATE, tiff
 _PLAIN = (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
 _MOST_CHANNELS = 4
 
+libtiff.quieten()
 
-def decode(path: Path, indices: bool = False) -> tuple[NDArray, int]:
+
+def decode(path: Path) -> tuple[NDArray, int]:
     """The (H, W) or (H, W, C) samples of the first page, and their orientation."""
     with tifffile.TiffFile(path) as file:
         page = file.pages.first
@@ -30,7 +32,7 @@ def decode(path: Path, indices: bool = False) -> tuple[NDArray, int]:
         end = max(start + length for start, length in zip(page.dataoffsets, page.databytecounts, strict=True))
         check_length(end, path.stat().st_size)
         if not _needs_no_codec(page):
-            return raster.decode(path, indices)
+            return raster.decode(path)
         array = page.asarray(maxworkers=1, squeeze=False).reshape(page.shaped)
         planes = np.moveaxis(array[:, 0], 0, -1).reshape(page.imagelength, page.imagewidth, -1)
         return planes[..., 0] if planes.shape[2] == 1 else planes, int(page.tags.valueof("Orientation", 1))
@@ -44,7 +46,7 @@ def read(path: Path) -> Stored:
             raise EdgelError(
                 f"this is a stack of shape {shape}, not one frame: save each frame in its own file"
             )
-        kept = {"description": page.description or None, "resolution": page.resolution}
+        kept: dict[str, Any] = {"description": page.description or None, "resolution": page.resolution}
         kept |= {"resolutionunit": page.resolutionunit, "byteorder": file.byteorder}
     return from_array(decode(path)[0], lambda stream, changed: write(stream, changed, **kept))
 

@@ -31,12 +31,13 @@ def read(document: dict[str, Any], path: Path, images: Path | None) -> list[Labe
 
 
 def _object(annotation: dict[str, Any], names: dict[str, str]) -> LabelledObject:
-    shape = annotation.get("segmentation") or []
-    runs, polygons = None, ()
+    shape: Any = annotation.get("segmentation")
+    runs = None
+    polygons: tuple[NDArray[np.float64], ...] = ()
     if isinstance(shape, dict):
         runs = _runs(shape["counts"])
-    else:
-        parts = map(polygon, shape if not shape or isinstance(shape[0], list) else [shape])
+    elif shape:
+        parts = map(polygon, shape if isinstance(shape[0], list) else [shape])
         polygons = tuple(part for part in parts if len(part) > 2)
     box = annotation.get("bbox")
     if not box and runs is None and not polygons:

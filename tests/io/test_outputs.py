@@ -1,0 +1,96 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import motmetrics
+import numpy as np
+import pytest
+import trimesh
+from faster_coco_eval import COCO
+
+from edgel import EdgelError, Noise, load_noise, save_noise
+from edgel.io.ply import write_ply
+from edgel.io.results import JsonLinesWriter, MotWriter, write_coco_results
+from tests.io.samples import BOX, coco
+
+VERTICES = np.array([[0, 0, 1], [1, 0, 1], [0, 1, 2], [1, 1, 2.5]])
+FACES = np.array([[0, 1, 2], [2, 1, 3]])
+COLOURS = np.arange(12, dtype=np.uint8).reshape(4, 3) * 20
+NOISE = Noise(
+    values=(0.5, 4.0), sigmas=(0.001, 0.02), steps=(0.001, 0.04), blur=0.8, correlation=1.5, metric=True
+)
+
+
+@pytest.mark.parametrize("colours", [None, COLOURS])
+@pytest.mark.parametrize("faces", [None, FACES])
+def test_trimesh_loads_the_ply(tmp_path, faces, colours):
+    write_ply(tmp_path / "a.ply", VERTICES, faces, colours)
+    loaded = trimesh.load(tmp_path / "a.ply", process=False)
+    np.testing.assert_array_equal(loaded.vertices, VERTICES)
+    np.testing.assert_array_equal(getattr(loaded, "faces", None), faces)
+    if colours is not None:
+        np.testing.assert_array_equal(loaded.visual.vertex_colors[:, :3], colours)
+
+
+@pytest.mark.parametrize("arguments", [(VERTICES.T,), (VERTICES, FACES + 1), (VERTICES, None, COLOURS[1:])])
+def test_a_wrong_mesh_leaves_no_file(tmp_path, arguments):
+    with pytest.raises(EdgelError, match=r"a.ply: "):
+        write_ply(tmp_path / "a.ply", *arguments)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_public_evaluator_reads_the_coco_results(tmp_path):
+    result = {"image_id": 7, "category_id": np.int64(3), "bbox": np.float32(BOX), "score": np.float32(0.5)}
+    write_coco_results(tmp_path / "a.json", [result, result])
+    assert [one["bbox"] for one in COCO(coco()).loadRes(str(tmp_path / "a.json")).anns.values()] == [
+        list(BOX)
+    ] * 2
+    write_coco_results(tmp_path / "a.json", [])
+    assert json.loads((tmp_path / "a.json").read_text()) == []
+
+
+def test_a_public_evaluator_reads_the_mot_rows_before_the_file_is_closed(tmp_path):
+    with MotWriter(tmp_path / "a.csv") as writer:
+        writer.write(0, [(4, BOX, 0.75)])
+        table = motmetrics.io.loadtxt(tmp_path / "a.csv")
+    assert table.loc[(1, 4), ["X", "Y", "Width", "Height", "Confidence"]].tolist() == [*BOX, 0.75]
+
+
+def test_json_lines_are_strict(tmp_path):
+    with JsonLinesWriter(tmp_path / "a.jsonl") as writer:
+        writer.write([{"m": np.array([[1, np.nan]]), "ok": np.True_}, {}])
+        assert (tmp_path / "a.jsonl").read_text() == '{"m": [[1.0, null]], "ok": true}\n{}\n'
+
+
+def test_a_full_disk_leaves_whole_rows(tmp_path):
+    code = """if True:
+        import resource, sys
+        from edgel.io.results import JsonLinesWriter
+        resource.setrlimit(resource.RLIMIT_FSIZE, (25, 25))
+        with JsonLinesWriter(sys.argv[1]) as writer:
+            for n in range(9):
+                writer.write([{"n": n}])"""
+    run = subprocess.run([sys.executable, "-B", "-c", code, tmp_path / "a"], capture_output=True, check=False)
+    assert b"cannot write" in run.stderr
+    assert (tmp_path / "a").read_text() == '{"n": 0}\n{"n": 1}\n'
+
+
+def test_noise_is_saved_exactly(tmp_path):
+    save_noise(tmp_path / "a.json", NOISE)
+    assert load_noise(tmp_path / "a.json") == NOISE
+
+
+def test_a_noise_file_of_version_1_still_loads():
+    assert load_noise(Path(__file__).parent / "fixtures" / "noise_v1.json") == NOISE
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"version": 2}, {"format": "x"}, {"sigmas": [1]}, {"sigmas": [-1, 1]}, {"blur": "a"}, {"more": 1}],
+)
+def test_a_wrong_noise_file(tmp_path, change):
+    save_noise(tmp_path / "a.json", NOISE)
+    (tmp_path / "a.json").write_text(json.dumps(json.loads((tmp_path / "a.json").read_text()) | change))
+    with pytest.raises(EdgelError, match=r"a.json: "):
+        load_noise(tmp_path / "a.json")
