@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from edgel.io.noise import save_noise as save_noise
     from edgel.io.photos import read_image as read_image
     from edgel.shape.learn import learn as learn
+    from edgel.shape.learn import learn_polygon as learn_polygon
     from edgel.shape.matches import Match as Match
     from edgel.shape.matches import Matches as Matches
     from edgel.shape.model import Model as Model
@@ -43,6 +44,7 @@ _HOMES = {
     "find_all": "shape.model",
     "find_jumps": "depth.jumps",
     "learn": "shape.learn",
+    "learn_polygon": "shape.learn",
     "load_model": "shape.model",
     "load_noise": "io.noise",
     "read_camera": "io.cameras",

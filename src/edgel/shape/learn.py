@@ -5,16 +5,21 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from edgel.errors import EdgelError
+from edgel.limits import check_pixels
 from edgel.shape.deformable.learn import learn_kind
 from edgel.shape.examples import Progress, gather
 from edgel.shape.model import Model
 from edgel.shape.rigid.learn import learn_part
+from edgel.shape.silhouette import silhouette
 from edgel.threads import thread_count
 
 MAX_LATENT = 2
+# Pixels of ground round a drawn polygon, so that coarse pyramid levels see both sides of its edges.
+POLYGON_MARGIN = 16
 
 
 def learn(
@@ -65,6 +70,25 @@ def learn(
         model = learn_kind(examples, bool(mirror), prototypes, latent, progress, threads)
     progress(1.0)
     return model if origin is None else replace(model, origin=_point(origin))
+
+
+def learn_polygon(
+    corners: ArrayLike, mirror: bool = False, origin: tuple[float, float] | None = None
+) -> Model:
+    """Learn a rigid part from (N, 2) corners of its outline, in pixels at scale 1.
+
+    The model's box is the polygon's extent, and ``match.matrix`` maps the polygon's own coordinates.
+    """
+    points = np.asarray(corners, float)
+    if points.ndim != 2 or points.shape[1] != 2 or len(points) < 3 or not np.isfinite(points).all():
+        raise EdgelError(f"a polygon is 3 or more finite corners, of shape (N, 2), not {points.shape}")
+    low, size = points.min(axis=0), np.ptp(points, axis=0)
+    width, height = (np.ceil(size) + 2 * POLYGON_MARGIN + 1).astype(int).tolist()
+    check_pixels(width, height)
+    picture = silhouette(points - low + (np.array([width, height]) - 1 - size) / 2, (width, height))
+    box = (*(low + 0.5).tolist(), *size.tolist())
+    centre = _point(low + size / 2 if origin is None else origin)
+    return replace(learn([picture], mirror=mirror), box=box, origin=centre)
 
 
 def _check_variation(prototypes: int | str, latent: int, count: int) -> None:

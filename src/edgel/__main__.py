@@ -1,0 +1,5 @@
+"""``python -m edgel``."""
+
+from edgel.cli import main
+
+main()

@@ -1,0 +1,112 @@
+"""Files, folders, patterns, recordings and videos, as one stream of frames."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edgel.errors import EdgelError
+from edgel.io.depth import DEPTH_SUFFIXES, read_depth
+from edgel.io.folders import expand
+from edgel.io.photos import IMAGE_SUFFIXES, read_image
+from edgel.io.recordings import RECORDING_SUFFIXES, is_recording, read_recording
+from edgel.io.video import VIDEO_SUFFIXES, read_video
+
+_ALWAYS_DEPTH = (".pfm", ".exr", ".dpt", ".pcd", ".npz")
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A file of ``count`` frames. ``form`` is ``file``, ``recording`` or ``video``."""
+
+    path: Path
+    form: str = "file"
+    count: int = 1
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One frame of a source, not yet decoded where that can wait. :meth:`Reader.load` takes ``content``."""
+
+    source: Source
+    index: int | None
+    content: Any = None
+    error: str | None = None
+
+    @property
+    def label(self) -> str:
+        """What messages call it."""
+        return str(self.source.path) if self.index is None else f"{self.source.path}: frame {self.index}"
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How a command's inputs are read: as depth or as photographs, and with ``read_depth``'s settings."""
+
+    depth: bool = True
+    unit: float | None = None
+    camera: str | None = None
+    kind: str | None = None
+    topic: str | None = None
+
+    def sources(self, names: Sequence[Path]) -> list[Source]:
+        """What the names stand for, each once. One that cannot be opened is a source with an error."""
+        suffixes = (
+            (*DEPTH_SUFFIXES, *RECORDING_SUFFIXES) if self.depth else (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES)
+        )
+        found: dict[Path, Source] = {}
+        for name in names:
+            try:
+                paths = [name] if is_recording(name) and name.exists() else expand(name, suffixes)
+            except EdgelError as error:
+                found[name] = Source(name, error=str(error))
+                continue
+            found |= {path: self._source(path) for path in paths}
+        return list(found.values())
+
+    def frames(self, source: Source) -> Iterator[Frame]:
+        """A source's frames. If it breaks off, the last one holds the error."""
+        if source.form == "file":
+            yield Frame(source, None, source.path, source.error)
+            return
+        index = -1
+        try:
+            with closing(self._open(source.path, source.form)) as stream:
+                for index, content in enumerate(stream if source.form == "video" else stream.deferred()):
+                    yield Frame(source, index, content)
+        except EdgelError as error:
+            yield Frame(source, None, error=f"{error} (after {index + 1} frames)")
+
+    def images(self, names: Sequence[Path]) -> Iterator[Any]:
+        """Every frame, decoded, for work that needs all of them: the first error ends it."""
+        for source in self.sources(names):
+            for frame in self.frames(source):
+                if frame.error is not None:
+                    raise EdgelError(frame.error)
+                yield self.load(frame.content)
+
+    def load(self, content: Any) -> Any:
+        """A frame's content as a ``DepthImage`` or a photograph."""
+        if not isinstance(content, Path):
+            return content() if callable(content) else content
+        if self.depth or content.suffix.lower() in _ALWAYS_DEPTH:
+            return read_depth(content, self.unit, self.camera, self.kind)
+        return read_image(content)
+
+    def _source(self, path: Path) -> Source:
+        is_video = not self.depth and path.suffix.lower() in VIDEO_SUFFIXES
+        if not is_video and not is_recording(path):
+            return Source(path)
+        form = "video" if is_video else "recording"
+        try:
+            with closing(self._open(path, form)) as stream:
+                return Source(path, form, stream.count)
+        except EdgelError as error:
+            return Source(path, error=str(error))
+
+    def _open(self, path: Path, form: str) -> Any:
+        if form == "video":
+            return read_video(path)
+        return read_recording(path, self.topic, self.unit, self.camera, self.kind)

@@ -1,0 +1,62 @@
+"""Output names that neither collide nor overwrite an input."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from edgel.errors import EdgelError
+
+
+def output_names(paths: Sequence[Path]) -> list[str]:
+    """A distinct relative name, without a suffix, for each input.
+
+    That is its stem. If stems repeat, the inputs' folders are mirrored; then the suffix, and at last a
+    number, tells apart what is left. Case does not count, since on some disks it does not.
+    """
+    names = [path.stem for path in paths]
+    if len(set(map(_folded, names))) < len(names):
+        folders = [os.path.abspath(path.parent) for path in paths]  # noqa: PTH100 (links keep their names)
+        root = os.path.commonpath(folders)
+        names = [
+            str(Path(folder, name).relative_to(root)) for folder, name in zip(folders, names, strict=True)
+        ]
+    uses = Counter(map(_folded, names))
+    taken = {name for name, count in uses.items() if count == 1}
+    for index, (path, name) in enumerate(zip(paths, names, strict=True)):
+        if uses[_folded(name)] > 1:
+            plain, number = f"{name}-{path.suffix[1:]}", 1
+            names[index] = plain
+            while _folded(names[index]) in taken:
+                number += 1
+                names[index] = f"{plain}-{number}"
+            taken.add(_folded(names[index]))
+    return names
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    """Refuse outputs that are inputs, under any name or link, or that are each other."""
+    read = {_identity(Path(path)) for path in inputs if path is not None}
+    written: set[object] = set()
+    for path in outputs:
+        if path is None:
+            continue
+        identity = _identity(path)
+        if identity in read:
+            raise EdgelError(f"{path}: this output would overwrite an input: choose another name")
+        if identity in written:
+            raise EdgelError(f"{path}: two outputs have this name: choose another for one of them")
+        written.add(identity)
+
+
+def _identity(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

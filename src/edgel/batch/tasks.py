@@ -1,0 +1,138 @@
+"""What each per-frame command does with a frame."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from edgel.batch.inputs import Reader
+from edgel.batch.jobs import Result
+from edgel.depth.noise import Noise
+from edgel.draw import overlays
+from edgel.io.depth import write_depth
+from edgel.io.photos import read_image, write_image
+from edgel.io.ply import write_ply
+
+if TYPE_CHECKING:
+    from edgel.depth.jumps import Jumps
+    from edgel.shape.matches import Match
+    from edgel.shape.model import Model
+
+Inputs = Mapping[str, Any]
+Outputs = Mapping[str, Path]
+
+CONVEX, CONCAVE = 128, 255
+
+
+def load(reader: Reader, inputs: Inputs) -> Any:
+    """A job's frame. On a cluster, the camera file is the copy that came with it."""
+    if "camera" in inputs:
+        reader = replace(reader, camera=str(inputs["camera"]))
+    return reader.load(inputs["frame"])
+
+
+@dataclass(frozen=True)
+class DepthTask:
+    """Find a frame's jumps, and write whichever results the job has outputs for."""
+
+    reader: Reader
+    noise: Noise | str | float | None = None
+    method: str = "window"
+    faces: bool = True
+
+    def __call__(self, inputs: Inputs, outputs: Outputs, threads: int | None) -> Result:
+        from edgel.depth.jumps import find_jumps
+
+        jumps = find_jumps(load(self.reader, inputs), noise=self.noise, method=self.method, threads=threads)
+        result = _summary(jumps)
+        if "mask" in outputs:
+            _write_edges(jumps, outputs)
+        if "cleaned" in outputs:
+            result |= _write_cleaned(jumps, inputs["frame"], outputs)
+        if "labels" in outputs:
+            result |= _write_segments(jumps, outputs)
+        if "mesh" in outputs:
+            mesh = jumps.mesh(read_image(inputs["colors"]) if "colors" in inputs else None)
+            write_ply(outputs["mesh"], mesh.vertices, mesh.faces if self.faces else None, mesh.colors)
+            result |= {"points": len(mesh.vertices), "triangles": len(mesh.faces) * self.faces}
+        return result
+
+
+def _summary(jumps: "Jumps") -> Result:
+    depth = jumps.depth
+    readings = depth.z[~np.isnan(depth.z)]
+    result: Result = {
+        "width": depth.z.shape[1],
+        "height": depth.z.shape[0],
+        "kind": depth.kind,
+        "unit": depth.unit,
+        "assumed_camera": jumps.assumed_camera,
+        "readings": len(readings),
+        "edge_pixels": int(np.count_nonzero(jumps.mask)),
+    }
+    if len(readings):
+        median = float(np.median(readings[:: len(readings) // 4096 + 1]))
+        result |= {"nearest": float(readings.min()), "farthest": float(readings.max()), "median": median}
+        result["sigma"] = float(jumps.noise.sigma(median))
+    return result
+
+
+def _write_edges(jumps: "Jumps", outputs: Outputs) -> None:
+    write_image(outputs["mask"], jumps.mask)
+    if path := outputs.get("probability"):
+        exact = path.suffix.lower() in (".npy", ".tif", ".tiff")
+        write_image(path, jumps.probability if exact else np.rint(255 * jumps.probability).astype(np.uint8))
+    if path := outputs.get("occluded"):
+        write_image(path, jumps.occluded)
+    creases = jumps.creases() if "creases" in outputs else None
+    if creases is not None:
+        write_image(outputs["creases"], np.select([creases.concave, creases.convex], [CONCAVE, CONVEX]))
+    if path := outputs.get("overlay"):
+        write_image(path, overlays.jumps_picture(jumps, creases))
+
+
+def _write_cleaned(jumps: "Jumps", frame: Any, outputs: Outputs) -> Result:
+    write_depth(outputs["cleaned"], jumps.cleaned(), like=frame if isinstance(frame, Path) else None)
+    if path := outputs.get("overlay"):
+        write_image(path, overlays.flying_picture(jumps))
+    return {"flying_pixels": int(np.count_nonzero(jumps.flying))}
+
+
+def _write_segments(jumps: "Jumps", outputs: Outputs) -> Result:
+    labels = jumps.segments()
+    write_image(outputs["labels"], labels)
+    if path := outputs.get("overlay"):
+        write_image(path, overlays.segments_picture(jumps.depth, labels))
+    return {"segments": int(labels.max())}
+
+
+@dataclass(frozen=True)
+class FindTask:
+    """Search a frame for some models, with the options of ``Model.find``."""
+
+    reader: Reader
+    models: tuple["Model", ...]
+    options: Mapping[str, Any]
+    outline: bool = False
+
+    def __call__(self, inputs: Inputs, outputs: Outputs, threads: int | None) -> Result:
+        from edgel.shape.model import find_all
+
+        image = load(self.reader, inputs)
+        matches = find_all(self.models, image, threads=threads, **self.options)
+        if path := outputs.get("overlay"):
+            write_image(path, overlays.matches_picture(image, matches))
+        height, width = image.shape[:2]
+        return {"width": width, "height": height, "matches": [record(m, self.outline) for m in matches]}
+
+
+def record(match: "Match", outline: bool = False) -> Result:
+    """A match as plain numbers and lists."""
+    values = {field.name: np.asarray(getattr(match, field.name)).tolist() for field in fields(match)}
+    if not outline:
+        del values["outline"]
+    if match.track_id < 0:
+        del values["track_id"]
+    return values

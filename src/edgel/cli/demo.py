@@ -1,0 +1,63 @@
+"""The command that shows both jobs, on scenes that it makes."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from edgel.cli.console import printable, say
+from edgel.errors import EdgelError
+
+# Marks a folder as the demo's, so that a second demo may overwrite it and nothing else is overwritten.
+_NOTE = "edgel-demo.txt"
+_INPUTS = ("room.png", "room-color.png", "camera.yaml", "part.png", "scene.png")
+# A word with a suffix is a file in the demo's folder.
+_COMMANDS = (
+    "jumps room.png -o edges.png --overlay edges-overlay.png",
+    "segment room.png -o segments.png --overlay segments-overlay.png",
+    "mesh room.png --unit mm --camera camera.yaml --color room-color.png -o room.ply",
+    "learn part.png -o part.edgel",
+    "find part.edgel scene.png --overlay matches-overlay.png",
+)
+
+
+def demo(
+    context: typer.Context,
+    folder: Annotated[Path, Argument(help="Where to put the inputs and the results.")] = Path("edgel-demo"),
+    output: Annotated[Path | None, Option("--output", "-o", help="The same as FOLDER.")] = None,
+) -> None:
+    """Make a room and a scene of parts, and run both jobs on them."""
+    folder = output or folder
+    names = {word for command in _COMMANDS for word in command.split() if "." in word}
+    taken = [name for name in sorted({*names, *_INPUTS}) if (folder / name).exists()]
+    if taken and not (folder / _NOTE).exists():
+        raise EdgelError(f"{folder / taken[0]}: the demo would overwrite this: choose another folder")
+    _write_inputs(folder)
+    say(f"Made a noisy depth frame and a cluttered scene in {folder}. These commands work on your files too.")
+    for command in _COMMANDS:
+        words = [str(folder / word) if word in names else word for word in command.split()]
+        print(printable(shlex.join(["edgel", *words])), flush=True)
+        context.find_root().command.main(words, "edgel", standalone_mode=False)
+    say(f"Look at the three *-overlay.png pictures in {folder}.")
+
+
+def _write_inputs(folder: Path) -> None:
+    from edgel.atomic import atomic_path
+    from edgel.cli.console import announce_compiling
+    from edgel.io.cameras import write_camera
+    from edgel.io.depth import write_depth
+    from edgel.io.photos import write_image
+    from edgel.samples import parts, rooms, sensors
+
+    announce_compiling()
+    with atomic_path(folder / _NOTE) as scratch:
+        scratch.write_text("".join(f"edgel {command}\n" for command in _COMMANDS))
+    room = rooms.room(seed=3)
+    write_depth(folder / "room.png", sensors.sense(room, "structured_light").depth)
+    write_image(folder / "room-color.png", room.picture)
+    write_camera(folder / "camera.yaml", room.camera)
+    bracket, lever, gear = (parts.PARTS[name] for name in ("bracket", "lever", "gear"))
+    write_image(folder / "part.png", bracket.picture())
+    write_image(folder / "scene.png", parts.scene([bracket, lever, bracket, gear, bracket], seed=1).image)

@@ -1,0 +1,186 @@
+"""The commands on depth frames."""
+
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from edgel.cli import options
+from edgel.cli.console import announce_compiling, counted, say
+
+if TYPE_CHECKING:
+    from edgel.batch.inputs import Reader
+
+# The spread of a still sequence is known well enough from this many frames.
+_MOST_NOISE_FRAMES = 30
+
+
+def _output(what: str) -> Any:
+    return Option("--output", "-o", help=f"{what} For several frames, a folder.")
+
+
+def jumps(
+    frames: options.DepthFrames,
+    output: Annotated[Path, _output("The edge mask: 255 on the nearer side of each jump.")],
+    probability: Annotated[
+        Path | None, Option(help="Also save the probability: 0 to 255 in .png, exact in .npy or .tiff.")
+    ] = None,
+    overlay: Annotated[Path | None, Option(help="Also draw the edges on the depth.")] = None,
+    occluded: Annotated[Path | None, Option(help="Also save the mask of the farther side.")] = None,
+    creases: Annotated[Path | None, Option(help="Also save the creases: 128 convex, 255 concave.")] = None,
+    method: Annotated[str, Option(help="window, or pair: the paper's two-pixel detector.")] = "window",
+    unit: options.Unit = None,
+    camera: options.Camera = None,
+    kind: options.Kind = None,
+    topic: options.Topic = None,
+    noise: options.Noise = None,
+    json: options.Json = False,
+    threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Find where surfaces end in depth frames."""
+    paths = {"probability": probability, "overlay": overlay, "occluded": occluded, "creases": creases}
+    reader = options.reader(True, unit, camera, kind, topic)
+    _run(frames, reader, noise, {"mask": output, **paths}, json, threads, scheduler, method=method)
+
+
+def clean(
+    frames: options.DepthFrames,
+    output: Annotated[Path, _output("The cleaned frame, in the input's own format and unit.")],
+    overlay: Annotated[Path | None, Option(help="Also draw the removed pixels on the depth.")] = None,
+    unit: options.Unit = None,
+    camera: options.Camera = None,
+    kind: options.Kind = None,
+    topic: options.Topic = None,
+    noise: options.Noise = None,
+    json: options.Json = False,
+    threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Remove flying pixels, and leave all others as they are."""
+    reader = options.reader(True, unit, camera, kind, topic)
+    _run(frames, reader, noise, {"cleaned": output, "overlay": overlay}, json, threads, scheduler)
+
+
+def segment(
+    frames: options.DepthFrames,
+    output: Annotated[Path, _output("The labels: a number for each segment, and 0 for none.")],
+    overlay: Annotated[Path | None, Option(help="Also save a coloured picture of the segments.")] = None,
+    unit: options.Unit = None,
+    camera: options.Camera = None,
+    kind: options.Kind = None,
+    topic: options.Topic = None,
+    noise: options.Noise = None,
+    json: options.Json = False,
+    threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Part depth frames into objects, at jumps and concave creases."""
+    reader = options.reader(True, unit, camera, kind, topic)
+    _run(frames, reader, noise, {"labels": output, "overlay": overlay}, json, threads, scheduler)
+
+
+def mesh(
+    frames: options.DepthFrames,
+    output: Annotated[Path, _output("The .ply file, in metres.")],
+    color: Annotated[
+        Path | None,
+        Option(help="A picture aligned with the depth, or a folder of them under the same names."),
+    ] = None,
+    points: Annotated[bool, Option("--points", help="Save a point cloud, without triangles.")] = False,
+    unit: options.Unit = None,
+    camera: options.Camera = None,
+    kind: options.Kind = None,
+    topic: options.Topic = None,
+    noise: options.Noise = None,
+    json: options.Json = False,
+    threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Make a mesh in which no triangle bridges a jump.
+
+    It needs the unit and the camera, from the file or from the options.
+    """
+    reader = options.reader(True, unit, camera, kind, topic)
+    _run(frames, reader, noise, {"mesh": output}, json, threads, scheduler, color, faces=not points)
+
+
+def noise(
+    frames: options.DepthFrames,
+    output: Annotated[Path | None, Option("--output", "-o", help="Save the model, for --noise.")] = None,
+    plot: Annotated[Path | None, Option(help="Plot the noise against the depth.")] = None,
+    unit: options.Unit = None,
+    camera: options.Camera = None,
+    kind: options.Kind = None,
+    topic: options.Topic = None,
+) -> None:
+    """Measure a sensor's noise, from one frame or from a still sequence."""
+    from edgel.batch.names import check_outputs
+    from edgel.depth.noise import estimate_noise
+    from edgel.io.guard import naming
+    from edgel.io.noise import save_noise
+
+    reader = options.reader(True, unit, camera, kind, topic)
+    check_outputs([output, plot], [camera, *(source.path for source in reader.sources(frames))])
+    sequence = list(islice(reader.images(frames), _MOST_NOISE_FRAMES))
+    announce_compiling()
+    with naming(frames[0]):
+        model = estimate_noise(sequence)
+    if plot is not None:
+        from edgel.draw.plots import noise_plot, save_figure
+
+        save_figure(plot, noise_plot(model))
+    if output is not None:
+        save_noise(output, model)
+    shown = "m" if model.metric and model.kind in ("depth", "range") else "stored values"
+    say(f"From {counted(len(sequence), 'frame')}, in {shown}.")
+    say(f"Blur {model.blur:.2f} px; noise correlated over {model.correlation:.2f} px.")
+    print(f"{model.kind:>12} {'sigma':>12} {'step':>12}")
+    for value in model.values:
+        print(f"{value:12.5g} {float(model.sigma(value)):12.3g} {float(model.step(value)):12.3g}")
+
+
+def _run(
+    frames: list[Path],
+    reader: "Reader",
+    noise: str | None,
+    paths: dict[str, Path | None],
+    json: bool,
+    threads: int | None,
+    scheduler: str | None,
+    colors: Path | None = None,
+    **settings: Any,
+) -> None:
+    from edgel.batch.plan import Plan, Target
+    from edgel.batch.tasks import DepthTask
+    from edgel.cli.batches import Run
+    from edgel.depth.camera import USUAL_FIELD_OF_VIEW
+    from edgel.io.results import json_line
+
+    suffixes = {"cleaned": None, "mesh": ".ply"}
+    targets = {role: Target(path, suffixes.get(role, ".png")) for role, path in paths.items()}
+    plan = Plan(frames, reader, targets, also_read=[noise], colors=colors)
+    run = Run(plan, DepthTask(reader, options.noise_model(noise), **settings), threads, scheduler)
+    assumed = False
+    for label, result in run:
+        assumed |= result["assumed_camera"]
+        if json:
+            print(json_line({"frame": label, **result}), flush=True)
+        if plan.single:
+            say(f"{label}: {_describe(result)}")
+    if assumed:
+        say(f"No camera given: assumed a {USUAL_FIELD_OF_VIEW:g}° field of view, which is enough for edges.")
+    run.finish()
+
+
+def _describe(result: dict[str, Any]) -> str:
+    text = f"{result['width']}x{result['height']} {result['kind']}"
+    if not result["readings"]:
+        return f"{text} with no readings at all."
+    unit = "(unit unknown)" if result["unit"] is None else "px" if result["kind"] == "disparity" else "m"
+    text += f" from {result['nearest']:.5g} to {result['farthest']:.5g} {unit}"
+    text += f", noise {result['sigma']:.2g} at {result['median']:.4g}"
+    counts = ("edge_pixels", "flying_pixels", "segments", "points", "triangles")
+    found = [counted(result[key], key.replace("_", " ")[:-1]) for key in counts if key in result]
+    return f"{text}; {', '.join(found)}."

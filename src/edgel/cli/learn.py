@@ -1,0 +1,177 @@
+"""The commands that make a model and show it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from edgel.cli import options
+from edgel.cli.console import announce_compiling, counted, progress, say
+from edgel.errors import EdgelError
+
+if TYPE_CHECKING:
+    from edgel.batch.inputs import Reader
+    from edgel.shape.model import Model
+
+_LABEL_SUFFIXES = (".json", ".xml", ".txt", ".yaml", ".yml")
+
+
+@dataclass
+class _Examples:
+    """``learn``'s lists, each example's file, and every file that was read."""
+
+    paths: list[Path] = field(default_factory=list)
+    images: list[Any] = field(default_factory=list)
+    boxes: list[Any] = field(default_factory=list)
+    masks: list[Any] = field(default_factory=list)
+    files: list[Path | None] = field(default_factory=list)
+
+
+def learn(
+    examples: Annotated[
+        list[Path],
+        Argument(
+            metavar="EXAMPLES...",
+            help="Pictures, a folder of crops, a video's first frame, or COCO, VOC, YOLO or LabelMe labels.",
+        ),
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The model file, such as part.edgel.")],
+    box: Annotated[str | None, Option(metavar="X,Y,W,H", help="Where the object is in the picture.")] = None,
+    mask: Annotated[
+        Path | None, Option(help="White on what to learn: a picture, or a folder of the same names.")
+    ] = None,
+    ignore: Annotated[Path | None, Option(help="White on what not to learn: a picture or a folder.")] = None,
+    polygon: Annotated[
+        bool, Option("--polygon", help="The example is a file of an outline's corners.")
+    ] = False,
+    origin: Annotated[str | None, Option(metavar="X,Y", help="The point that matches report.")] = None,
+    mirror: Annotated[bool, Option("--mirror", help="The object may face either way.")] = False,
+    prototypes: Annotated[str, Option(help="How many poses to sort the examples into, or auto.")] = "1",
+    latent: Annotated[int, Option(help="Dimensions, 1 or 2, of a shape that changes smoothly.")] = 0,
+    deformable: Annotated[
+        bool, Option("--deformable", help="One example is one of a kind that varies.")
+    ] = False,
+    category: options.Category = None,
+    images: options.Images = None,
+    limit: Annotated[
+        int | None, Option(min=1, help="Use this many examples, spread over all of them.")
+    ] = None,
+    depth: options.Depth = False,
+    unit: options.Unit = None,
+    camera: options.Camera = None,
+    kind: options.Kind = None,
+    topic: options.Topic = None,
+    threads: options.Threads = None,
+) -> None:
+    """Learn a part from one picture, or a kind of object from several."""
+    from edgel.batch.names import check_outputs
+    from edgel.io.guard import naming
+    from edgel.io.labels import read_polygon
+    from edgel.shape import learn as learning
+
+    announce_compiling()
+    point = options.numbers("--origin", origin, "X,Y")
+    if polygon:
+        if len(examples) > 1 or box or mask or ignore:
+            raise EdgelError("--polygon takes one file, and no --box, --mask or --ignore")
+        found, corners = _Examples(examples), read_polygon(examples[0])
+        check_outputs([output], examples)
+        with naming(examples[0], "cannot learn"):
+            model = learning.learn_polygon(corners, mirror, point)
+    else:
+        reader = options.reader(depth, unit, camera, kind, topic)
+        found = _gather(examples, reader, images, category, limit)
+        if box is not None:
+            found.boxes = [options.numbers("--box", box, "X,Y,W,H")] * len(found.paths)
+        masks, unwanted = _masks(mask, found) or found.masks, _masks(ignore, found)
+        check_outputs([output], [*examples, *found.files, camera])
+        with progress("Learning", 1) as update, naming(examples[0], "cannot learn"):
+            model = learning.learn(
+                found.images,
+                found.boxes,
+                masks,
+                mirror,
+                int(prototypes) if prototypes.isdecimal() else prototypes,
+                ignore=unwanted,
+                origin=point,
+                latent=latent,
+                deformable=deformable,
+                progress=update,
+                threads=threads,
+            )
+    model.save(output)
+    say(f"{output}: {_describe(model)}")
+    for number, (path, example) in enumerate(zip(found.paths, model.examples, strict=True), 1):
+        if example.poor:
+            say(f"Example {number} ({path}) fits badly, scoring {example.score:.2f}: check its box.")
+
+
+def show(
+    model: options.ModelFile,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The picture. By default the model's name plus .png.")
+    ] = None,
+) -> None:
+    """Draw what a model has learned."""
+    from edgel.batch.names import check_outputs
+    from edgel.draw.model import model_plot
+    from edgel.draw.plots import save_figure
+    from edgel.shape.model import load_model
+
+    # Not part.png for part.edgel: that is likely to be the example.
+    output = output or Path(f"{model}.png")
+    check_outputs([output], [model])
+    loaded = load_model(model)
+    save_figure(output, model_plot(loaded))
+    say(f"{output}: {_describe(loaded)}")
+
+
+def _gather(
+    names: list[Path], reader: "Reader", images: Path | None, category: str | None, limit: int | None
+) -> _Examples:
+    from dataclasses import replace
+
+    from edgel.io.labels import load_examples, read_labels
+    from edgel.io.recordings import is_recording
+
+    first = names[0]
+    if (
+        len(names) > 1
+        or is_recording(first)
+        or not (first.is_dir() or first.suffix.lower() in _LABEL_SUFFIXES)
+    ):
+        paths = _spread([source.path for source in reader.sources(names)], limit)
+        pictures = [next(reader.images([path])) for path in paths]
+        return _Examples(paths, pictures, [None] * len(paths), [None] * len(paths), [*paths])
+    labelled = read_labels(first, images, category)
+    objects = _spread([(image, one) for image in labelled for one in image.objects if not one.ignore], limit)
+    if not objects:
+        raise EdgelError(f"{first}: there are no objects to learn from")
+    chosen = {id(one) for _, one in objects}
+    kept = [replace(image, objects=tuple(o for o in image.objects if id(o) in chosen)) for image in labelled]
+    files = [*(image.path for image in labelled), *(one.mask_file for _, one in objects)]
+    return _Examples([image.path for image, _ in objects], *load_examples(kept, reader.load), files)
+
+
+def _spread(items: list[Any], limit: int | None) -> list[Any]:
+    count = min(len(items), limit or len(items))
+    return [items[index * len(items) // count] for index in range(count)]
+
+
+def _masks(place: Path | None, found: _Examples) -> list[Any] | None:
+    from edgel.batch.plan import Companions
+    from edgel.io.photos import read_mask
+
+    if place is None:
+        return None
+    masks = Companions(place)
+    found.files += masks.files
+    return [read_mask(masks.of(path.stem)) for path in found.paths]
+
+
+def _describe(model: "Model") -> str:
+    gaussians = counted(sum(map(len, model.mixtures)), "Gaussian")
+    mixtures = f" in {len(model.mixtures)} mixtures" if len(model.mixtures) > 1 else ""
+    size = f"{model.box[2]:.0f}x{model.box[3]:.0f} px"
+    return f"{size} from {counted(len(model.examples), 'example')}; {gaussians}{mixtures}."
