@@ -164,6 +164,12 @@ def test_a_stereo_calibration_means_disparity_unless_the_user_says_otherwise(tmp
     assert read_depth(path, camera=calibration, kind="depth").kind == read_depth(path).kind == "depth"
 
 
+def test_a_depth_cameras_baseline_does_not_mean_disparity(tmp_path):
+    assert (
+        read_depth(depth_file(tmp_path, "grey.png")[0], camera=replace(CAMERA, baseline=0.05)).kind == "depth"
+    )
+
+
 def test_eight_bits_are_depth_only_on_the_users_word(tmp_path):
     Image.fromarray(samples.photograph()[..., 0]).convert("RGBA").save(tmp_path / "a.png")
     with pytest.raises(EdgelError, match="8-bit grey"):

@@ -104,13 +104,13 @@ def test_a_polygon_covers_the_pixels_whose_centres_it_holds():
 def test_yolo_names_polygons_and_images_without_a_file(tmp_path):
     two_photographs(tmp_path / "images")
     outline = " ".join(map(str, (np.array(CORNERS) / (64, 48)).ravel()))
-    put(tmp_path / "labels" / "a.txt", f"0 0.5 0.5 0.1 0.1 0.93\n1 {outline}\n")
+    put(tmp_path / "labels" / "a.txt", f"0 0,5 0,5 0,1 0,1 0,93\n1 {outline}\n")
     labelled = read_labels(put(tmp_path / "data.yaml", "names:\n  0: nut\n  1: clip\n"), category="clip")
     assert boxes(labelled) == {"a.png": [BOX], "b.png": []}
     np.testing.assert_array_equal(labelled[0].objects[0].mask(64, 48), box_mask())
 
 
-@pytest.mark.parametrize("line", ["0 20 14 20 12", "clip 0.5 0.5 0.1 0.1", "0 0.5 0.5", "0 0,5 0,5 0,1 0,1"])
+@pytest.mark.parametrize("line", ["0 20 14 20 12", "clip 0.5 0.5 0.1 0.1", "0 0.5 0.5"])
 def test_a_wrong_yolo_line_is_named(tmp_path, line):
     with pytest.raises(EdgelError, match=r"a.txt: line 2: "):
         read_labels(put(two_photographs(tmp_path) / "a.txt", f"\n{line}\n"))
@@ -176,6 +176,7 @@ def test_exif_turns_image_mask_and_box_alike(tmp_path, label, orientation):
     [
         "10 8\n30 8\n30 20\n10 20",
         "\ufeffX;Y\r\n10;8\r\n\r\n30;8 # top\r\n30;20\r\n10;20\r\n",
+        "y;x\n8,0;10\n8;30,0\n20;30\n20;10",
         CORNERS,
         {"shapes": [{"points": CORNERS}]},
         [{"x": x, "y": y} for x, y in CORNERS],
@@ -185,7 +186,7 @@ def test_a_polygon_file(tmp_path, content):
     assert read_polygon(put(tmp_path / "a", content)).tolist() == CORNERS
 
 
-@pytest.mark.parametrize("text", ["1 2\n3 4", "1 2\n3,5 4,5\n5 6", "1 2\n3 nan\n5 6", "{}", " "])
+@pytest.mark.parametrize("text", ["1 2\n3 4", "1,2\n#N/A,4\n5,6\n7,9", "1 2\n3 nan\n5 6", "{}", " "])
 def test_what_is_not_a_polygon(tmp_path, text):
     with pytest.raises(EdgelError, match=r"a.txt: "):
         read_polygon(put(tmp_path / "a.txt", text))

@@ -76,6 +76,35 @@ def test_a_full_disk_leaves_whole_rows(tmp_path):
     assert (tmp_path / "a").read_text() == '{"n": 0}\n{"n": 1}\n'
 
 
+def test_a_full_disk_leaves_no_part_of_a_picture_a_frame_or_a_video(tmp_path):
+    code = """if True:
+        import resource, sys
+        import numpy as np
+        from edgel import Camera, DepthImage, EdgelError
+        from edgel.io.depth import DEPTH_SUFFIXES, write_depth
+        from edgel.io.photos import write_image
+        from edgel.io.video import VideoWriter
+
+        def write_video(path, picture):
+            with VideoWriter(path) as writer:
+                writer.write(picture)
+
+        picture = np.random.default_rng(0).integers(1, 256, (60, 80), np.uint8)
+        depth = DepthImage(picture, Camera(9, 9, 9, 9), 0.01)
+        jobs = [(write_depth, suffix, depth) for suffix in DEPTH_SUFFIXES]
+        jobs += [(write_image, ".jpg", picture), (write_image, ".bmp", picture)]
+        jobs += [(write_video, ".mp4", picture)]
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        for write, suffix, content in jobs:
+            try:
+                write("a" + suffix, content)
+            except EdgelError as error:
+                print(error)"""
+    run = subprocess.run([sys.executable, "-B", "-c", code], capture_output=True, check=True, cwd=tmp_path)
+    assert (run.stdout.count(b": cannot write"), run.stderr) == (13, b"")
+    assert not list(tmp_path.iterdir())
+
+
 def test_noise_is_saved_exactly(tmp_path):
     save_noise(tmp_path / "a.json", NOISE)
     assert load_noise(tmp_path / "a.json") == NOISE

@@ -107,7 +107,7 @@ def _camera(bag: _Bag, topic: str) -> Camera | None:
         for spelling in (name, name.lstrip("/")):
             data = bag.first(spelling)
             if data is not None and bag.connections(spelling)[0].msgtype == messages.CAMERA_INFO:
-                return messages.camera(data, bag.cdr, rectified="rect" in leaf)
+                return messages.camera(data, bag.cdr, rectified="_rect" in f"_{leaf}")
     return None
 
 

@@ -17,13 +17,13 @@ from edgel.errors import EdgelError
 from edgel.io import arrays, intrinsics, kinect, sintel
 from edgel.io.guard import reading, writing
 from edgel.io.intrinsics import Calibration
+from edgel.io.text import cells
 
 CameraLike = Camera | Calibration | PathLike | Sequence[float] | NDArray | Mapping[str, Any]
 # BOP's scene_camera.json, with a record for each frame, is the largest kind: under 1 MB.
 _LARGEST_FILE = 16 * 2**20
-_WORD = re.compile(r"[^\s,;|\[\]()\"']+")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_ASSIGNMENT = re.compile(r"^[ \t]*([\w.]+)[ \t]*=([^#\n]*)", re.MULTILINE)
+_ASSIGNMENT = re.compile(r"^[ \t]*([\w.]+)[ \t]*=[ \t\"']*([^#\n\"']*)", re.MULTILINE)
 
 
 def read_camera(source: CameraLike) -> Camera:
@@ -108,18 +108,14 @@ def _parse(path: Path) -> Any:
 
 
 def _only_numbers(text: str) -> list[float]:
-    # Commas are decimal marks if the other separators alone leave a camera's count of numbers.
-    cells = re.findall(r"[^\s;\[\]\"]+", text)
-    if len(cells) in (4, 9, 12, 16) and all(re.fullmatch(r"-?\d+(,\d+)?", cell) for cell in cells):
-        text = text.replace(",", ".")
-    words = _WORD.findall(text)
+    words = cells(text, intrinsics.COUNTS)
     return [float(word) for word in words] if all(map(_NUMBER.fullmatch, words)) else []
 
 
 def _from_table(text: str) -> dict[str, float]:
     """A line of names above a line of numbers."""
     heading, _, rest = text.partition("\n")
-    names, numbers = _WORD.findall(heading), _only_numbers(rest)
+    names, numbers = cells(heading, ()), _only_numbers(rest)
     return dict(zip(names, numbers, strict=True)) if len(names) == len(numbers) else {}
 
 
@@ -131,7 +127,7 @@ def _from_yaml(text: str) -> Any:
     import yaml
 
     # OpenCV's first line is not valid YAML. The base loader ignores tags, and leaves every value as text.
-    text = re.sub(r"\A%YAML.*", "", text).expandtabs(4)
+    text = re.sub(r"(?m)^%YAML.*", "", text).expandtabs(4).replace("\N{NO-BREAK SPACE}", " ")
     if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text, yaml.BaseLoader)):
         raise EdgelError("YAML aliases are not read: write the values out")
     # "rostopic echo" prints one document for each message.

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.atomic import PathLike
+from edgel.depth.camera import Camera
 from edgel.depth.image import SATURATED, DepthImage
 from edgel.errors import EdgelError
 from edgel.io import arrays, exr, netpbm, pcd, raster, sintel
@@ -73,6 +74,8 @@ def read_depth(
         stored = _load(file)
         height, width = stored.values.shape
         calibration = None if camera is None else read_calibration(camera, file.stem, (width, height))
+        if kind is None and calibration is not None and _is_stereo_map(file, calibration.camera):
+            kind = "disparity"
         return depth_image(stored, unit, calibration, kind)
 
 
@@ -102,6 +105,11 @@ def write_depth(path: PathLike, depth: DepthImage, like: PathLike | None = None)
                 original.rewrite(stream, removed, _no_reading(original.values, depth.kind, suffix))
                 return
         _FORMATS[suffix][1](stream, _values_for(suffix, depth))
+
+
+def _is_stereo_map(path: Path, camera: Camera) -> bool:
+    """Middlebury's calib.txt describes disparity maps. A baseline alone may be that of a depth camera."""
+    return camera.baseline is not None and (camera.disparity_offset != 0 or path.suffix.lower() == ".pfm")
 
 
 def _load(path: Path) -> Stored:

@@ -2,7 +2,7 @@
 
 import io
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,7 @@ def read(path: Path) -> Stored:
         for part in file.parts:
             if part.header["compression"].name.removesuffix("_COMPRESSION") not in _LOSSLESS:
                 part.header["compression"] = exr.ZIP_COMPRESSION
-        file.write(stream)
+        _save(file, stream)
 
     return Stored(planes[0].copy(), rewrite)
 
@@ -40,7 +40,14 @@ def write(stream: BinaryIO, array: NDArray) -> None:
     """Write (H, W) depth as a float channel named Z."""
     exr = require("OpenEXR", "exr")
     header = {"compression": exr.ZIP_COMPRESSION, "type": exr.scanlineimage}
-    exr.File(header, {"Z": np.ascontiguousarray(array, np.float32)}).write(stream)
+    _save(exr.File(header, {"Z": np.ascontiguousarray(array, np.float32)}), stream)
+
+
+def _save(file: Any, stream: BinaryIO) -> None:
+    """Through memory: the library writes its last bytes in a destructor, which hides a full disk."""
+    buffer = io.BytesIO()
+    file.write(buffer)
+    stream.write(buffer.getvalue())
 
 
 def _depth_planes(channels: list[tuple[str, NDArray]]) -> list[NDArray]:

@@ -5,6 +5,7 @@ damage to the usual ZIP blocks, are found before it sees the file.
 """
 
 import io
+import math
 import struct
 import zlib
 
@@ -38,13 +39,14 @@ def check(data: bytes) -> None:
     sizes = [(*_window(header)[1:], len(_sample_bytes(header))) for header in headers]
     if sum(width * height * channels for width, height, channels in sizes) > _MOST_SAMPLES:
         raise EdgelError("its channels together are over the limit: save the depth alone")
-    for index, offset in enumerate(_offsets(stream, len(data))):
+    offsets = _offsets(stream, len(data))
+    for index, offset in enumerate(offsets):
         stream.seek(offset)
         header = headers[_take(stream, "<I")[0] if flags & _MULTIPART else 0]
         row, *_, length = _take(stream, "<4iI" if b"tiles" in header else "<iI")
         check_length(length, len(data) - stream.tell())
         if not flags & (_TILED | _MULTIPART):
-            _check_rows(header, index, row, stream.read(length))
+            _check_rows(header, index, len(offsets), row, stream.read(length))
 
 
 def _take(stream: io.BytesIO, layout: str) -> tuple:
@@ -93,13 +95,13 @@ def _offsets(stream: io.BytesIO, size: int) -> list[int]:
     return offsets
 
 
-def _check_rows(header: _Header, index: int, row: int, block: bytes) -> None:
+def _check_rows(header: _Header, index: int, count: int, row: int, block: bytes) -> None:
     compression = header[b"compression"][0]
     if compression not in _ROWS_PER_BLOCK:
         return
     (top, width, height), step = _window(header), _ROWS_PER_BLOCK[compression]
     full = min(step, height - index * step) * width * sum(_sample_bytes(header))
-    whole = row == top + index * step and 0 < len(block) <= full
+    whole = count == math.ceil(height / step) and row == top + index * step and 0 < len(block) <= full
     # A block that would not shrink is stored as it is.
     if whole and len(block) < full and compression in (_ZIPS, _ZIP):
         inflater = zlib.decompressobj()

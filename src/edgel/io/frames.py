@@ -19,8 +19,6 @@ def depth_image(
         )
     if stored.kind == "range" and calibration is None and kind == "depth":
         kind = "range"  # A cloud's rays and distances were worked out together.
-    if kind is None and stored.kind is None and metres is None and camera is not None and camera.baseline:
-        kind = "disparity"  # Middlebury's calib.txt describes disparity maps.
     kind = kind or stored.kind or "depth"
     if metres is None and kind in ("depth", "range"):
         # A camera file's unit is that of the sensor's integers. Floats have usually been converted.

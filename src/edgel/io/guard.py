@@ -53,6 +53,8 @@ def naming(path: PathLike, trouble: str = "damaged") -> Iterator[None]:
         raise
     except EdgelError as error:
         raise FileError(f"{path}: {_one_line(str(error))}") from error
+    except MemoryError as error:
+        raise FileError(f"{path}: damaged, or too large for the memory that is free") from error
     except Exception as error:  # Decoders raise every kind of error on damaged bytes.
         detail = f"no {error}" if isinstance(error, KeyError) else str(error) or type(error).__name__
         raise FileError(f"{path}: {trouble} ({_one_line(detail)[:_LONGEST_DETAIL]})") from error
@@ -85,8 +87,11 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
     with atomic_path(path) as scratch, scratch.open("w+b") as stream:
         try:
             yield stream
-        except EdgelError as error:
-            raise error if isinstance(error, FileError) else FileError(f"{path}: {error}") from None
+        except OSError:
+            raise  # atomic_path words these.
+        except Exception:
+            with naming(path, "cannot write"):
+                raise
 
 
 def check_length(needed: int, present: int) -> None:

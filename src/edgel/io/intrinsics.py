@@ -11,7 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from edgel.depth.camera import Camera
 from edgel.depth.image import parse_unit
 from edgel.errors import EdgelError
+from edgel.io.text import cells
 
+# How many numbers make a camera.
+COUNTS = (4, 9, 12, 16)
 # Keys are compared without case or punctuation.
 MATRIX_KEYS = ("cameramatrix", "intrinsicmatrix", "camk", "k", "intrinsics", "intrinsic", "cam0", "mtx")
 _PINHOLE_KEYS = (
@@ -68,7 +71,7 @@ def from_matrix(numbers: ArrayLike) -> Camera:
     flat = np.asarray(numbers, np.float64).ravel()
     if flat.size == 4:
         return Camera(*flat)
-    if flat.size not in (9, 12, 16):
+    if flat.size not in COUNTS:
         raise EdgelError(f"a camera is fx, fy, cx, cy or a 3x3 or 4x4 matrix, not {flat.size} numbers")
     full = flat.reshape(4 if flat.size == 16 else 3, -1)
     for k in (full[:3, :3], full[:3, :3].T):
@@ -128,7 +131,7 @@ def _numbers(value: Any) -> NDArray[np.float64]:
     if isinstance(value, Mapping):
         value = {plain_key(key): inner for key, inner in value.items()}.get("data")
     if isinstance(value, str):
-        value = re.findall(r"[^\s,;\[\]()]+", value)
+        value = cells(value, ())
     if isinstance(value, list) and value and isinstance(value[0], Mapping):
         value = None
     return np.asarray(() if value is None else value, np.float64).ravel()

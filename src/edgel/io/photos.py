@@ -1,5 +1,6 @@
 """Photographs, masks and label images."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -114,9 +115,12 @@ def write_image(path: PathLike, array: ArrayLike) -> None:
                 f"{suffix} would change the values of a mask, labels, alpha or 16 bits: use .png"
             )
         else:
+            # Through memory: given a file, Pillow does not notice a write that a full disk cut short.
+            encoded = io.BytesIO()
             Image.fromarray(values).save(
-                stream, _EIGHT_BIT_FORMATS[suffix], quality=_JPEG_QUALITY, lossless=True
+                encoded, _EIGHT_BIT_FORMATS[suffix], quality=_JPEG_QUALITY, lossless=True
             )
+            stream.write(encoded.getvalue())
 
 
 def _start(path: Path) -> bytes:

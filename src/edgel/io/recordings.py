@@ -14,6 +14,7 @@ from edgel.io import bags, matroska
 from edgel.io.cameras import CameraLike, read_calibration
 from edgel.io.frames import depth_image
 from edgel.io.guard import naming, reading
+from edgel.io.intrinsics import Calibration
 from edgel.io.stored import Decoder
 
 RECORDING_SUFFIXES = (".bag", ".db3", ".mcap", ".mkv")
@@ -46,7 +47,8 @@ class Recording:
         camera: CameraLike | None = None,
         kind: str | None = None,
     ) -> None:
-        self._path, self._settings, self._done = path, (parse_unit(unit), camera, kind), 0
+        self._path, self._done = path, 0
+        self._settings = parse_unit(unit), None if camera is None else read_calibration(camera), kind
         source = matroska if Path(path).suffix.lower() == ".mkv" else bags
         with self._reading():
             if not is_recording(path):
@@ -95,10 +97,7 @@ def read_recording(
 
 
 def _frame(
-    name: str, decoder: Decoder, unit: float | None, camera: CameraLike | None, kind: str | None
+    name: str, decoder: Decoder, unit: float | None, calibration: Calibration | None, kind: str | None
 ) -> DepthImage:
     with naming(name):
-        stored = decoder()
-        height, width = stored.values.shape
-        calibration = None if camera is None else read_calibration(camera, size=(width, height))
-        return depth_image(stored, unit, calibration, kind)
+        return depth_image(decoder(), unit, calibration, kind)

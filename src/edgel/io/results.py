@@ -27,11 +27,9 @@ def mot_line(frame: int, track_id: int, box: Sequence[float], score: float) -> s
 
 def write_coco_results(path: PathLike, results: Iterable[Mapping[str, Any]]) -> None:
     """Save records that each have ``image_id``, ``category_id``, ``bbox`` and ``score``."""
+    rows = ",\n".join(map(json_line, results))
     with writing(path) as stream:
-        stream.write(b"[")
-        for index, result in enumerate(results):
-            stream.write(f"{',' if index else ''}\n{json_line(result)}".encode())
-        stream.write(b"\n]\n")
+        stream.write(f"[\n{rows}\n]\n".encode())
 
 
 class _RowWriter:

@@ -48,10 +48,11 @@ def read(path: Path) -> Stored:
             )
         kept: dict[str, Any] = {"description": page.description or None, "resolution": page.resolution}
         kept |= {"resolutionunit": page.resolutionunit, "byteorder": file.byteorder}
+        kept["compression"] = None if page.compression == tifffile.COMPRESSION.NONE else "zlib"
     return from_array(decode(path)[0], lambda stream, changed: write(stream, changed, **kept))
 
 
-def write(stream: BinaryIO, array: NDArray, **metadata: Any) -> None:
+def write(stream: BinaryIO, array: NDArray, compression: str | None = "zlib", **metadata: Any) -> None:
     """Write numbers of any type and of shape (H, W) or (H, W, C)."""
     colours = "rgb" if array.ndim == 3 and array.shape[2] > 2 else "minisblack"
     layout = "contig" if array.ndim == 3 else None
@@ -60,7 +61,7 @@ def write(stream: BinaryIO, array: NDArray, **metadata: Any) -> None:
         array,
         photometric=colours,
         planarconfig=layout,
-        compression="zlib",
+        compression=compression,
         metadata=None,
         maxworkers=1,
         **metadata,

@@ -15,7 +15,10 @@ from edgel.io.labels.objects import Box, LabelledImage, LabelledObject, bounds, 
 def read(document: dict[str, Any], path: Path, images: Path | None) -> list[LabelledImage]:
     """Every image that the document lists, with or without objects."""
     pictures = Pictures(path.parent, images, split=path.stem.rpartition("_")[2])
-    names = {str(category["id"]): str(category["name"]) for category in document.get("categories", ())}
+    names = {
+        str(category["id"]): str(category.get("name") or category["id"]).strip()
+        for category in document.get("categories", ())
+    }
     objects = defaultdict(list)
     for annotation in document["annotations"]:
         objects[str(annotation["image_id"])].append(_object(annotation, names))

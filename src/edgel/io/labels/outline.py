@@ -11,6 +11,7 @@ from edgel.atomic import PathLike
 from edgel.errors import EdgelError
 from edgel.io.guard import reading
 from edgel.io.labels.objects import polygon
+from edgel.io.text import cells
 
 _HOLDERS = ("points", "polygon", "outline", "shapes", "segmentation", "coordinates")
 
@@ -36,16 +37,16 @@ def _from_json(node: Any) -> Any:
 
 
 def _from_lines(text: str) -> list[list[float]]:
-    corners = []
+    corners, order = [], 1
     for number, line in enumerate(text.splitlines(), 1):
-        words = re.findall(r"[^\s,;|()\"]+", line.partition("#")[0].lower())
-        if not words or words == ["x", "y"]:
-            continue
-        try:
-            x, y = map(float, words)
-        except ValueError:
-            raise EdgelError(
-                f"line {number} should be x and y, with points for decimals: {line[:40]}"
-            ) from None
-        corners.append([x, y])
+        # A spreadsheet's #N/A is a lost corner, not a comment.
+        words = cells(re.sub(r"#(?![A-Z/0]+[!?]|N/A).*", "", line).lower(), (2,))
+        if sorted(words) == ["x", "y"]:
+            order = 1 if words[0] == "x" else -1
+        elif words:
+            try:
+                x, y = map(float, words[::order])
+            except ValueError:
+                raise EdgelError(f"line {number} should be x and y, not {line[:40]}") from None
+            corners.append([x, y])
     return corners

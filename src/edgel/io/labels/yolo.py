@@ -1,5 +1,6 @@
 """YOLO's text files, one an image: a class, then a box or a polygon as shares of the image's size."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from edgel.io.guard import naming, reading
 from edgel.io.labels.locate import PICTURE_SUFFIXES, by_stem, folded
 from edgel.io.labels.objects import LabelledImage, LabelledObject, bounds, polygon
 from edgel.io.photos import image_size
+from edgel.io.text import cells
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 # Augmenting tools leave corners a little outside the image. Pixel coordinates are far outside.
@@ -68,7 +70,8 @@ def _swapped(folder: Path, old: str, new: str) -> Path:
 def _classes(folders: list[Path]) -> _Classes:
     import yaml
 
-    for folder in (above for f in folders for above in (f, *f.resolve().parents[:_LEVELS])):
+    places = [above for folder in folders for above in (folder, *folder.resolve().parents[:_LEVELS])]
+    for folder in (place for place in places if os.access(place, os.R_OK)):
         for file in listed(folder, {".yaml", ".yml", ".txt", ".names", ".labels"}):
             if file.name.lower() in _NAME_LISTS:
                 return _Classes(dict(enumerate(filter(None, map(str.strip, _text(file).splitlines())))))
@@ -92,7 +95,7 @@ def _objects(path: Path, image: Path, classes: _Classes) -> tuple[LabelledObject
     with naming(path, "cannot read"):
         lines = _text(path).splitlines()
     for number, line in enumerate(lines, 1):
-        words = re.findall(r"[^\s,;]+", line.partition("#")[0])
+        words = cells(line.partition("#")[0], range(5, len(line)))
         with naming(f"{path}: line {number}", "expected a class number, then x, y, width and height"):
             if words:
                 objects.append(_object(np.array(words, float), size, classes))
