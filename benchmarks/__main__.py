@@ -25,8 +25,8 @@ SECTIONS = {
 }
 INTRODUCTION = """# Benchmarks
 
-`make benchmarks` writes this page; `python -m benchmarks SECTION` rewrites one section of it. Every figure for
-edgel is with default settings. The real data sets are other people's, and are not in this repository:
+`make benchmarks` writes this page; `python -m benchmarks SECTION` rewrites one section of it. Every figure
+for edgel is with default settings. The real data sets are other people's, and are not in this repository:
 [data.md](data.md) credits them and says how to lay them out under `EDGEL_DATA`.
 """
 

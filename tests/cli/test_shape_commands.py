@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -110,16 +111,19 @@ def test_track_writes_mot_rows_from_frames_and_json_from_a_video(edgel, model):
 def test_an_interrupted_track_keeps_its_rows(edgel, model):
     save_scene("frames/0.png", Pose(150, 120))
     edgel("track", model, "frames")
-    for number in range(1, 2000):
+    for number in range(1, 200):
         Path(f"frames/{number}.png").hardlink_to("frames/0.png")
-    with subprocess.Popen([*EDGEL, "track", model, "frames", "-o", "t.csv"], stderr=subprocess.PIPE) as run:
+    # A shell's background jobs ignore Ctrl-C, and pass that on.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [*EDGEL, "track", model, "frames", "-o", "t.csv"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=listen) as run:
         next(line for line in run.stderr if b"25%" in line)
         run.send_signal(signal.SIGINT)
         assert b"Traceback" not in run.stderr.read()
     frames = np.loadtxt("t.csv", delimiter=",")[:, 0]
     assert run.returncode != 0
     assert frames.tolist() == list(range(1, len(frames) + 1))
-    assert 500 <= len(frames) < 2000
+    assert 50 <= len(frames) < 200
 
 
 def test_the_three_real_clips(edgel, data):

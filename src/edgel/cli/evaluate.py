@@ -64,7 +64,7 @@ def evaluate(
     announce_compiling()
     suffix = subject.suffix.lower()
     if suffix == ".edgel" or (suffix != ".npz" and is_zipfile(subject)):
-        search = options.search(scales, angles, None, polarity) | {"threads": threads}
+        search = options.search(scales, angles, None, polarity, threads=threads)
         reader = options.reader(depth, unit, camera, kind, None)
         scores = _score_model(subject, labels, images, category, reader, search, iou, plot)
     else:

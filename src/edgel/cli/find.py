@@ -66,7 +66,7 @@ def find(
         output, overlay = None, output
     files = [model, *(also or ())]
     models = tuple(map(load_model, files))
-    search = options.search(scales, angles, region, polarity) | {"min_score": min_score, "limit": limit}
+    search = options.search(scales, angles, region, polarity, min_score=min_score, limit=limit)
     # Wrong options are refused once, here, and not for every image.
     models[0].plan((1, 1), **search)
     reader = options.reader(depth, unit, camera, kind, topic)

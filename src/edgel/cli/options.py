@@ -100,11 +100,14 @@ def numbers(option: str, text: str | None, form: str) -> Any:
     return values
 
 
-def search(scales: str | None, angles: str | None, region: str | None, polarity: str) -> dict[str, Any]:
-    """The keyword arguments that say where to search."""
+def search(
+    scales: str | None, angles: str | None, region: str | None, polarity: str, **others: Any
+) -> dict[str, Any]:
+    """The keyword arguments of a search."""
     return {
         "scales": numbers("--scales", scales, "LOW,HIGH"),
         "angles": numbers("--angles", angles, "LOW,HIGH"),
         "region": numbers("--region", region, "X,Y,W,H"),
         "polarity": polarity,
+        **others,
     }

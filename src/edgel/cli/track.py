@@ -57,7 +57,7 @@ def track(
 
     announce_compiling()
     shape, reader = load_model(model), options.reader(depth, unit, camera, kind, topic)
-    search = options.search(scales, angles, region, polarity) | {"min_score": min_score}
+    search = options.search(scales, angles, region, polarity, min_score=min_score)
     tracker = Tracker(shape, threads=threads, **search)
     sources = reader.sources(frames)
     check_outputs([output, video], [model, camera, *(source.path for source in sources)])

@@ -129,8 +129,8 @@ def _mask(name: str, mask: Any, size: tuple[int, int]) -> NDArray[np.bool_] | No
 
 
 def _extent(mask: NDArray[np.bool_]) -> Box:
-    columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
-    return columns[0], rows[0], np.ptp(columns) + 1, np.ptp(rows) + 1
+    columns, rows = (np.flatnonzero(mask.any(axis=axis)).tolist() for axis in (0, 1))
+    return columns[0], rows[0], columns[-1] + 1 - columns[0], rows[-1] + 1 - rows[0]
 
 
 def _box(box: Any, size: tuple[int, int]) -> Box:
