@@ -244,6 +244,33 @@ def test_a_header_that_claims_too_much(tmp_path, suffix, side, message):
         read_depth(tmp_path / f"a.{suffix}")
 
 
+def test_exr_tiff_and_ros_headers_that_claim_too_much(tmp_path):
+    exr, _ = depth_file(tmp_path, "render.exr")
+    exr.write_bytes(exr.read_bytes().replace(struct.pack("<2i", 63, 47), struct.pack("<2i", 20_000, 20_000)))
+    tiff, _ = depth_file(tmp_path, "double.tiff")
+    with tifffile.TiffFile(tiff, mode="r+") as file:
+        file.pages.first.tags["ImageWidth"].overwrite(2**30)
+    name, fields = samples.image_message(millimetres(), "16UC1")
+    bag = samples.bag(tmp_path / "a.bag", [("/depth", (name, fields | {"width": 2**30}))])
+    for path in (exr, tiff, bag):
+        with pytest.raises(EdgelError, match="over the limit"):
+            read_depth(path)
+
+
+def test_a_cloud_with_padding_fields_and_a_header_from_windows(tmp_path):
+    lines = [
+        "FIELDS _ x y z _",
+        "SIZE 1 4 4 4 1",
+        "TYPE U F F F U",
+        "COUNT 4 1 1 1 4",
+        "WIDTH 64",
+        "HEIGHT 48",
+    ]
+    header = "".join(f"{line} \r\n" for line in [*lines, "DATA binary"]).encode()
+    (tmp_path / "a.pcd").write_bytes(header + np.pad(samples.points(), ((0, 0), (0, 0), (1, 1))).tobytes())
+    np.testing.assert_array_equal(read_depth(tmp_path / "a.pcd").z, metres())
+
+
 def cloud_points(depth):
     return depth.camera.rays(64, 48) * depth.z[..., None]
 
