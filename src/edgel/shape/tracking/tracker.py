@@ -5,22 +5,25 @@ from typing import Any
 
 import numpy as np
 
+from edgel.errors import EdgelError
 from edgel.shape.examples import Box
-from edgel.shape.matches import Matches
+from edgel.shape.matches import Matches, place
 from edgel.shape.model import Model
-from edgel.shape.search import Range
-from edgel.shape.tracking.motion import Motion
+from edgel.shape.search import Fits, Range
+from edgel.shape.tracking.cells import Frame
+from edgel.shape.tracking.finder import Finder
+from edgel.shape.tracking.pairing import joined, pair, pooled
+from edgel.shape.tracking.parts import Parts
 
-MEMORY = 50
+# Frames from one search of the whole image to the next, while one object is followed. With more objects the
+# searches come sooner, so that they keep the same share of the time.
+RESCAN = 16
+# The most, while an object is lost.
+RESCAN_FOR_LOST = 4
 
 
 class Tracker:
-    """Follows every instance of a model through a video.
-
-    Attributes:
-        lost: The identities that were not seen in the last frame, but are remembered.
-        ended: The identities that were given up in the last frame.
-    """
+    """Follows every instance of a model through a video."""
 
     def __init__(
         self,
@@ -33,39 +36,55 @@ class Tracker:
         polarity: str = "ignore",
         threads: int | None = None,
     ) -> None:
+        if not isinstance(model, Model):
+            raise EdgelError(f"a Tracker needs a model from learn or load_model, not {type(model).__name__}")
         self.model = model
-        self._options: dict[str, Any] = {"scales": scales, "angles": angles, "min_score": min_score}
-        self._options |= {"region": region, "polarity": polarity, "threads": threads}
-        self._motions: dict[int, Motion] = {}
-        self._missed: dict[int, int] = {}
-        self._count = 0
+        self._finder = Finder(model, scales, angles, min_score, region, polarity, threads)
+        self._crowd = Parts(model, self._finder)
+        self._identities = self._since_scan = 0
         self.lost: tuple[int, ...] = ()
         self.ended: tuple[int, ...] = ()
 
     def update(self, image: Any) -> Matches:
         """The objects that are seen in the next frame, each with its ``track_id``."""
-        found = self.model.find(image, **self._options)
-        for name, motion in self._motions.items():
-            motion.predict()
-            self._missed[name] += 1
-        names = []
-        for match in found:
-            pose = np.array([match.x, match.y, match.angle, np.log(match.scale)])
-            gaps = {
-                name: np.hypot(*((pose - motion.pose) / motion.spread)[:2])
-                for name, motion in self._motions.items()
-                if self._missed[name]
-            }
-            if gaps and min(gaps.values()) < 5:
-                name = min(gaps, key=gaps.__getitem__)
-                self._motions[name].correct(pose, np.sqrt(match.covariance.diagonal()))
-            else:
-                name = self._count = self._count + 1
-                self._motions[name] = Motion(pose, float(np.sqrt(np.prod(self.model.box[2:]))))
-            self._missed[name] = 0
-            names.append(name)
-        self.ended = tuple(name for name, missed in self._missed.items() if missed > MEMORY)
-        for name in self.ended:
-            del self._motions[name], self._missed[name]
-        self.lost = tuple(name for name, missed in self._missed.items() if missed)
-        return replace(found, track_id=np.array(names, np.int64))
+        frame = self._finder.frame(image)
+        tracks = before = list(self._crowd.tracks)
+        for track in tracks:
+            track.predict(self._finder.area)
+        fits = self._search(frame)
+        pairs = pair(tracks, fits)
+        for track in tracks:
+            track.observe(frame, fits[pairs[track], None] if track in pairs else None)
+        self._crowd.renew(frame, fits, pairs)
+        self.ended = tuple(
+            track.identity for track in before if track.identity and track not in self._crowd.tracks
+        )
+        return self._matches(fits[:0])
+
+    def _search(self, frame: Frame) -> Fits:
+        tracks = self._crowd.tracks
+        near = {track: self._finder.near(frame, track.motion, 0.6) for track in tracks if track.wants_fit}
+        searches = list(near.values())
+        seen = sum(not track.missed for track in tracks)
+        interval = RESCAN / seen if seen else 0
+        if any(track.missed for track in tracks):
+            interval = min(interval, RESCAN_FOR_LOST)
+        self._since_scan += 1
+        if self._since_scan >= interval or any(track.slipped(fits) for track, fits in near.items()):
+            searches.append(self._finder.everywhere(frame, 1.0))
+            self._since_scan = 0
+        return pooled(searches or [self._none], self._finder.side)
+
+    def _matches(self, none: Fits) -> Matches:
+        self._none = none
+        shown = [track for track in self._crowd.tracks if track.believed and not track.missed]
+        for track in shown:
+            if not track.identity:
+                track.identity = self._identities = self._identities + 1
+        self.lost = tuple(
+            track.identity for track in self._crowd.tracks if track.identity and track not in shown
+        )
+        matches = place(
+            joined([none, *(track.report() for track in shown)]), self.model.box, self.model.origin
+        )
+        return replace(matches, track_id=np.array([track.identity for track in shown], np.int64)).best()

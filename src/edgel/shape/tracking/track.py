@@ -1,0 +1,115 @@
+"""One object: its motion, its appearance and the model's last fit to it."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+import numpy as np
+
+from edgel.edgels import Window
+from edgel.shape.search import Column, Fits
+from edgel.shape.tracking.appearance import Appearance, View
+from edgel.shape.tracking.cells import Frame
+from edgel.shape.tracking.motion import ANGLE, ZOOM, Motion, Pose, X, Y, poses_of
+
+# Likeness is the appearance's response over its usual response. From here an object counts as seen; a lost
+# one needs more; and only clear views are learned from, so that what hides it is not.
+SEEN, SEEN_AGAIN, CLEAR = 0.35, 0.45, 0.5
+# The latest frame's weight in the usual response.
+USUAL_RATE = 0.1
+# The standard deviation of a pose that the appearance gives. Positions are in units of the object's size.
+APPEARANCE_SPREAD = np.array([0.03, 0.03, 2.0, 0.01])
+# The appearance is sought with at least and at most this standard deviation, in the same units.
+LEAST_SPREAD, MOST_SPREAD = 0.1, 0.4
+
+
+class Track(ABC):
+    """What is known of one object.
+
+    Args:
+        fit: The one fit with which it starts.
+        min_score: The score from which a fit is believed.
+
+    Attributes:
+        identity: 0 until it is first reported.
+        missed: For how many frames it has not been seen.
+        unfitted: For how many frames the model has not been believed on it.
+        last_seen: Its pose then.
+    """
+
+    def __init__(self, frame: Frame, fit: Fits, size: tuple[float, float], min_score: float) -> None:
+        self.fit, self.min_score = fit, min_score
+        self.last_seen = pose = poses_of(fit)[0]
+        self.size = size
+        self.motion = Motion(pose, math.sqrt(self.size[0] * self.size[1]))
+        self.appearance = Appearance(frame, pose, self.size)
+        self.identity = self.missed = self.unfitted = self.age = 0
+        self.area: Window = (0, 0, *frame.source.size)
+        self.likeness = self._usual = 1.0
+
+    @property
+    @abstractmethod
+    def believed(self) -> bool:
+        """Whether it is taken for an instance of the model."""
+
+    @abstractmethod
+    def observe(self, frame: Frame, fit: Fits | None) -> None:
+        """Move from the prediction to where the object is, given the fit that fell to this track, if any."""
+
+    @abstractmethod
+    def affinity(self, poses: Pose, scores: Column) -> Column:
+        """How well each of (N, 4) fitted poses would suit it. 0 where it is out of reach."""
+
+    def predict(self, area: Window) -> None:
+        """Move on by a frame. An object that leaves the area is awaited where it left."""
+        self.age += 1
+        self.motion.predict()
+        self.area = area
+        self.motion.confine(area, self.motion.size / 2)
+
+    @property
+    def inside(self) -> bool:
+        """Whether its centre is in the area."""
+        left, top, right, bottom = self.area
+        x, y = self.motion.pose[:2]
+        return bool(left <= x <= right and top <= y <= bottom)
+
+    def report(self) -> Fits:
+        """The last fit, moved to the filter's pose."""
+        pose = self.motion.pose
+        scale = math.exp(pose[ZOOM])
+        units = np.array([1, 1, 1, scale])
+        return replace(
+            self.fit,
+            x=pose[X, None],
+            y=pose[Y, None],
+            angle=pose[ANGLE, None],
+            scale=np.array([scale]),
+            covariance=(self.motion.covariance * np.outer(units, units))[None],
+            score=self.fit.score * min(self.likeness, 1),
+            coverage=self.fit.coverage * min(self.likeness, 1),
+        )
+
+    def resemblance(self, frame: Frame, pose: Pose) -> float:
+        """The likeness of whatever is at a pose."""
+        return View(self.appearance, frame, pose).peak(LEAST_SPREAD * self.motion.size / 2)[1] / self._usual
+
+    def _look(self, frame: Frame) -> tuple[View, Pose, float]:
+        """The view round the prediction, the best pose in it, and the likeness there."""
+        size, pose = self.motion.size, self.motion.pose
+        view = View(self.appearance, frame, pose)
+        pose, response = view.peak(
+            min(math.hypot(self.motion.spread[X], LEAST_SPREAD * size), MOST_SPREAD * size)
+        )
+        return view, pose, response / self._usual
+
+    def _follow(self, view: View, pose: Pose, likeness: float) -> None:
+        """Take the appearance's word for the place and the scale. It does not measure the angle."""
+        pose = view.rescaled(pose)
+        pose[ANGLE] = self.last_seen[ANGLE]
+        doubt = self.motion.size / min(likeness, 1) ** 2
+        self.motion.correct(pose, APPEARANCE_SPREAD * (doubt, doubt, 1, 1))
+
+    def _saw(self, likeness: float) -> None:
+        self.missed, self.last_seen, self.likeness = 0, self.motion.pose, likeness
+        self._usual *= 1 + USUAL_RATE * (likeness - 1)
