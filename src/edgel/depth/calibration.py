@@ -62,9 +62,11 @@ def frame_noise(depth: DepthImage, z: NDArray[np.float32], readings: NDArray, sc
     metric = depth.unit is not None
     if len(readings) == 0:
         return Noise((1.0,), (0.0,), kind=depth.kind, metric=metric)
-    lag, correlation = _lag(z, scale)
-    levels, bends = _second_differences(z, *scale, lag, _SITES)
-    knots, shares = _noise_curve(levels, bends / np.float32(_bend_sigma(lag, correlation)), scale)
+    lag, correlation, knots, shares = _measure(z, scale, max(4, _LONGEST_LAG * max(z.shape)))
+    blur = estimate_blur(z, scale, float(np.interp(1, knots, shares)))
+    if correlation and 4 * blur >= 2 * lag:
+        lag, correlation, knots, shares = _measure(z, scale, 4 * blur)
+        blur = estimate_blur(z, scale, float(np.interp(1, knots, shares)))
     # The table spans the frame, so that a later frame in another unit can be told from it.
     values = np.concatenate([readings[:1], scale.readings(knots), readings[-1:]]).astype(float)
     values = np.unique(np.clip(values, readings[0], readings[-1]))
@@ -72,8 +74,14 @@ def frame_noise(depth: DepthImage, z: NDArray[np.float32], readings: NDArray, sc
     sigmas = np.exp(np.interp(np.log(at), np.log(knots), np.log(shares))) * at / scale.gain
     steps = quantisation_steps(readings, values, scale.distance)
     sigmas = np.maximum(sigmas, steps / math.sqrt(12))
-    blur = min(estimate_blur(z, scale, float(np.interp(1, knots, shares))), MOST_BLUR)
     return Noise(tuple(values), tuple(sigmas), tuple(steps), blur, correlation, depth.kind, metric)
+
+
+def _measure(z, scale, longest):
+    lag, correlation, excess = _lag(z, scale, longest)
+    levels, bends = _second_differences(z, *scale, lag, _SITES)
+    knots, shares = _noise_curve(levels, bends, scale)
+    return lag, correlation, knots, shares * excess / _bend_sigma(lag, correlation)
 
 
 def _sequence(frames: DepthImage | ArrayLike | Iterable[DepthImage | ArrayLike]) -> list[DepthImage]:
@@ -121,18 +129,20 @@ _CORRELATIONS = np.linspace(0.1, 0.5, 17)
 _GROWTHS = _bend_sigma(1, _CORRELATIONS) / _bend_sigma(0.5, _CORRELATIONS)
 
 
-def _lag(z: NDArray[np.float32], scale: Scale) -> tuple[int, float]:
+def _lag(z: NDArray[np.float32], scale: Scale, longest: float) -> tuple[int, float, float]:
     """The lag at which the noise is nearly independent, and the correlation that the lag before implies."""
 
     def size(lag: int) -> float:
         bends = np.sort(np.abs(_second_differences(z, *scale, lag, _LAG_SITES)[1]))
         return float(bends[: len(bends) * 2 // 3].sum()) / max(len(bends), 1) + _SILENT
 
-    lag, longest = 1, max(4, _LONGEST_LAG * max(z.shape))
-    half = this = size(1)
-    while 2 * lag <= longest and (double := size(2 * lag)) > _LEVELLED * this:
-        lag, half, this = 2 * lag, this, double
-    return lag, 0.0 if lag == 1 else lag * float(np.interp(this / half, _GROWTHS, _CORRELATIONS))
+    lag, half, this, double = 1, 0.0, size(1), size(2)
+    while 2 * lag <= longest and double > _LEVELLED * this:
+        lag, half, this, double = 2 * lag, this, double, size(4 * lag)
+    correlation = lag * float(np.interp(this / half, _GROWTHS, _CORRELATIONS)) if half else 0.0
+    from edgel.depth.cuts import T
+    expected = _bend_sigma(2 * lag, correlation) / _bend_sigma(lag, correlation)
+    return lag, correlation, float(np.clip(double / this / expected / 1.1, 1, T['boost']))
 
 
 def _noise_curve(levels: NDArray, errors: NDArray, scale: Scale) -> tuple[NDArray, NDArray]:

@@ -10,52 +10,57 @@ from numpy.typing import NDArray
 from edgel.compiled import kernel
 
 Floats = NDArray[np.float32]
+f32 = np.float32
 
 # How far a contour may shift from one line to the next, in pixels. Flatter ones are the other axis's.
 _SHIFT = 1
 # Odds beyond these are certainty, and would overflow.
-_CERTAIN = 1e12
+_CERTAIN = f32(1e12)
 
 
+@kernel
 def along_contours(
-    near: NDArray[np.int32], far: NDArray[np.int32], odds: Floats, shape: tuple[int, ...], axis: int,
-    alone: float, joined: float,
+    near: NDArray[np.int32], far: NDArray[np.int32], odds: Floats, shape: tuple[int, int], axis: int,
+    alone: float, joined: float, hole_joined: float, slant: float,
 ) -> Floats:  # fmt: skip
     """The (N,) probabilities of cuts given by their pixels' flat indices and their own odds.
 
     A cut's prior odds are multiplied by ``joined`` for each neighbour that is a jump, and by ``alone`` for
     each that is not.
     """
-    y, x = np.divmod(near, shape[1])
-    line, place = (x, y) if axis else (y, x)
-    # Cuts that face opposite ways never join, so they go on lines of their own. Gaps keep lines apart.
-    lines, pitch = shape[axis] + 1, shape[1 - axis] + 2 * _SHIFT + 1
-    keys = (line + (far > near) * lines).astype(np.int64) * pitch + place
-    order = np.argsort(keys)
-    probability = np.empty_like(odds)
-    probability[order] = _smooth(keys[order], odds[order], pitch, lines, alone, joined)
-    return probability
+    count, width, stride = len(odds), np.uint32(shape[1]), shape[1] if axis else 1
+    pitch = shape[1 - axis] + 2 * _SHIFT
+    lines, slots, order = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.uint32)
+    starts = np.zeros(shape[axis] + 1, np.uint32)
+    for cut in range(count):
+        y = np.uint32(near[cut]) // width
+        x = np.uint32(near[cut] - y * width)
+        lines[cut] = x if axis else y
+        # Cuts that face opposite ways never join, so each way has its own slots.
+        slots[cut] = (y if axis else x) + pitch * (far[cut] > near[cut])
+        starts[lines[cut] + 1] += 1
+    for line in range(shape[axis]):
+        starts[line + 1] += starts[line]
+    for cut in range(count):
+        order[starts[lines[cut]]] = cut
+        starts[lines[cut]] += 1
 
-
-@kernel
-def _smooth(keys: NDArray[np.int64], odds: Floats, pitch: int, lines: int, alone: float, joined: float) -> Floats:
-    count = len(keys)
-    factors = np.empty((2, count), np.float32)
-    for side in range(2):
-        way = 1 - 2 * side
-        other = origin = side * (count - 1)
+    result = np.empty(count, np.float32)
+    # The odds that each slot last passed on, and from which line, for even and for odd lines.
+    messages, senders = np.zeros((2, 2 * pitch), np.float32), np.empty((2, 2 * pitch), np.int32)
+    for way in (1, -1):
+        senders[:] = -2
         for step in range(count):
-            this = origin + way * step
-            wanted = keys[this] - way * pitch
-            while (wanted - keys[other]) * way > _SHIFT:
-                other += way
-            best, scan = 0.0, other
-            while (keys[scan] - wanted) * way <= _SHIFT:
-                best = max(best, min(odds[scan], _CERTAIN) * factors[side, scan])
-                scan += way
-            factors[side, this] = (alone + joined * best) / (1 + best)
-    probability = np.empty(count, np.float32)
-    for this in range(count):
-        total = min(odds[this], _CERTAIN) * factors[0, this] * factors[1, this]
-        probability[this] = total / (1 + total)
-    return probability
+            cut = order[step if way > 0 else count - 1 - step]
+            line, slot = np.int64(lines[cut]), np.int64(slots[cut])
+            mine, theirs = np.uint64(line & 1), np.uint64(~line & 1)
+            best = f32(0)
+            for shift in range(2 * _SHIFT + 1):
+                at = np.uint64(slot + shift)
+                best = max(best, messages[theirs, at] if senders[theirs, at] == line - way else f32(0))
+            bond = f32(hole_joined if abs(far[cut] - near[cut]) > stride else joined)
+            factor = (f32(alone) + bond * best) / (f32(1) + best)
+            message = min(odds[cut], _CERTAIN) * factor
+            messages[mine, slot + _SHIFT], senders[mine, slot + _SHIFT] = message, line
+            result[cut] = message if way > 0 else f32(1) - f32(1) / (f32(1) + result[cut] * factor)
+    return result

@@ -13,14 +13,18 @@ _INSIDE = 3.0
 _AT_END = 4.5
 # Pixels beyond an end that show where its surface is heading.
 _RUN = 4
+_WIDEST_HOLE = 24
 
 
 @kernel
-def _heading(w: Floats, sigma: Floats, at: int, stride: int, room: int) -> tuple[int, float, float]:
-    """The line through the pixels beyond ``at``: how many it fits, its value at ``at``, and its slope outwards."""
+def _heading(w: Floats, sigma: Floats, at: int, stride: int, room: int) -> tuple[bool, float, float]:
+    """Whether a surface is seen beyond ``at``, its value if continued to ``at``, and its slope outwards."""
+    skipped = 0
+    while skipped < min(room - 1, _WIDEST_HOLE) and np.isnan(w[at + (skipped + 1) * stride]):
+        skipped += 1
     count, total, moment = 0, 0.0, 0.0
-    while count < min(room, _RUN):
-        here = at + (count + 1) * stride
+    while count < min(room - skipped, _RUN):
+        here = at + (skipped + count + 1) * stride
         bend = w[here] - 2 * w[here - stride] + w[here - 2 * stride] if count >= 2 else 0 * w[here]
         if not abs(bend) <= 8 * sigma[here]:
             break
@@ -28,10 +32,13 @@ def _heading(w: Floats, sigma: Floats, at: int, stride: int, room: int) -> tuple
         total += w[here]
         moment += count * w[here]
     if count < 3:
-        return 0, w[at], 0.0
+        return False, w[at], 0.0
+    if skipped:
+        # Across a hole a slope is no guide, and a surface may have moved.
+        return abs(total / count - w[at]) > _INSIDE * sigma[at], total / count, 0.0
     middle = (count + 1) / 2
     slope = (moment - middle * total) / (count * (count * count - 1) / 12)
-    return count, total / count - slope * middle, slope
+    return True, total / count - slope * middle, slope
 
 
 @kernel

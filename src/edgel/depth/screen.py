@@ -10,20 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
+from edgel.depth.slopes import CELL_BITS
 
 Floats = NDArray[np.float32]
+f32 = np.float32
 
 # The noise table has 32 entries to the octave, for levels from 2⁻⁸ to 2⁸. A float's top bits index it.
 _SHIFT, _ENTRIES = 18, 512
 _FIRST = (127 - 8) << 5
 TABLE_LEVELS = (((np.arange(_ENTRIES, dtype=np.int32) + _FIRST) << _SHIFT) + (1 << _SHIFT - 1)).view(np.float32)
-# Local noise is measured in tiles of 2⁴ px, on every fourth row.
-TILE_BITS, _ROW_STRIDE = 4, 4
-# A fifth of the pixels of white noise are spikes of over 1.3σ. Edges and poles make far fewer.
-_SPIKY_SHARE, _SPIKE_SIGMAS = 0.2, 1.3
+# Local noise is measured in tiles of 2⁴ px, on every other row.
+TILE_BITS, _ROW_STRIDE = 4, 2
+# One pixel in 25 of white noise is a spike of over 1.5σ.
+_SPIKY_SHARE, _SPIKE_SIGMAS = 0.04, 1.5
 # A lesser excess is chance.
-_LEAST_GAIN = 1.6
-_SPIKE_SIZES = 16
+_LEAST_GAIN = 1.4
+# Not all of the shared slope is taken off, so that a sheer ramp passes however long it is.
+_TREND = 0.9
 # Equal slopes must not be told apart by rounding, or results would depend on the unit.
 _TIE = np.float32(1.001)
 
@@ -32,13 +35,15 @@ class Pairs(NamedTuple):
     """Valid pixels that follow one another along a row or a column, perhaps across a hole. Arrays are (N,)."""
 
     first: NDArray[np.int32]  # Flat index of the upper or left pixel.
+    position: NDArray[np.int32]  # Its index along its row or column.
     gap: NDArray[np.int32]  # Pixels to the other one.
-    sigmas: Floats  # (N, 2) noise at each, as a share of the depth.
+    measures: Floats  # (N, 4) noise at each as a share of the depth, then the slope law's location and scale.
 
 
 @kernel
-def _entry(level: np.float32) -> int:
-    return min(max((np.float32(level).view(np.int32) >> _SHIFT) - _FIRST, 0), _ENTRIES - 1)
+def _entry(level: np.float32) -> np.uint16:
+    bits = np.int32((f32(level).view(np.int32) >> _SHIFT) - _FIRST)
+    return np.uint16(min(max(bits, np.int32(0)), np.int32(_ENTRIES - 1)))
 
 
 @kernel
@@ -50,29 +55,39 @@ def local_gains(z: Floats, offset: np.float32, gain: np.float32, table: Floats) 
     height, width = z.shape
     rows, columns = ((height - 1) >> TILE_BITS) + 1, ((width - 1) >> TILE_BITS) + 1
     gains = np.ones((rows, columns), np.float32)
-    tally, valid = np.empty((columns, _SPIKE_SIZES), np.int32), np.empty(columns, np.int32)
-    spikes = np.empty(max(width - 2, 0), np.float32)
+    spikes = np.full(((1 << TILE_BITS) // _ROW_STRIDE, columns << TILE_BITS), np.nan, np.float32)
+    entries, sigmas = np.empty(max(width - 2, 0), np.uint16), np.empty(max(width - 2, 0), np.float32)
+    counts = np.empty((2, spikes.shape[1]), np.int32)
     for row in range(rows):
-        tally[:], valid[:] = 0, 0
-        for y in range((row << TILE_BITS) + 1, min((row + 1) << TILE_BITS, height), _ROW_STRIDE):
-            left, middle, right = z[y, :-2], z[y, 1:-1], z[y, 2:]
-            for x in range(len(spikes)):
-                up, down = middle[x] - left[x], middle[x] - right[x]
-                height_over = max(min(up, down), -max(up, down))
-                spikes[x] = height_over / (middle[x] + offset) + np.float32(0) * (up + down)
-            for x in range(len(spikes)):
-                size = spikes[x] / table[_entry((middle[x] + offset) * gain)]
-                valid[x >> TILE_BITS] += size == size
-                if size > _SPIKE_SIGMAS * _LEAST_GAIN:
-                    half_octaves = int(2 * np.log2(size / (_SPIKE_SIGMAS * _LEAST_GAIN)))
-                    tally[x >> TILE_BITS, min(half_octaves, _SPIKE_SIZES - 1)] += 1
+        counts[:] = 0
+        valid, high = counts[0], counts[1]
+        lines = 0
+        for y in range((row << TILE_BITS) + 1, min((row + 1) << TILE_BITS, height - 1), _ROW_STRIDE):
+            left, middle, right, above, below = z[y], z[y][1:], z[y][2:], z[y - 1][1:], z[y + 1][1:]
+            line = spikes[lines]
+            lines += 1
+            for x in range(len(entries)):
+                entries[x] = _entry((middle[x] + offset) * gain)
+            for x in range(len(entries)):
+                sigmas[x] = table[entries[x]]
+            for x in range(len(entries)):
+                a, b, c, d, here = left[x], right[x], above[x], below[x], middle[x]
+                size = max(here - max(max(a, b), max(c, d)), min(min(a, b), min(c, d)) - here)
+                line[x] = f32(np.nan) if np.isnan(a + b + c + d) else size / (sigmas[x] * (here + offset))
+            for x in range(len(entries)):
+                valid[x] += line[x] == line[x]
+                high[x] += line[x] > f32(_SPIKE_SIGMAS * _LEAST_GAIN)
         for column in range(columns):
-            count = 0
-            for size_index in range(_SPIKE_SIZES - 1, -1, -1):
-                count += tally[column, size_index]
-                if count > max(_SPIKY_SHARE * valid[column], 3):
-                    gains[row, column] = _LEAST_GAIN * 2 ** ((size_index + 0.5) / 2)
-                    break
+            seen = over = 0
+            for x in range(column << TILE_BITS, (column + 1) << TILE_BITS):
+                seen, over = seen + valid[x], over + high[x]
+            level = f32(_LEAST_GAIN)
+            while over > max(_SPIKY_SHARE * seen, 2):
+                gains[row, column] = level * 2**0.25
+                level, over = level * f32(2**0.5), 0
+                for y in range(lines):
+                    for x in range(column << TILE_BITS, (column + 1) << TILE_BITS):
+                        over += spikes[y, np.uint64(x)] > level * f32(_SPIKE_SIGMAS)
     # A noisy patch does not end at a tile's border.
     spread = np.ones_like(gains)
     for row in range(rows):
@@ -86,42 +101,52 @@ def local_gains(z: Floats, offset: np.float32, gain: np.float32, table: Floats) 
 
 
 @kernel
-def _flag(before: Floats, first: Floats, second: Floats, after: Floats, bars: Floats, peak: np.float32, flags: NDArray) -> None:
-    """Mark the rims of holes, and the differences that pass their bar and are the largest of three.
+def _flag(line: tuple[Floats, ...], bars: Floats, trend: np.float32, flags: NDArray[np.uint8]) -> None:
+    """Mark the rims of holes, and the differences that are the largest of three and pass their bar.
 
-    On an even slope the largest stands out by less than ``peak`` times the bar. A negative ``peak`` asks for
-    the bar alone.
+    ``line`` has six arrays: the pixels far before, just before, in, and just and far after each pair. The
+    slope that both sides share, times ``trend``, is taken off first. With no trend, only the bar counts.
     """
+    behind, before, first, second, after, ahead = line
     for x in range(len(bars)):
         rise = second[x] - first[x]
-        size, sign = abs(rise), np.float32(1) if rise > 0 else np.float32(-1)
+        size, sign = abs(rise), f32(1) if rise > 0 else f32(-1)
         last, following = (first[x] - before[x]) * sign, (after[x] - second[x]) * sign
+        left, right = (first[x] - behind[x]) * sign, (ahead[x] - second[x]) * sign
         # Comparisons with a missing neighbour are false, and so let the pair through.
         beaten = (last * _TIE >= size) | (following > size * _TIE)
-        even = (size - last < peak * bars[x]) & (size - following < peak * bars[x])
-        step = (size > bars[x]) & ((peak < 0) | ~(beaten | even))
+        over = size - bars[x]
+        even = (left * trend > over) & (right * trend > over)
+        step = (over > 0) & ((trend == 0) | ~(beaten | even))
         flags[x] = step | ((first[x] == first[x]) & (second[x] != second[x]))
 
 
 @kernel
 def screen(
     z: Floats, offset: np.float32, gain: np.float32, table: Floats, gains: Floats, tile_bits: int,
-    top: int, bottom: int, bar: np.float32, peak: np.float32,
+    top: int, bottom: int, bar: np.float32, reach: int,
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:  # fmt: skip
     """Flat indices of the first pixels of the pairs worth a look in some rows: along rows, and down columns.
 
     A pixel's noise is ``table`` at its level times ``gains`` at its tile. ``bar`` counts in that noise.
     """
     height, width = z.shape
-    found = np.empty((2, (bottom - top) * width), np.int32)
+    found = np.empty((2, (bottom - top) * width + 8), np.int32)
     counts = np.zeros(2, np.int64)
     bars, row_gains = np.empty(width, np.float32), np.empty(width, np.float32)
     entries = np.empty(width, np.uint16)
-    padded, blank = np.full(width + 3, np.nan, np.float32), np.full(width, np.nan, np.float32)
+    padded, blank = np.full(width + 2 * reach + 3, np.nan, np.float32), np.full(width, np.nan, np.float32)
     flags = np.zeros((width + 7) // 8 * 8, np.uint8)
     words = flags.view(np.uint64)
+    trend = f32(_TREND / reach if reach else 0)
+    shifted = padded[1:], padded[reach:], padded[reach + 1 :], padded[reach + 2 :], padded[reach + 3 :], padded[2 * reach + 2 :]
+    inner = shifted[2]
+
+    def row_at(y: int) -> Floats:
+        return z[y] if 0 <= y < height else blank
+
     for y in range(top, bottom):
-        row, inner = z[y], padded[1:]
+        row = z[y]
         if y == top or y >> tile_bits != (y - 1) >> tile_bits:
             for x in range(width):
                 row_gains[x] = bar * gains[y >> tile_bits, x >> tile_bits]
@@ -134,16 +159,17 @@ def screen(
             bars[x] *= row_gains[x] * (row[x] + offset)
         for axis in range(2 if y + 1 < height else 1):
             if axis == 0:
-                _flag(padded, inner, padded[2:], padded[3:], bars, peak, flags)
+                _flag(shifted, bars, trend, flags)
                 flags[width - 1] = 0
             else:
-                _flag(z[y - 1] if y else blank, row, z[y + 1], z[y + 2] if y + 2 < height else blank, bars, peak, flags)
+                column = row_at(y - reach), row_at(y - 1), row, z[y + 1], row_at(y + 2), row_at(y + 1 + reach)
+                _flag(column, bars, trend, flags)
             count = counts[axis]
             for word in range(len(words)):
                 if words[word]:
-                    for x in range(8 * word, min(8 * word + 8, width)):
-                        found[axis, count] = y * width + x
-                        count += flags[x]
+                    for byte in range(8):
+                        found[axis, np.uint64(count)] = y * width + 8 * word + byte
+                        count += flags[8 * word + byte]
             counts[axis] = count
     return found[0, : counts[0]], found[1, : counts[1]]
 
@@ -151,25 +177,28 @@ def screen(
 @kernel
 def pair_up(
     z: Floats, offset: np.float32, gain: np.float32, table: Floats, gains: Floats, tile_bits: int,
-    firsts: NDArray[np.int32], axis: int, widest: int, bar: np.float32,
-) -> tuple[NDArray[np.int32], NDArray[np.int32], Floats]:  # fmt: skip
-    """The fields of :class:`Pairs`, without those across a hole that is too wide or has level rims."""
+    firsts: NDArray[np.int32], axis: int, widest: int, bar: np.float32, laws: Floats,
+) -> Pairs:  # fmt: skip
+    """The pairs that start at some pixels, without those across a hole that is too wide or has level rims."""
     height, width = z.shape
-    kept, gaps = np.empty_like(firsts), np.empty_like(firsts)
-    sigmas = np.empty((len(firsts), 2), np.float32)
-    count = 0
+    flat, stride, size = z.reshape(-1), width if axis else 1, height if axis else width
+    kept, positions, gaps = np.empty_like(firsts), np.empty_like(firsts), np.empty_like(firsts)
+    measures = np.empty((len(firsts), 4), np.float32)
+    count = np.uint64(0)
     for first in firsts:
         y = np.uint32(first) // np.uint32(width)
-        x = first - y * width
-        room = min(widest, height - 1 - y if axis else width - 1 - x)
-        for gap in range(1, room + 1):
-            other_y, other_x = y + gap * axis, x + gap * (1 - axis)
-            there = z[other_y, other_x] + offset
-            if there == there:
-                here = z[y, x] + offset
-                sigmas[count, 0] = table[_entry(here * gain)] * gains[y >> tile_bits, x >> tile_bits]
-                sigmas[count, 1] = table[_entry(there * gain)] * gains[other_y >> tile_bits, other_x >> tile_bits]
-                kept[count], gaps[count] = first, gap
-                count += gap == 1 or abs(there - here) > bar * sigmas[count, 0] * here
-                break
-    return kept[:count], gaps[:count], sigmas[:count]
+        x = np.uint32(first - y * width)
+        position = y if axis else x
+        gap, room = 1, min(widest, size - 1 - position)
+        while np.isnan(flat[np.uint64(first + gap * stride)]) and gap < room:
+            gap += 1
+        here, there = flat[np.uint64(first)] + offset, flat[np.uint64(first + gap * stride)] + offset
+        other_y, other_x = y + gap * axis, x + gap * (1 - axis)
+        sigma = table[_entry(here * gain)] * gains[np.uint32(y >> tile_bits), np.uint32(x >> tile_bits)]
+        measures[count, 0] = sigma
+        measures[count, 1] = table[_entry(there * gain)] * gains[np.uint32(other_y >> tile_bits), np.uint32(other_x >> tile_bits)]
+        for part in range(2):
+            measures[count, 2 + part] = laws[np.uint32(y >> CELL_BITS), np.uint32(x >> CELL_BITS), part]
+        kept[count], positions[count], gaps[count] = first, position, gap
+        count += np.uint64(abs(there - here) > (bar * sigma * here if gap > 1 else f32(0)))
+    return Pairs(kept[:count], positions[:count], gaps[:count], measures[:count])

@@ -2,6 +2,9 @@
 
 A real step is seldom between two neighbours: blur and mixed pixels spread it over a *transition*. The window
 is the transition's two ends, and one more pixel on the surface beyond each.
+
+The kernels' helpers are closures, which Numba inlines. Passing an array to another kernel counts references,
+and that alone tripled the time.
 """
 
 from typing import NamedTuple
@@ -10,164 +13,196 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
-from edgel.depth.slopes import CELL_BITS
+from edgel.depth.screen import Pairs
 
 Floats = NDArray[np.float32]
+Indices = NDArray[np.int32]
 f32 = np.float32
 
-# Rows of the table of places, as flat indices: the cut's nearer and farther pixel, and the transition's ends.
-NEAR, FAR, START, END = range(4)
-# Rows of the table of measures. Links run outer-inner, inner-inner and inner-outer. RISES are those of the
-# inverse depth over its mean at the inner pixels, LENGTHS are in pixels, and a missing outer pixel has length 0.
-RISES, LENGTHS, VARIANCES, LOCATION, SPREAD, WIDTH, HOLE, MEASURES = 0, 3, 6, 8, 9, 10, 11, 12
+# Rows of the table of places. The first four are flat indices: the nearer and the farther pixel of the cut,
+# and the ends of the transition. Then come the index of its pair and its length in pixels.
+NEAR, FAR, START, END, PAIR, LENGTH = range(6)
+# Rows of the table of measures. The three links run outer to inner, inner to inner, and inner to outer.
+RISES = 0  # Of the inverse depth along each link, over its mean at the inner pixels.
+LENGTHS = 3  # In pixels; 0 to a missing outer pixel.
+SIGMAS = 6  # At each inner pixel, as a share of its depth.
+LOCATION, SPREAD = 8, 9  # Of the Cauchy law of a slope.
+INCLINE = 10  # The slope that both surfaces have in the step's direction.
+WIDTH = 11  # The transition's height over its steepest slope.
+HOLE = 12  # Pixels with no reading inside it.
+MEASURES = 13
+
+# Equal steps must not be told apart by rounding, or results would depend on the unit.
+_TIE = f32(0.002)
+# An outer link is shortened if its middle is this many σ off the straight line.
+_BENT = f32(4)
+# In pixels: more than the tread of a terrace.
+_INCLINE_REACH = 6
 
 
 class Reach(NamedTuple):
-    """How a window is laid out, in pixels unless noted."""
+    """How a window is laid out."""
 
-    margin: int  # Always part of the transition, each side of its steepest pair.
+    margin: int  # Pixels that blur always adds to a transition, each side of its steepest pair.
     widest: int  # The most that it may grow on each side.
     spacing: int  # From its ends to the outer pixels.
-    plain: np.float32  # A slope of this many σ is not noise.
-    sheer: np.float32  # The tangent of an angle at which no sensor sees a surface.
-    sideways: np.float32  # How far a reading may have been displaced across the image.
+    widest_hole: int
+    plain: np.float32  # A difference of this many σ is not noise.
+    sheer: np.float32
     flank: np.float32
     convex: np.float32
+    span: np.float32
 
 
 @kernel
-def _inverse(z: Floats, at: int, offset: np.float32, distance: bool) -> np.float32:
-    value = z[np.uint64(at)] + offset
-    return f32(1) / value if distance else value
+def find_transitions(
+    frame: Floats, offset: np.float32, distance: bool, axis: int, pairs: Pairs, reach: Reach
+) -> tuple[Indices, int]:
+    """The (6, N) places of the transitions of which some pairs are the steepest part, and how many there are."""
+    z, size = frame.reshape(-1), frame.shape[1 - axis]
+    stride = frame.shape[1] if axis else 1
+    firsts, positions, gaps, measures = pairs
+    margin, widest, _, _, plain, sheer, flank, convex, _ = reach
 
+    def stored(at: int) -> np.float32:
+        return z[np.uint64(at)] + offset
 
-@kernel
-def _grow(
-    z: Floats, offset: np.float32, distance: bool, at: int, stride: int, room: int, sign: np.float32,
-    peak: np.float32, sigma: np.float32, spread: np.float32, margin: int, reach: Reach,
-) -> int:  # fmt: skip
-    """How many pixels beyond ``at`` the transition goes on. Its differences, times ``sign``, are positive."""
-    taken = 0
-    here = _inverse(z, at, offset, distance)
-    limit = min(room, reach.widest)
-    while taken < limit:
-        there = _inverse(z, at + (taken + 1) * stride, offset, distance)
-        beyond = _inverse(z, at + (taken + 2) * stride, offset, distance) if taken + 2 <= room else f32(np.nan)
-        rise, later = (there - here) * sign, (beyond - there) * sign
-        bar = reach.plain * sigma * here
-        if taken < margin:
-            goes_on = rise > -bar
-        elif rise > bar:
-            tail = rise - reach.convex * max(later, f32(0)) > bar
-            goes_on = tail or rise > reach.flank * peak or rise > reach.sheer * spread * here
-        else:
-            # Two mixed pixels need not be in order.
-            goes_on = taken == 0 and rise > -peak and later > max(-rise, f32(0)) + f32(2) * bar and later > reach.sheer * spread * here and rise < -bar
-        if not goes_on:
-            break
-        taken += 1
-        here = there
-    return taken
+    def inverse(at: int) -> np.float32:
+        return f32(1) / stored(at) if distance else stored(at)
 
+    def grow(at: int, way: int, room: int, step: np.float32, bar: np.float32, cliff: np.float32, top: np.float32) -> int:
+        """Pixels that the transition goes on beyond ``at``, or -1 if it gets steeper than ``top``."""
+        taken, sign, peak = 0, f32(1) if step > 0 else f32(-1), abs(step)
+        here = inverse(at)
+        while taken < min(room, widest):
+            there = inverse(at + way)
+            rise = (there - here) * sign
+            if taken < margin:
+                goes_on = rise > -bar * here
+            elif abs(rise) > bar * here:
+                later = (inverse(at + 2 * way) - there) * sign if taken + 2 <= room else f32(0)
+                if rise > 0:
+                    tail = rise - convex * (later if later > 0 else f32(0)) > bar * here
+                    goes_on = tail | (rise > flank * peak) | (rise > cliff * here)
+                else:
+                    # Two mixed pixels need not be in order.
+                    goes_on = (taken == 0) & (-rise < peak) & (later + rise > 2 * bar * here) & (later > cliff * here)
+            else:
+                goes_on = False
+            if not goes_on:
+                break
+            if (rise > 0) & (abs(stored(at + way) - stored(at)) > top):
+                taken = -1
+                break
+            taken, at, here = taken + 1, at + way, there
+        # What never levels off is a surface.
+        return margin if taken == widest else taken
 
-@kernel
-def _outer(
-    z: Floats, offset: np.float32, distance: bool, at: int, stride: int, most: int, sigma: np.float32
-) -> tuple[int, np.float32]:
-    """How far the surface at ``at`` can be followed, up to ``most`` pixels, and its rise over them."""
-    start = here = _inverse(z, at, offset, distance)
-    slope = f32(0)
-    for taken in range(most):
-        there = _inverse(z, at + (taken + 1) * stride, offset, distance)
-        if there != there or (taken and abs(there - here - slope) > f32(6) * sigma * start + abs(slope)):
-            return taken, here - start
-        slope, here = there - here, there
-    return most, here - start
-
-
-@kernel
-def _hides_in_hole(
-    z: Floats, offset: np.float32, distance: bool, at: int, stride: int, room: int, rise: np.float32
-) -> bool:
-    """Whether a hole starts beyond ``at``, across which the step goes on by more than ``rise``."""
-    for gap in range(1, room + 1):
-        there = _inverse(z, at + gap * stride, offset, distance)
-        if there == there:
-            return gap > 1 and (there - _inverse(z, at, offset, distance)) / rise > 1
-    return False
+    places, count = np.empty((6, len(firsts)), np.int32), 0
+    for pair in range(len(firsts)):
+        first, gap, behind = np.int64(firsts[pair]), np.int64(gaps[pair]), np.int64(positions[pair])
+        second = first + gap * stride
+        step, cliff = inverse(second) - inverse(first), sheer * measures[pair, 3]
+        top = abs(stored(second) - stored(first)) * (f32(1) + _TIE)
+        back = grow(first, -stride, behind, -step, plain * measures[pair, 0], cliff, top)
+        if back < 0:
+            continue
+        on = grow(second, stride, size - 1 - behind - gap, step, plain * measures[pair, 1], cliff, top)
+        if on < 0:
+            continue
+        start, end = first - back * stride, second + on * stride
+        low = inverse(start)
+        rise = inverse(end) - low
+        if not rise * step > 0:
+            continue
+        # The cut is where the transition passes half its height.
+        cut, other = start, second if back == 0 else start + stride
+        while other != end and (inverse(other) - low) / rise < f32(0.5) + _TIE:
+            cut, other = other, second if other == first else other + stride
+        places[NEAR, count], places[FAR, count] = (other, cut) if step > 0 else (cut, other)
+        places[START, count], places[END, count] = start, end
+        places[PAIR, count], places[LENGTH, count] = pair, back + gap + on
+        count += 1
+    return places, count
 
 
 @kernel
 def lay_windows(
-    frame: Floats, offset: np.float32, distance: bool, laws: Floats, axis: int, widest_hole: int,
-    firsts: NDArray[np.int32], gaps: NDArray[np.int32], sigmas: Floats, reach: Reach,
-) -> tuple[NDArray[np.int32], Floats, int]:  # fmt: skip
-    """The (4, N) places and (MEASURES, N) measures of the windows round some pairs, and how many are filled."""
-    height, width = frame.shape
-    z, stride = frame.reshape(-1), width if axis else 1
-    places, measures = np.empty((4, len(firsts)), np.int32), np.empty((MEASURES, len(firsts)), np.float32)
-    count = 0
-    for index in range(len(firsts)):
-        first, gap = np.int64(firsts[index]), np.int64(gaps[index])
-        y = np.int64(np.uint32(first) // np.uint32(width))
-        x = first - y * width
-        second = first + gap * stride
-        behind = y if axis else x
-        ahead = (height if axis else width) - 1 - behind - gap
-        spread = laws[axis, y >> CELL_BITS, x >> CELL_BITS, 1]
-        sigma_a, sigma_b = sigmas[index, 0], sigmas[index, 1]
+    frame: Floats, offset: np.float32, distance: bool, axis: int, pairs: Pairs, places: Indices, count: int, reach: Reach
+) -> Floats:
+    """The (MEASURES, N) measures of the windows round some transitions. One that is no edge gets width 0."""
+    z, size, width = frame.reshape(-1), frame.shape[1 - axis], frame.shape[1]
+    stride = width if axis else 1
+    firsts, positions, gaps, given = pairs
+    usual, widest_hole, span = reach.spacing, reach.widest_hole, reach.span
 
-        peak = _inverse(z, second, offset, distance) - _inverse(z, first, offset, distance)
-        sign, peak = f32(1) if peak > 0 else f32(-1), abs(peak)
-        back = _grow(z, offset, distance, first, -stride, behind, -sign, peak, sigma_a, spread, reach.margin, reach)
-        on = _grow(z, offset, distance, second, stride, ahead, sign, peak, sigma_b, spread, reach.margin, reach)
-        start, end = first - back * stride, second + on * stride
-        behind, ahead = behind - back, ahead - on
-        low, high = _inverse(z, start, offset, distance), _inverse(z, end, offset, distance)
-        rise = high - low
-        if not rise * sign > 0:
-            continue
+    def inverse(at: int) -> np.float32:
+        return f32(1) / (z[np.uint64(at)] + offset) if distance else z[np.uint64(at)] + offset
 
-        spacing = max(reach.spacing, min(gap // 2, 3 * reach.spacing))
-        before, fall = _outer(z, offset, distance, start, -stride, min(spacing, behind), sigma_a)
-        after, climb = _outer(z, offset, distance, end, stride, min(spacing, ahead), sigma_b)
-        if gap == 1 and spacing and (
-            (before == 0 and _hides_in_hole(z, offset, distance, start, -stride, min(behind, widest_hole), -rise))
-            or (after == 0 and _hides_in_hole(z, offset, distance, end, stride, min(ahead, widest_hole), rise))
-        ):  # fmt: skip
-            continue
-
-        # The cut is where the transition passes half its height.
-        mean = (low + high) / f32(2)
-        cut = other = start
-        while other != end:
-            cut, other = other, second if other == first else other + stride
-            if (_inverse(z, other, offset, distance) - mean) * sign > f32(1e-3) * abs(rise):
+    def outer(at: int, way: int, length: int, here: np.float32, sigma: np.float32, gap: int) -> tuple[int, np.float32]:
+        """The longest straight link from ``at``, halving from ``length``, and its rise."""
+        rise = f32(0)
+        while length:
+            rise = inverse(at + length * way) - here
+            half = length >> 1
+            bend = inverse(at + half * way) - here - rise * f32(half) / f32(length)
+            # One hole is often among others, and then the link may cross those.
+            if (abs(bend) <= _BENT * sigma * here) | ((gap > 1) & np.isnan(bend) & (rise == rise)):
                 break
-        steepest = abs(_inverse(z, other, offset, distance) - _inverse(z, cut, offset, distance))
-        places[NEAR, count], places[FAR, count] = (other, cut) if sign > 0 else (cut, other)
-        places[START, count], places[END, count] = start, end
+            length, rise = half, f32(0)
+        return length, rise
 
-        # On a steep surface a reading displaced sideways is wrong in depth, and many together make terraces.
-        slope = f32(0)
-        far = 2 * spacing + 2
-        if spacing and far <= behind and far <= ahead:
-            left = (low - _inverse(z, start - far * stride, offset, distance)) * sign
-            right = (_inverse(z, end + far * stride, offset, distance) - high) * sign
-            if left > 0 and right > 0:
-                slope = min(left, right, abs(rise)) / f32(far)
-        displaced = (reach.sideways * slope / mean) ** 2
-        measures[RISES, count] = -fall / mean
-        measures[RISES + 1, count] = rise / mean
-        measures[RISES + 2, count] = climb / mean
-        measures[LENGTHS, count] = before
-        measures[LENGTHS + 1, count] = back + gap + on
-        measures[LENGTHS + 2, count] = after
-        measures[VARIANCES, count] = (sigma_a * low / mean) ** 2 + displaced
-        measures[VARIANCES + 1, count] = (sigma_b * high / mean) ** 2 + displaced
-        measures[LOCATION, count] = laws[axis, y >> CELL_BITS, x >> CELL_BITS, 0]
-        measures[SPREAD, count] = spread
-        measures[WIDTH, count] = abs(rise) / max(steepest, peak)
-        measures[HOLE, count] = gap - 1
-        count += 1
-    return places, measures, count
+    def hidden(at: int, way: int, room: int, rise: np.float32) -> bool:
+        """Whether the step goes on across the hole beyond ``at``, by more than it has risen so far."""
+        gap, last = 1, min(room, widest_hole)
+        while gap < last and np.isnan(z[at + gap * way]):
+            gap += 1
+        return gap > 1 and (inverse(at + gap * way) - inverse(at)) / rise > 1
+
+    def spike(at: int, least: np.float32) -> bool:
+        """Whether a pixel is above all its valid neighbours, or below them all, by more than ``least``."""
+        above = below = 0
+        if width < at < len(z) - width - 1:
+            for row in range(-1, 2):
+                for column in range(-1, 2):
+                    above += z[at + row * width + column] > z[at] - least
+                    below += z[at + row * width + column] < z[at] + least
+        return min(above, below) == 1
+
+    measures = np.empty((MEASURES, count), np.float32)
+    for index in range(count):
+        pair, length = np.uint64(places[PAIR, index]), np.int64(places[LENGTH, index])
+        start, end, first, gap = np.int64(places[START, index]), np.int64(places[END, index]), firsts[pair], np.int64(gaps[pair])
+        behind = positions[pair] - np.int64(np.uint32(first - start) // np.uint32(stride))
+        ahead = size - 1 - behind - length
+        low, high = inverse(start), inverse(end)
+        rise, unit = high - low, f32(2) / (low + high)
+        spacing = max(usual, min(int(f32(gap) * span), 4 * usual))
+        before, fall = outer(start, -stride, min(spacing, behind), low, given[pair, 0], gap)
+        after, climb = outer(end, stride, min(spacing, ahead), high, given[pair, 1], gap)
+
+        steepest = abs(inverse(places[NEAR, index]) - inverse(places[FAR, index]))
+        spread_over = abs(rise) / max(steepest, abs(inverse(first + gap * stride) - inverse(first)))
+        if usual and (before < 2 or after < 2):
+            least = abs(z[start] - z[end]) / f32(3)
+            if (
+                (before == 0 and gap == 1 and hidden(start, -stride, behind, -rise))
+                or (after == 0 and gap == 1 and hidden(end, stride, ahead, rise))
+                or (fall / rise > 1 / 3 and spike(start, least))
+                or (climb / rise < -1 / 3 and spike(end, least))
+            ):
+                spread_over = f32(0)
+
+        incline, far = f32(0), _INCLINE_REACH
+        if usual and min(behind, ahead) >= far:
+            left, right = (low - inverse(start - far * stride)) / rise, (inverse(end + far * stride) - high) / rise
+            incline = min(left, right, f32(1)) * abs(rise) if (left > 0) & (right > 0) else f32(0)
+
+        measures[RISES, index], measures[LENGTHS, index] = -fall * unit, before
+        measures[RISES + 1, index], measures[LENGTHS + 1, index] = rise * unit, length
+        measures[RISES + 2, index], measures[LENGTHS + 2, index] = climb * unit, after
+        measures[SIGMAS, index], measures[SIGMAS + 1, index] = given[pair, 0], given[pair, 1]
+        measures[LOCATION, index], measures[SPREAD, index] = given[pair, 2], given[pair, 3]
+        measures[INCLINE, index] = incline * unit / f32(far)
+        measures[WIDTH, index], measures[HOLE, index] = spread_over, gap - 1
+    return measures
