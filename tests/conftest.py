@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+DATA = Path(os.environ.get("EDGEL_DATA", Path(__file__).resolve().parents[2] / "shared" / "data")).resolve()
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from edgel.errors import EdgelError
 
 # Marks a folder as the demo's, so that a second demo may overwrite it and nothing else is overwritten.
 _NOTE = "edgel-demo.txt"
-_INPUTS = ("room.png", "room-color.png", "camera.yaml", "part.png", "scene.png")
+_INPUTS = ("room.png", "room-color.png", "room-truth.png", "camera.yaml", "part.png", "scene.png")
 # A word with a suffix is a file in the demo's folder.
 _COMMANDS = (
     "jumps room.png -o edges.png --overlay edges-overlay.png",
@@ -55,7 +55,9 @@ def _write_inputs(folder: Path) -> None:
     with atomic_path(folder / _NOTE) as scratch:
         scratch.write_text("".join(f"edgel {command}\n" for command in _COMMANDS))
     room = rooms.room(seed=3)
-    write_depth(folder / "room.png", sensors.sense(room, "structured_light").depth)
+    reading = sensors.sense(room, "structured_light")
+    write_depth(folder / "room.png", reading.depth)
+    write_image(folder / "room-truth.png", reading.truth)
     write_image(folder / "room-color.png", room.picture)
     write_camera(folder / "camera.yaml", room.camera)
     bracket, lever, gear = (parts.PARTS[name] for name in ("bracket", "lever", "gear"))
