@@ -1,7 +1,6 @@
 """Moving poses onto an image's edgels, by weighted least squares on the distances across each edge.
 
-A pose is a row of x, y, turn, scale, flip and sign. The turn is in radians from x towards y; the flip is -1 for
-a mirror image; the sign is 1 or -1 for edges that must be as in the example or reversed, and 0 for either.
+The kernels work in the pixels of one level. ``bounds`` is (2, 2): the least and most turn, and scale.
 """
 
 import numpy as np
@@ -9,65 +8,77 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.edgels import Floats
-from edgel.shape.rigid.grid import PAD, Grid
+from edgel.shape.rigid.grid import AT_X, AT_Y, FACING_X, FACING_Y, PAD, SALIENCE, SIGMA, Grid
+from edgel.shape.rigid.part import NORMAL_X, NORMAL_Y, POINT_X, POINT_Y, STRENGTH, VARIANCE
+from edgel.shape.rigid.poses import FLIP, SCALE, SIGN, TURN, Table, X, Y
 
-Table = NDArray[np.float64]
-X, Y, TURN, SCALE, FLIP, SIGN = range(6)
-# What is known of each point under a pose: its distance from its edgel, how well their angles agree, the
-# edgel's salience, sigma and weight, whether it is in the image, and the distance's derivatives.
-GAP, AGREEMENT, SALIENCE, SIGMA, CONTRAST, VISIBLE, JACOBIAN = range(7)
-PAIR_COLUMNS = JACOBIAN + 4
-# The cosine of the largest angle between a point and its edgel.
+# The rows of a table of pairs. For each point: the distance to its edgel; how well their angles agree, from 0
+# to 1, and negative if the edge is reversed; the edgel's salience and sigma; whether the point is in the image;
+# and, in four rows, the distance's derivatives by x, y, turn and log scale.
+GAP, AGREEMENT, PAIR_SALIENCE, PAIR_SIGMA, VISIBLE, JACOBIAN = range(6)
+PAIR_ROWS = JACOBIAN + 4
+# The cosine of the largest angle between a point and its edgel: 35°.
 LEAST_COSINE = 0.82
 # No edgel is placed better than this, in pixels, however clean the image.
 LEAST_SIGMA = 0.03
-# Tukey's biweight ends at this many standard deviations.
-TUKEY = 4.685
+# Tukey's biweight ends at this many standard deviations, and at this many pixels at most.
+TUKEY, WIDEST = 4.685, 1.5
+# The least that the gaps are taken to spread, as a share of what their edgels' noise predicts.
+LEAST_SPREAD = 0.3
+# Levenberg's damping, as a share of the whole information, in rough and in exact fits.
+ROUGH_DAMPING, EXACT_DAMPING = 5e-3, 1e-4
 
 
-def settle(
-    points: Floats, grid: Grid, poses: Table, bounds: Table, widths: tuple[float, ...]
-) -> tuple[Table, Floats]:
-    """Poses after one step for each of a series of tolerances, and their (N, P, PAIR_COLUMNS) pairs."""
-    local, limits = _to_grid(poses, bounds, grid)
-    pairs = np.empty((len(poses), len(points), PAIR_COLUMNS), np.float32)
-    _settle(points, grid.table, grid.cells, local, limits, np.array(widths, float), pairs)
-    return _from_grid(local, grid), pairs
+def settle(points: Floats, grid: Grid, poses: Table, bounds: Table, widths: Table) -> tuple[Table, Table]:
+    """Poses after a rough fit within each of a series of widths, and each one's promise, from 0 to 1.
+
+    The promise is the share of the points that have an edgel near, where one over the border counts half.
+    """
+    origin, unit = _frame(grid)
+    local, promise = (poses - origin) / unit, np.empty(len(poses))
+    _settle(points, grid.table, grid.cells, local, bounds / unit[TURN:FLIP, None], widths, promise)
+    return local * unit + origin, promise
 
 
-def polish(points: Floats, grid: Grid, poses: Table, bounds: Table) -> tuple[Table, Floats, Table]:
+def pair(points: Floats, grid: Grid, poses: Table) -> Floats:
+    """(N, PAIR_ROWS, P) each point's edgel under each pose."""
+    origin, unit = _frame(grid)
+    pairs = np.empty((len(poses), PAIR_ROWS, len(points)), np.float32)
+    for pose, own in zip((poses - origin) / unit, pairs, strict=True):
+        _pair(points, grid.table, grid.cells, pose, 2, own)
+    return pairs
+
+
+def polish(points: Floats, grid: Grid, poses: Table, bounds: Table) -> tuple[Table, Floats, Floats]:
     """Settled poses made exact, their pairs, and the (N, P) weight that each pair ended with."""
-    local, limits = _to_grid(poses, bounds, grid)
-    pairs = np.empty((len(poses), len(points), PAIR_COLUMNS), np.float32)
-    weights = np.empty(pairs.shape[:2])
-    _polish(points, grid.table, grid.cells, local, limits, pairs, weights)
-    return _from_grid(local, grid), pairs, weights
+    origin, unit = _frame(grid)
+    local = (poses - origin) / unit
+    pairs = np.empty((len(poses), PAIR_ROWS, len(points)), np.float32)
+    weights = np.empty((len(poses), len(points)), np.float32)
+    _polish(points, grid.table, grid.cells, local, bounds / unit[TURN:FLIP, None], pairs, weights)
+    return local * unit + origin, pairs, weights
 
 
-def _to_grid(poses: Table, bounds: Table, grid: Grid) -> tuple[Table, Table]:
-    local = (poses - (*grid.origin, 0, 0, 0, 0)) / (grid.step, grid.step, 1, grid.step, 1, 1)
-    return np.ascontiguousarray(local), bounds / ((1,), (grid.step,))
-
-
-def _from_grid(local: Table, grid: Grid) -> Table:
-    return local * (grid.step, grid.step, 1, grid.step, 1, 1) + (*grid.origin, 0, 0, 0, 0)
+def _frame(grid: Grid) -> tuple[Table, Table]:
+    return np.array((*grid.origin, 0, 0, 0, 0)), np.array((grid.step, grid.step, 1, grid.step, 1, 1), float)
 
 
 @kernel
-def _pair(points: Floats, table: Floats, cells: NDArray, pose: NDArray, reach: int, pairs: Floats) -> None:
+def _pair(points: Floats, table: Floats, cells: NDArray, pose: Table, reach: int, pairs: Floats) -> None:
     """Find each point's edgel along the pixel axis nearer to its normal, which the edge must cross."""
     height, width = cells.shape
     flat = cells.ravel()
     cos, sin, scale = np.float32(np.cos(pose[TURN])), np.float32(np.sin(pose[TURN])), np.float32(pose[SCALE])
-    centre_x, centre_y = np.float32(pose[X]), np.float32(pose[Y])
-    flip, sign, either = np.float32(pose[FLIP]), np.float32(pose[SIGN]), np.float32(pose[SIGN] == 0)
+    pivot_x, pivot_y, flip = np.float32(pose[X]), np.float32(pose[Y]), np.float32(pose[FLIP])
+    kept, flipped = np.float32(min(1 + pose[SIGN], 1)), np.float32(min(1 - pose[SIGN], 1))
     zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
     least, fall = np.float32(LEAST_COSINE), np.float32(1 / (reach + 1) ** 2)
     for index in range(len(points)):
-        px, py, qx, qy = flip * points[index, 0], points[index, 1], flip * points[index, 2], points[index, 3]
+        px, py = flip * points[index, POINT_X], points[index, POINT_Y]
+        qx, qy = flip * points[index, NORMAL_X], points[index, NORMAL_Y]
         arm_x, arm_y = scale * (cos * px - sin * py), scale * (sin * px + cos * py)
         nx, ny = cos * qx - sin * qy, sin * qx + cos * qy
-        x, y = centre_x + arm_x, centre_y + arm_y
+        x, y = pivot_x + arm_x, pivot_y + arm_y
         visible = (x >= PAD) & (x <= width - 1 - PAD) & (y >= PAD) & (y <= height - 1 - PAD)
         best, most = np.uint32(0), zero
         if visible:
@@ -75,90 +86,97 @@ def _pair(points: Floats, table: Floats, cells: NDArray, pose: NDArray, reach: i
             start = int(y + half) * width + int(x + half) - reach * stride
             for count in range(2 * reach + 1):
                 other = flat[np.uint64(start + count * stride)]
-                cosine = nx * table[other, 2] + ny * table[other, 3]
-                gap = nx * (table[other, 0] - x) + ny * (table[other, 1] - y)
-                merit = max(sign * cosine + either * abs(cosine) - least, zero) * (one - fall * gap * gap)
-                merit *= table[other, 4]
+                cosine = nx * table[other, FACING_X] + ny * table[other, FACING_Y]
+                gap = nx * (table[other, AT_X] - x) + ny * (table[other, AT_Y] - y)
+                merit = max(abs(cosine) - least, zero) * (one - fall * gap * gap)
+                merit *= table[other, SALIENCE] * (kept if cosine > 0 else flipped)
                 best = other if merit > most else best
                 most = max(merit, most)
-        cosine = nx * table[best, 2] + ny * table[best, 3]
-        # Across the mean of the two normals, two points of one circle are no distance apart.
-        share = half if cosine > 0 else -half
-        mean_x, mean_y = half * nx + share * table[best, 2], half * ny + share * table[best, 3]
-        gap = mean_x * (table[best, 0] - x) + mean_y * (table[best, 1] - y)
-        pairs[index, GAP] = gap if best > 0 else zero
-        pairs[index, AGREEMENT] = np.copysign(max(abs(cosine) - least, zero) / (one - least), cosine)
-        pairs[index, SALIENCE], pairs[index, SIGMA] = table[best, 4], table[best, 5]
-        pairs[index, CONTRAST], pairs[index, VISIBLE] = table[best, 6], visible
-        pairs[index, JACOBIAN], pairs[index, JACOBIAN + 1] = nx, ny
-        pairs[index, JACOBIAN + 2], pairs[index, JACOBIAN + 3] = (
-            ny * arm_x - nx * arm_y,
-            nx * arm_x + ny * arm_y,
-        )
+        cosine = nx * table[best, FACING_X] + ny * table[best, FACING_Y]
+        # Across the mean of their two normals, two points of one circle are no distance apart.
+        share = np.copysign(half, cosine)
+        mean_x, mean_y = half * nx + share * table[best, FACING_X], half * ny + share * table[best, FACING_Y]
+        gap = mean_x * (table[best, AT_X] - x) + mean_y * (table[best, AT_Y] - y)
+        pairs[GAP, index] = gap * np.float32(best > 0)
+        pairs[AGREEMENT, index] = np.copysign(max(abs(cosine) - least, zero) / (one - least), cosine)
+        pairs[PAIR_SALIENCE, index], pairs[PAIR_SIGMA, index] = table[best, SALIENCE], table[best, SIGMA]
+        pairs[VISIBLE, index] = visible
+        pairs[JACOBIAN, index], pairs[JACOBIAN + 1, index] = nx, ny
+        pairs[JACOBIAN + 2, index] = ny * arm_x - nx * arm_y
+        pairs[JACOBIAN + 3, index] = nx * arm_x + ny * arm_y
 
 
 @kernel
-def _step(pairs: Floats, weights: NDArray, pose: NDArray, limits: Table, damping: float) -> None:
-    """One Gauss-Newton step in x, y, turn and log scale, within the limits. The pairs' gaps follow it."""
+def _step(pairs: Floats, weights: Floats, pose: Table, bounds: Table, damping: float) -> None:
+    """One Gauss-Newton step in x, y, turn (t) and log scale (s), within the bounds. The gaps follow it."""
     xx = xy = xt = xs = yy = yt = ys = tt = ts = ss = x = y = t = s = 0.0
-    for index in range(len(pairs)):
-        weight, gap = weights[index], pairs[index, GAP]
-        a, b, c, d = pairs[index, 6], pairs[index, 7], pairs[index, 8], pairs[index, 9]
+    for index in range(len(weights)):
+        weight, gap = np.float64(weights[index]), pairs[GAP, index]
+        a, b = pairs[JACOBIAN, index], pairs[JACOBIAN + 1, index]
+        c, d = pairs[JACOBIAN + 2, index], pairs[JACOBIAN + 3, index]
         wa, wb, wc, wd = weight * a, weight * b, weight * c, weight * d
         xx, xy, xt, xs, x = xx + wa * a, xy + wa * b, xt + wa * c, xs + wa * d, x + wa * gap
         yy, yt, ys, y = yy + wb * b, yt + wb * c, ys + wb * d, y + wb * gap
         tt, ts, ss, t, s = tt + wc * c, ts + wc * d, ss + wd * d, t + wc * gap, s + wd * gap
     shift, swing = damping * (xx + yy) + 1e-9, damping * (tt + ss) + 1e-9
     xx, yy, tt, ss = xx + shift, yy + shift, tt + swing, ss + swing
-    # Eliminating x and y leaves a 2x2 system in turn and scale, on which the limits are easy to keep.
+    # Eliminating x and y leaves a 2x2 system in turn and scale, on which the bounds are easy to keep.
     det = xx * yy - xy * xy
-    xt_, yt_ = (yy * xt - xy * yt) / det, (xx * yt - xy * xt) / det
-    xs_, ys_ = (yy * xs - xy * ys) / det, (xx * ys - xy * xs) / det
-    x_, y_ = (yy * x - xy * y) / det, (xx * y - xy * x) / det
-    tt, ts, ss = tt - xt * xt_ - yt * yt_, ts - xt * xs_ - yt * ys_, ss - xs * xs_ - ys * ys_
-    t, s = t - xt * x_ - yt * y_, s - xs * x_ - ys * y_
-    least_turn, most_turn = limits[0, 0] - pose[TURN], limits[0, 1] - pose[TURN]
-    least_growth, most_growth = limits[1, 0] / pose[SCALE] - 1, limits[1, 1] / pose[SCALE] - 1
+    x_by_t, y_by_t = (yy * xt - xy * yt) / det, (xx * yt - xy * xt) / det
+    x_by_s, y_by_s = (yy * xs - xy * ys) / det, (xx * ys - xy * xs) / det
+    x, y = (yy * x - xy * y) / det, (xx * y - xy * x) / det
+    tt, ts = tt - xt * x_by_t - yt * y_by_t, ts - xt * x_by_s - yt * y_by_s
+    ss, t, s = ss - xs * x_by_s - ys * y_by_s, t - xt * x - yt * y, s - xs * x - ys * y
+    least_turn, most_turn = bounds[0, 0] - pose[TURN], bounds[0, 1] - pose[TURN]
     turn = min(max((ss * t - ts * s) / (tt * ss - ts * ts), least_turn), most_turn)
-    growth = min(max((s - ts * turn) / ss, least_growth), most_growth)
+    growth = min(max((s - ts * turn) / ss, bounds[1, 0] / pose[SCALE] - 1), bounds[1, 1] / pose[SCALE] - 1)
     turn = min(max((t - ts * growth) / tt, least_turn), most_turn)
-    x, y = x_ - xt_ * turn - xs_ * growth, y_ - yt_ * turn - ys_ * growth
+    x, y = x - x_by_t * turn - x_by_s * growth, y - y_by_t * turn - y_by_s * growth
     if not abs(x + y + turn + growth) < 1e6:
         return
-    pose[X], pose[Y], pose[TURN], pose[SCALE] = (
-        pose[X] + x,
-        pose[Y] + y,
-        pose[TURN] + turn,
-        pose[SCALE] * (1 + growth),
-    )
-    for index in range(len(pairs)):
-        pairs[index, GAP] -= (
-            x * pairs[index, 6] + y * pairs[index, 7] + turn * pairs[index, 8] + growth * pairs[index, 9]
-        )
+    pose[X], pose[Y], pose[TURN] = pose[X] + x, pose[Y] + y, pose[TURN] + turn
+    pose[SCALE] *= 1 + growth
+    for index in range(len(weights)):
+        moved = x * pairs[JACOBIAN, index] + y * pairs[JACOBIAN + 1, index]
+        pairs[GAP, index] -= moved + turn * pairs[JACOBIAN + 2, index] + growth * pairs[JACOBIAN + 3, index]
 
 
 @kernel
 def _settle(
-    points: Floats, table: Floats, cells: NDArray, poses: Table, limits: Table, widths: NDArray, pairs: Floats
+    points: Floats, table: Floats, cells: NDArray, poses: Table, bounds: Table, widths: Table, promise: Table
 ) -> None:
-    weights = np.empty(len(points))
+    pairs = np.empty((PAIR_ROWS, len(points)), np.float32)
+    trust, weights = np.empty(len(points), np.float32), np.empty(len(points), np.float32)
+    zero, one, two = np.float32(0), np.float32(1), np.float32(2)
     for number in range(len(poses)):
-        pose, own = poses[number], pairs[number]
+        pose = poses[number]
+        sign = np.float32(pose[SIGN])
         for width in widths:
-            _pair(points, table, cells, pose, 3 if width > 3 else 2, own)
+            _pair(points, table, cells, pose, 2 + (width > 2.5), pairs)
+            for index in range(len(points)):
+                agreement = pairs[AGREEMENT, index]
+                agreement = min(two * abs(agreement), one) * min(
+                    one + sign * np.copysign(one, agreement), one
+                )
+                trust[index] = agreement * min(two * pairs[PAIR_SALIENCE, index], points[index, STRENGTH])
             for narrowing in (1.0, 0.7):
+                fall = np.float32(1 / (narrowing * width) ** 2)
                 for index in range(len(points)):
-                    inlier = max(1 - (own[index, GAP] / (narrowing * width)) ** 2, 0.0)
-                    weights[index] = (
-                        inlier**2 * abs(own[index, AGREEMENT]) * own[index, SALIENCE] * points[index, 4]
-                    )
-                _step(own, weights, pose, limits, 0.005)
+                    inlier = max(one - fall * pairs[GAP, index] * pairs[GAP, index], zero)
+                    weights[index] = inlier * inlier * trust[index]
+                _step(pairs, weights, pose, bounds, ROUGH_DAMPING)
+        found = expected = 0.0
+        for index in range(len(points)):
+            found += trust[index] * max(one - pairs[GAP, index] * pairs[GAP, index], zero)
+            expected += points[index, STRENGTH] * (one + pairs[VISIBLE, index]) / two
+        promise[number] = found / expected
 
 
 @kernel
 def _polish(
-    points: Floats, table: Floats, cells: NDArray, poses: Table, limits: Table, pairs: Floats, weights: Table
+    points: Floats, table: Floats, cells: NDArray, poses: Table, bounds: Table, pairs: Floats, weights: Floats
 ) -> None:
+    """Each pair weighs by its own uncertainty, and by a biweight that narrows to the spread of the gaps."""
     precision = np.empty(len(points))
     for number in range(len(poses)):
         pose, own, weight = poses[number], pairs[number], weights[number]
@@ -166,19 +184,17 @@ def _polish(
         for _ in range(2):
             _pair(points, table, cells, pose, 2, own)
             for index in range(len(points)):
-                variance = LEAST_SIGMA**2 + own[index, SIGMA] ** 2 + points[index, 5]
-                precision[index] = 1 / variance if own[index, AGREEMENT] != 0 else 0.0
+                variance = LEAST_SIGMA**2 + own[PAIR_SIGMA, index] ** 2 + points[index, VARIANCE]
+                precision[index] = (own[AGREEMENT, index] != 0) / variance
             for _ in range(5):
                 squares = count = 1e-9
                 for index in range(len(points)):
-                    square = own[index, GAP] ** 2
-                    inlier = (
-                        max(1 - max(square * precision[index] / (TUKEY * spread) ** 2, square / 2.25), 0.0)
-                        ** 2
-                    )
+                    square = own[GAP, index] ** 2
+                    excess = square * max(precision[index] / (TUKEY * spread) ** 2, 1 / WIDEST**2)
+                    inlier = max(1 - excess, 0.0) ** 2 * (precision[index] > 0)
                     weight[index] = inlier * precision[index]
                     squares += weight[index] * square
-                    count += inlier * (precision[index] > 0)
+                    count += inlier
                 # The biweight hides a sixth of a Gaussian's variance.
-                spread = max(np.sqrt(1.2 * squares / count), 0.3)
-                _step(own, weight, pose, limits, 1e-4)
+                spread = max(np.sqrt(1.2 * squares / count), LEAST_SPREAD)
+                _step(own, weight, pose, bounds, EXACT_DAMPING)

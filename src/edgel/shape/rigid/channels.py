@@ -4,34 +4,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
-from edgel.edgels import Floats, Window
-from edgel.shape.rigid.grid import Grid
+from edgel.edgels import EdgelSource, Floats
+from edgel.shape.rigid.grid import AT_X, AT_Y, FACING_X, FACING_Y, SALIENCE, SIGMA, Grid, clipped
 
 # Channels in half a turn.
 ORIENTATIONS = 16
 # The strongest response. Eight of them add up in a byte.
 FULL = 31
 # What a cell outside the image answers: more than clutter, since the part may go on there.
-UNSEEN = 7
+UNSEEN = 6
 # A stroke's standard deviation across the edge, in cells, with what the grid of poses adds to it.
-BLUR = 0.85
+BLUR = 0.95
+# An edge with this share of the contrast round it votes in full.
+SALIENT = 0.35
+# A vote fades as its angle's standard deviation nears this, in radians, and reaches this many bins each way.
+USELESS_SIGMA, BINS_REACHED = 0.5, 2.2
+# What is left of a full stroke's 255 when the mean over the orientations has been taken away.
+CLEAN_STROKE = 200
 
 
 def draw_channels(
-    grid: Grid, origin: tuple[float, float], cell: float, shape: tuple[int, int], image: Window, signed: bool
+    source: EdgelSource,
+    level: int,
+    origin: tuple[float, float],
+    cell: float,
+    shape: tuple[int, int],
+    signed: bool,
 ) -> NDArray[np.uint8]:
-    """(bins, h, w) responses, with cell (0, 0) at ``origin`` in the image. Signed channels span a whole turn."""
-    channels = np.zeros((ORIENTATIONS * (1 + signed), *shape), np.uint8)
-    x, y = ((grid.table[1:, axis] * grid.step + (grid.origin[axis] - origin[axis])) / cell for axis in (0, 1))
-    bins = np.arctan2(grid.table[1:, 3], grid.table[1:, 2]) * np.float32(ORIENTATIONS / np.pi)
-    _draw(x.astype(np.float32), y.astype(np.float32), bins, grid.table[1:], channels)
+    """(bins, h, w) responses, with cell (0, 0) at ``origin`` in the image. Signed bins span a whole turn."""
+    window = clipped((*origin, origin[0] + shape[1] * cell, origin[1] + shape[0] * cell), source.size)
+    grid = Grid.of(source.edgels(level, window), level, window)
+    table, channels = grid.table[1:], np.zeros((ORIENTATIONS * (1 + signed), *shape), np.uint8)
+    x, y = ((table[:, axis] * grid.step + grid.origin[axis] - origin[axis]) / cell for axis in (AT_X, AT_Y))
+    bins = np.arctan2(table[:, FACING_Y], table[:, FACING_X]) * np.float32(ORIENTATIONS / np.pi)
+    _draw(x.astype(np.float32), y.astype(np.float32), bins, table, channels)
     _subtract_clutter(channels.reshape(len(channels), -1))
-    left, top, right, bottom = (
-        max(round((edge - origin[axis % 2]) / cell), 0) for axis, edge in enumerate(image)
+    left, top = (max(round(-start / cell), 0) for start in origin)
+    right, bottom = (
+        max(round((end - 1 - start) / cell) + 1, 0) for start, end in zip(origin, source.size, strict=True)
     )
-    channels[:, :top] = channels[:, bottom + 1 :] = channels[:, :, :left] = channels[:, :, right + 1 :] = (
-        UNSEEN
-    )
+    channels[:, :top] = channels[:, bottom:] = channels[:, :, :left] = channels[:, :, right:] = UNSEEN
     return channels
 
 
@@ -46,15 +58,20 @@ def _draw(x: Floats, y: Floats, bins: Floats, table: Floats, channels: NDArray[n
         if not (1 <= x[index] < width - 2 and 1 <= y[index] < height - 2):
             continue
         left, top, first = int(x[index]) - 1, int(y[index]) - 1, int(np.floor(bins[index])) - 1
-        strength = np.float32(255 * table[index, 4] * max(1 - (table[index, 5] / 0.5) ** 2, 0.1))
-        nx, ny = table[index, 2], table[index, 3]
+        strength = np.float32(
+            255
+            * min(table[index, SALIENCE] / SALIENT, 1)
+            * max(1 - (table[index, SIGMA] / USELESS_SIGMA) ** 2, 0.1)
+        )
+        nx, ny = table[index, FACING_X], table[index, FACING_Y]
         for place in range(16):
             dx, dy = np.float32(left + (place & 3)) - x[index], np.float32(top + (place >> 2)) - y[index]
             across, along = nx * dx + ny * dy, nx * dy - ny * dx
+            # A biweight that ends at 2.3 standard deviations stands in for the Gaussian.
             bell = max(one - fall * (across * across + np.float32(0.3) * along * along), zero)
             stroke[place] = strength * bell * bell
         for turn in range(4):
-            share = np.float32(max(1 - ((first + turn - bins[index]) / 2.2) ** 2, 0.0))
+            share = np.float32(max(1 - ((first + turn - bins[index]) / BINS_REACHED) ** 2, 0.0))
             start = (((first + turn) & (count - 1)) * height + top) * width + left
             for row in range(4):
                 for column in range(4):
@@ -71,7 +88,7 @@ def _subtract_clutter(channels: NDArray[np.uint8]) -> None:
         channel = channels[number]
         for at in range(length):
             mean[at] += channel[at]
-    share, gain = np.float32(1 / count), np.float32(FULL / 200)
+    share, gain = np.float32(1 / count), np.float32(FULL / CLEAN_STROKE)
     for number in range(count):
         channel = channels[number]
         for at in range(length):

@@ -1,25 +1,37 @@
 """Coarse to fine: many poses are fitted roughly, and fewer at each finer level."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.edgels import EdgelSource, Floats
-from edgel.shape.rigid.align import PAIR_COLUMNS, SCALE, TURN, Table, settle
-from edgel.shape.rigid.evidence import COVERAGE, PROMISE, SCORE, weigh
+from edgel.edgels import EdgelSource, Window
+from edgel.shape.rigid.align import pair, settle
+from edgel.shape.rigid.evidence import share_needed, weigh
 from edgel.shape.rigid.grid import Grid, clipped
-from edgel.shape.rigid.part import Part
+from edgel.shape.rigid.part import POINT_X, POINT_Y, Part
+from edgel.shape.rigid.poses import FLIP, SCALE, SIGN, TURN, Table, arms
+from edgel.threads import spread
 
-# An edge counts within this distance of the part's, in pixels or as a share of its radius if that is more.
-TOLERANCE, RELATIVE_TOLERANCE = 1.0, 0.02
-# The points of the first fit, which most poses do not survive, and of the later ones.
-FIRST_POINTS, LATER_POINTS = 48, 400
+# The points of a quick fit, which most poses do not survive, and of a fit that is scored.
+QUICK_POINTS, SCORED_POINTS = 56, 400
+# The widths of the biweight, in pixels of the level: from a peak of the vote, and from a fit.
+FROM_PEAK, FROM_FIT = np.array([2.8, 1.8]), np.array([2.0, 1.1])
+# A pose goes on if its promise is this share of what a match needs, and one peak in this many at most.
+HOPE, SURVIVORS = 0.6, 6
+# A pose that shares its place with this many better ones is dropped, and each costs it this much promise.
+RIVALS, RIVAL_COST = 4, 0.05
+# A fit this promising needs no second start.
+SURE = 0.9
+# Second starts lie this many cells off. Some prefer a sign, so as not to take the far side of a line.
+NUDGE, PREFERENCE = 0.8, 0.9
+# A finer level that keeps this share of the score is the one to refine from.
+CONFIRMED = 0.85
 # Setting up a window costs as much as reading this many pixels.
 WINDOW_COST = 20_000
-MARGIN = 8
+# Pixels of a level round a part in its window. A grid is used again while half of them remain.
+MARGIN, GRIDS_KEPT = 8, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +47,6 @@ class Candidate:
     score: float
     coverage: float
     seen: NDArray[np.complex128]
-    verdicts: list = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,106 +55,150 @@ class Descent:
 
     Attributes:
         bounds: (2, 2) the least and most turn, and scale.
+        min_score: What a match needs.
+        spare: How many poses go on even if they will not reach it.
     """
 
     part: Part
     source: EdgelSource
     scale: float
     bounds: Table
-    _grids: dict = field(default_factory=dict)
+    min_score: float
+    spare: int
+    threads: int
+    _grids: list[tuple[int, Window, Grid]] = field(default_factory=list)
 
-    @property
-    def tolerance(self) -> float:
-        """How far an edge may be from the part's, in pixels."""
-        return max(TOLERANCE * max(self.scale, 1), RELATIVE_TOLERANCE * self.part.radius * self.scale)
+    def screen(self, poses: Table) -> Table:
+        """The distinct poses that quick fits leave hope for."""
+        level, last, _ = self.part.levels(self.scale)
+        poses, promise = self.fit(level, QUICK_POINTS, poses, FROM_PEAK)
+        poses = poses[self._hopeful(poses, promise)[: max(self.spare, RIVALS + len(poses) // SURVIVORS)]]
+        level = max(level - 1, last)
+        poses, promise = self.fit(level, QUICK_POINTS, poses, FROM_FIT)
+        kept = self._hopeful(poses, promise)
+        poses, promise = poses[kept], promise[kept]
+        doubtful = np.flatnonzero((promise < SURE) & (self._rivals(poses) == 0))
+        if len(doubtful):
+            poses[doubtful] = self._restarted(level, poses[doubtful])
+        return poses
 
-    def points(self, level: int, most: int) -> Floats:
-        """At most this many points for a level of the image."""
-        points = self.part.points_for(level, self.scale)
-        return points if len(points) <= most else points[np.arange(most) * len(points) // most]
-
-    def grids(self, level: int, poses: Table) -> Iterator[tuple[Grid, slice]]:
-        """A grid for each run of poses: one round them all, or one each if that is less work."""
-        reach = self.part.radius * poses[:, SCALE, None] + MARGIN * 2**level
-        windows = np.hstack([poses[:, :2] - reach, poses[:, :2] + reach])
-        left, top, right, bottom = union = clipped(
-            (*windows[:, :2].min(0), *windows[:, 2:].max(0)), self.source.size
-        )
-        if (right - left) * (bottom - top) <= np.sum(4 * reach**2 + WINDOW_COST * 4**level):
-            runs = [(union, slice(None))]
-        else:
-            runs = [
-                (clipped(tuple(each), self.source.size), slice(at, at + 1)) for at, each in enumerate(windows)
-            ]
-        for window, run in runs:
-            yield self._grid(level, window), run
-
-    def _grid(self, level: int, window: tuple) -> Grid:
-        slack = MARGIN / 2 * 2**level
-        for known, grid in self._grids.get(level, ()):
-            if (
-                min(window[0] - known[0], window[1] - known[1], known[2] - window[2], known[3] - window[3])
-                >= -slack
-            ):
-                return grid
-        grid = Grid.of(self.source.edgels(level, window), level, window)
-        if len(self._grids.setdefault(level, [])) < 8:
-            self._grids[level].append((window, grid))
-        return grid
-
-    def fit(
-        self, level: int, points: Floats, poses: Table, widths: tuple[float, ...]
-    ) -> tuple[Table, Table, Floats]:
-        """Poses settled on one level, their verdicts, and how surely each point was seen."""
-        parts = []
-        for grid, run in self.grids(level, poses):
-            for start in range(0, len(poses[run]), 2000):
-                settled, pairs = settle(points, grid, poses[run][start : start + 2000], self.bounds, widths)
-                parts.append((settled, *weigh(points, pairs, self.tolerance / 2**level)))
-        settled, verdicts, seen = (np.concatenate(column) for column in zip(*parts, strict=True))
-        return settled, verdicts, seen
-
-    def screen(self, poses: Table, min_score: float, spare: int) -> Table:
-        """The distinct poses that a quick fit at the coarsest level leaves hope for."""
-        level = self.part.levels(self.scale)[0]
-        poses, verdicts, _ = self.fit(level, self.points(level, FIRST_POINTS), poses, (2.8, 2.0))
-        return poses[self._hopeful(poses, verdicts[:, PROMISE], min_score, spare + len(poses) // 8)]
-
-    def confirm(self, poses: Table, min_score: float, spare: int) -> list[Candidate]:
-        """Follow poses down to the level at which the tolerance is a pixel."""
-        coarsest, finest = self.part.levels(self.scale)
-        last = min(max(finest, round(math.log2(self.tolerance))), coarsest)
+    def confirm(self, poses: Table) -> list[Candidate]:
+        """Score poses at each level down to the one that judges. The score is the best of those."""
+        coarsest, last, _ = self.part.levels(self.scale)
         best: dict[int, Candidate] = {}
         alive = np.arange(len(poses))
-        for level in range(coarsest, last - 1, -1):
-            if not len(poses):
-                break
-            points = self.points(level, LATER_POINTS)
-            poses, verdicts, seen = self.fit(level, points, poses, (2.0, 1.2))
-            kept = self._hopeful(poses, verdicts[:, PROMISE], min_score, spare + len(poses) // 4)
-            for at in kept:
-                score, before = verdicts[at, SCORE], best.get(alive[at])
-                log = [*(before.verdicts if before else []), verdicts[at]]
-                if before is None or score >= 0.85 * before.score:
-                    score = max(score, before.score if before else 0)
-                    places = placed(points[seen[at] > 0.5], poses[at])
-                    best[alive[at]] = Candidate(poses[at], level, score, verdicts[at, COVERAGE], places, log)
-                else:
-                    before.verdicts.append(verdicts[at])
-            poses, alive = poses[kept], alive[kept]
+        # The level that voted comes last, since a blurred part may need it and a sharp one does not.
+        for level in [*range(max(coarsest - 1, last), last - 1, -1), *[coarsest][: coarsest - last]]:
+            poses, found = self.score(level, poses)
+            for index, new in zip(alive, found, strict=True):
+                old = best.get(index, new)
+                fine, coarse = (old, new) if old.level < level else (new, old)
+                chosen = fine if fine.score >= CONFIRMED * coarse.score else coarse
+                best[index] = replace(chosen, score=max(old.score, new.score))
+            score = np.array([best[index].score for index in alive])
+            kept = (score >= 0.7 * self.min_score) | (alive < self.spare)
+            if level == last:
+                kept &= score < SURE
+            poses, alive = np.array([best[index].pose for index in alive[kept]]).reshape(-1, 6), alive[kept]
         return list(best.values())
 
-    def _hopeful(self, poses: Table, promise: Table, min_score: float, most: int) -> NDArray[np.intp]:
+    def fit(self, level: int, most: int, poses: Table, widths: Table) -> Sequence[NDArray]:
+        """Poses settled on one level with at most so many points, and their promise."""
+        points = self.part.points_for(level, self.scale, most)
+        return self.on_grids(level, poses, lambda grid, run: settle(points, grid, run, self.bounds, widths))
+
+    def score(self, level: int, poses: Table) -> tuple[Table, list[Candidate]]:
+        """Poses settled on one level, and what each is worth there."""
+        if not len(poses):
+            return poses, []
+        points = self.part.points_for(level, self.scale, SCORED_POINTS)
+        tolerance, length = self.part.tolerance(self.scale) / 2**level, self.part.length * self.scale
+
+        def work(grid: Grid, run: Table) -> Sequence[NDArray]:
+            run = settle(points, grid, run, self.bounds, FROM_FIT)[0]
+            return run, *weigh(points, pair(points, grid, run), tolerance, length)
+
+        poses, score, coverage, seen = self.on_grids(level, poses, work)
+        places = (
+            poses[:, :1]
+            + 1j * poses[:, 1:2]
+            + arms(poses[:, None], points[:, POINT_X] + 1j * points[:, POINT_Y])
+        )
+        rows = zip(poses, score.tolist(), coverage.tolist(), places, seen > 0.5, strict=True)
+        return poses, [Candidate(pose, level, *worth, place[sure]) for pose, *worth, place, sure in rows]
+
+    def on_grids(
+        self, level: int, poses: Table, work: Callable[[Grid, Table], Sequence[NDArray]]
+    ) -> Sequence[NDArray]:
+        """The arrays that ``work`` gives for poses: on one grid round them all, or one each if that is less."""
+        if not len(poses):
+            return work(self._grid(level, (0, 0, 0, 0)), poses)
+        reach = self.part.radius * poses[:, SCALE, None] + MARGIN * 2**level
+        windows = np.hstack([poses[:, :2] - reach, poses[:, :2] + reach])
+        union = clipped(
+            (*windows[:, :2].min(axis=0).tolist(), *windows[:, 2:].max(axis=0).tolist()), self.source.size
+        )
+        places = np.unique(np.rint(poses[:, :2] / reach.max()) @ (1, 1j), return_inverse=True)[1]
+        each = (2.5 * reach.max()) ** 2 + WINDOW_COST * 4**level
+        if (union[2] - union[0]) * (union[3] - union[1]) <= (places.max() + 1) * each:
+            return work(self._grid(level, union), poses)
+
+        def at(place: int) -> Sequence[NDArray]:
+            own = windows[places == place]
+            window = clipped(
+                (*own[:, :2].min(axis=0).tolist(), *own[:, 2:].max(axis=0).tolist()), self.source.size
+            )
+            return work(self._grid(level, window), poses[places == place])
+
+        parts = spread(at, range(places.max() + 1), self.threads if each > 4 * WINDOW_COST * 4**level else 1)
+        back = np.argsort(np.argsort(places, kind="stable"))
+        return [np.concatenate(column)[back] for column in zip(*parts, strict=True)]
+
+    def _grid(self, level: int, window: Window) -> Grid:
+        for known_level, known, grid in self._grids:
+            spare = min(
+                window[0] - known[0], window[1] - known[1], known[2] - window[2], known[3] - window[3]
+            )
+            if known_level == level and spare >= -MARGIN / 2 * 2**level:
+                return grid
+        grid = Grid.of(self.source.edgels(level, window), level, window)
+        if len(self._grids) < GRIDS_KEPT:
+            self._grids.append((level, window, grid))
+        return grid
+
+    def _restarted(self, level: int, poses: Table) -> Table:
+        """The best fit from starts round each pose. A cover's rim or a parallel edge can hold a fit nearby."""
+        shift, swing = NUDGE * self.part.cell * self.scale, NUDGE * self.part.cell / self.part.radius
+        nudges = np.diag([shift, shift, swing, swing * self.scale, 0, 0])[:4]
+        nudges = np.vstack([np.zeros(6), nudges, -nudges])
+        if abs(poses[0, SIGN]) < 1:
+            nudges = np.vstack([nudges + np.eye(6)[SIGN] * sign for sign in (0, PREFERENCE, -PREFERENCE)])
+        starts = (poses[:, None] + nudges).reshape(-1, 6)
+        starts[:, TURN:FLIP] = starts[:, TURN:FLIP].clip(*self.bounds.T)
+        fitted, promise = self.fit(level, QUICK_POINTS, starts, FROM_FIT)
+        best = fitted.reshape(len(poses), -1, 6)[
+            np.arange(len(poses)), promise.reshape(len(poses), -1).argmax(axis=1)
+        ]
+        best[:, SIGN] = poses[:, SIGN]
+        return best
+
+    def _hopeful(self, poses: Table, promise: Table) -> NDArray[np.intp]:
+        """The poses worth going on with, best first."""
         order = np.argsort(-promise, kind="stable")
-        cell = self.part.cell * self.scale
-        steps = (cell, cell, cell / (self.part.radius * self.scale), cell / self.part.radius, 1, 1)
-        keys = np.rint(poses[order] / steps) @ np.pi ** np.arange(0, 12, 2)
+        cell, swing = self.part.cell * self.scale, self.part.cell / self.part.radius
+        keys = np.rint(poses[order] / (cell, cell, swing, swing * self.scale, 1, 1)) @ np.pi ** np.arange(
+            0, 12, 2
+        )
         order = order[np.sort(np.unique(keys, return_index=True)[1])]
-        sure = promise[order] >= max(1.3 * min_score, 0.65)
-        return order[(promise[order] >= 0.8 * min_score) & (sure | (np.arange(len(order)) < most))]
+        rivals = self._rivals(poses[order])
+        needed = HOPE * share_needed(self.min_score, self.part.length * self.scale)
+        kept = ((promise[order] >= needed) | (np.arange(len(order)) < self.spare)) & (rivals < RIVALS)
+        return order[kept][np.argsort((RIVAL_COST * rivals - promise[order])[kept], kind="stable")]
 
-
-def placed(points: Floats, pose: Table) -> NDArray[np.complex128]:
-    """(P,) x + iy of a table's points in the image."""
-    x, y, turn, scale, flip, _ = pose
-    return complex(x, y) + scale * np.exp(1j * turn) * (flip * points[:, 0] + 1j * points[:, 1])
+    def _rivals(self, poses: Table) -> NDArray[np.intp]:
+        """How many earlier poses are in the same place as each, to within about a third of the radius."""
+        places = np.rint(poses[:, :2] / (4 * self.part.cell * self.scale)) @ (1, 1j)
+        order = np.argsort(places, kind="stable")
+        rivals = np.empty(len(poses), np.intp)
+        rivals[order] = np.arange(len(poses)) - np.searchsorted(places[order], places[order])
+        return rivals

@@ -12,18 +12,24 @@ from edgel.errors import EdgelError
 from edgel.limits import MAX_SIDE
 from edgel.shape.checks import check_array, check_number
 from edgel.shape.mixture import Mixture
-from edgel.shape.rigid.align import FLIP, SCALE, SIGN, TURN, Table
-from edgel.shape.rigid.descent import Candidate, Descent
-from edgel.shape.rigid.duplicates import distinct
-from edgel.shape.rigid.part import FEWEST_POINTS, MOST_LEVELS, Part
-from edgel.shape.rigid.precision import exact
+from edgel.shape.rigid.lattice import lattices
+from edgel.shape.rigid.part import FEWEST_POINTS, MOST_LEVELS, MOST_POINTS, Part
+from edgel.shape.rigid.poses import (
+    TURN,
+    Table,
+    from_public,
+    middle_turn,
+    public_covariance,
+    to_public,
+    turn_range,
+)
+from edgel.shape.rigid.refine import refine
 from edgel.shape.rigid.symmetry import Symmetry
-from edgel.shape.rigid.tracing import MOST_POINTS
-from edgel.shape.rigid.vote import sample_taps, scale_groups, vote
+from edgel.shape.rigid.vote import sample_taps, vote
 from edgel.shape.search import Fits, Poses, Range, Search
 
-SPARE = 8
-DEBUG = []
+# A part is about as large as in its example.
+SCALES = (0.8, 1.25)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,72 +61,46 @@ class RigidMatcher:
             raise EdgelError(f"a rigid part has one mixture, not {len(mixtures)}")
 
     def default_scales(self, size: tuple[int, int]) -> Range:
-        """A part is about as large as in its example."""
-        return 0.8, 1.25
+        """The scales to search in an image of any size."""
+        return SCALES
 
     def vote(self, mixtures: Sequence[Mixture], source: EdgelSource, search: Search) -> Poses:
         """The peaks of the vote."""
+        grids = lattices(self._part, source.size, search, self._turns(search), self.mirror)
         if mixtures[0] not in self._taps:
             self._taps[mixtures[0]] = sample_taps(mixtures[0], self._part)
-        poses, score = vote(
-            self._part, self._taps[mixtures[0]], source, search, self._turns(search), self.mirror
-        )
-        return Poses(*self._public(poses), score)
+        poses, score = vote(self._taps[mixtures[0]], grids, source, search.threads)
+        return to_public(poses, self._part.pivot, score)
 
     def refine(self, mixtures: Sequence[Mixture], source: EdgelSource, peaks: Poses, search: Search) -> Fits:
         """Fit and score each peak, and keep one fit for each object."""
-        part, (low, high) = self._part, self._turns(search)
-        bounds = np.array(
-            [(-np.inf, np.inf) if high - low > 2 * np.pi - 1e-9 else (low, high), search.scales]
+        pivot, turns = self._part.pivot, self._turns(search)
+        fits = refine(
+            self._part,
+            self._symmetry,
+            source,
+            from_public(peaks, pivot, turns, search.polarity),
+            search,
+            turns,
         )
-        poses = self._poses(peaks, search)
-        groups = scale_groups(part, source.size, search.scales)
-        group = np.searchsorted([high for _, high in groups[:-1]], poses[:, SCALE])
-        spare = SPARE if search.min_score > 0.3 else max(4 * SPARE, 2 * (search.limit or 0))
-        homes: dict[Candidate, Descent] = {}
-        for number, scales in enumerate(groups):
-            if np.any(group == number):
-                descent = Descent(part, source, math.sqrt(scales[0] * scales[1]), bounds)
-                hopeful = descent.screen(poses[group == number], search.min_score, spare)
-                found = descent.confirm(hopeful, search.min_score, spare)
-                found = distinct(
-                    [each for each in found if each.score >= 0.7 * search.min_score], part, source.size
-                )
-                if len(self._symmetry.motions) > 1 and not self._symmetry.round and found:
-                    turned = [self._symmetry.best_turned(descent, each.pose, each.level) for each in found]
-                    found = descent.confirm(np.array(turned), search.min_score, len(turned))
-                homes |= {each: descent for each in found if each.score >= search.min_score}
-        kept = distinct(list(homes), part, source.size)
-        DEBUG[:] = kept
-        poses, covariance, error = np.empty((len(kept), 6)), np.empty((len(kept), 4, 4)), np.empty(len(kept))
-        for descent in {homes[each] for each in kept}:
-            at = [index for index, each in enumerate(kept) if homes[each] is descent]
-            poses[at], covariance[at], error[at] = exact(
-                descent, np.array([kept[i].pose for i in at]), np.array([kept[i].level for i in at])
-            )
-        arm = self._arm(poses)
-        jacobian = np.tile(np.diag([1, 1, -180 / np.pi, 1]), (len(kept), 1, 1))
-        jacobian[:, 0, 2], jacobian[:, 1, 2], jacobian[:, 0, 3], jacobian[:, 1, 3] = (
-            arm.imag,
-            -arm.real,
-            -arm.real,
-            -arm.imag,
-        )
-        jacobian[:, 3, 3] = poses[:, SCALE]
-        covariance = jacobian @ covariance @ jacobian.transpose(0, 2, 1)
+        count, covariance = len(fits.poses), public_covariance(fits.covariance, fits.poses, pivot)
         if self._symmetry.round:
-            covariance[:, 2, 2] += (search.angles[1] - search.angles[0]) ** 2 / 12
+            covariance[:, TURN, TURN] += (search.angles[1] - search.angles[0]) ** 2 / 12
         outline = np.stack([self.contours[0].x, self.contours[0].y], axis=1)
         return Fits(
-            *self._public(poses),
-            score=np.array([min(each.score, 1) for each in kept]),
-            aspect=np.ones(len(kept)),
-            covariance=(covariance + covariance.transpose(0, 2, 1)) / 2,
-            coverage=np.array([each.coverage for each in kept]),
-            error=error,
-            latent=np.empty((len(kept), 0)),
-            outline=np.broadcast_to(outline, (len(kept), *outline.shape)),
+            **vars(to_public(fits.poses, pivot, fits.score)),
+            aspect=np.ones(count),
+            covariance=covariance,
+            coverage=fits.coverage,
+            error=fits.error,
+            latent=np.empty((count, 0)),
+            outline=np.broadcast_to(outline, (count, *outline.shape)),
         )
+
+    def _turns(self, search: Search) -> Range:
+        """The turns to search. One is enough for a round part."""
+        turns = turn_range(search.angles)
+        return (middle_turn(turns), middle_turn(turns)) if self._symmetry.round else turns
 
     @cached_property
     def _part(self) -> Part:
@@ -133,37 +113,3 @@ class RigidMatcher:
     @cached_property
     def _taps(self) -> dict[Mixture, Table]:
         return {}
-
-    def _turns(self, search: Search) -> Range:
-        low, high = -math.radians(search.angles[1]), -math.radians(search.angles[0])
-        if self._symmetry.round:
-            low = high = 0.0 if search.angles[1] - search.angles[0] >= 360 else (low + high) / 2
-        return low, high
-
-    def _arm(self, poses: Table) -> np.ndarray:
-        pivot = self._part.pivot
-        return poses[:, SCALE] * np.exp(1j * poses[:, TURN]) * (poses[:, FLIP] * pivot.real + 1j * pivot.imag)
-
-    def _public(self, poses: Table) -> tuple[np.ndarray, ...]:
-        arm = self._arm(poses)
-        x, y = poses[:, 0] - arm.real, poses[:, 1] - arm.imag
-        return (
-            x,
-            y,
-            -np.degrees(poses[:, TURN]),
-            poses[:, SCALE],
-            poses[:, FLIP] < 0,
-            np.zeros(len(poses), np.int64),
-        )
-
-    def _poses(self, peaks: Poses, search: Search) -> Table:
-        middle = sum(self._turns(search)) / 2
-        turn = middle + (-np.radians(peaks.angle) - middle + np.pi) % (2 * np.pi) - np.pi
-        signs = {"keep": (1,), "reverse": (1, -1), "ignore": (0,)}[search.polarity]
-        poses = np.column_stack(
-            [peaks.x, peaks.y, turn, peaks.scale, np.where(peaks.mirrored, -1, 1), np.zeros(len(peaks))]
-        )
-        poses[:, :2] += self._arm(poses)[:, None].view(float)
-        poses = np.repeat(poses, len(signs), axis=0)
-        poses[:, SIGN] = np.tile(signs, len(peaks))
-        return poses

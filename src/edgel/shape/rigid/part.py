@@ -9,51 +9,82 @@ from numpy.typing import NDArray
 
 from edgel.edgels import Edgels, Floats
 
-FEWEST_POINTS = 8
-MOST_LEVELS = 16
-# A part's radius in cells of the vote. Its cost goes with the fourth power of this.
-CELLS_IN_RADIUS = 12.0
-# A slender part gets smaller cells, so that its spread across is one cell, down to this many in its radius.
-MOST_CELLS_IN_RADIUS = 20.0
-# Blur moves an edge by half its curvature times the blur's variance, which differs by about this much.
+FEWEST_POINTS, MOST_LEVELS = 8, 16
+# More points than this in a contour add time and no accuracy.
+MOST_POINTS = 1200
+# A part's radius in cells of the vote. The cost goes with the fourth power of this over the radius squared,
+# so above a usual radius, in pixels, a part can afford more.
+CELLS_IN_RADIUS, MOST_CELLS_IN_RADIUS, USUAL_RADIUS = 12.0, 20.0, 64.0
+# A slender part gets smaller cells, so that its spread across is this many.
+CELLS_ACROSS = 2.5
+# An edge counts within this distance of the part's: in pixels, or as a share of its radius if that is more.
+TOLERANCE, RELATIVE_TOLERANCE = 1.0, 0.02
+# Blur moves an edge by half its curvature times the blur's variance, which is in doubt by about twice this.
 BLUR_DOUBT = 0.3
+# Clutter is full of straight edges, so points within this share of the radius of a bend count for more.
+BEND_REACH, BEND_BONUS = 0.07, 1.5
+COMPASS = np.exp(2j * np.pi * np.arange(16) / 16)
 
-# A row of a table of points: position, unit normal, weight, and the variance of the position in level pixels.
-X, Y, NX, NY, WEIGHT, VARIANCE = range(6)
+# A row of a table of points: position and unit normal; contrast, from 0 to 1; that with the bonus for a bend;
+# how far the edge may be from where it was seen; and the variance of its position. Distances are in pixels of
+# the example, but the last two columns are in pixels of the level.
+POINT_X, POINT_Y, NORMAL_X, NORMAL_Y, STRENGTH, WORTH, SLACK, VARIANCE = range(8)
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """What a search needs to know of a part.
+    """What a search needs to know of a part, at scale 1.
 
     Attributes:
         pivot: The middle of the smallest circle round it, as x + iy from the centre of the box.
         radius: Of that circle.
-        cell: The side of a cell of the vote, at scale 1.
-        points: For each level, a (P, 6) table of points about the pivot.
+        length: Of all its curves.
+        cell: The side of a cell of the vote.
+        extent: (16,) how far it reaches from the pivot along each of ``COMPASS``: a convex outline.
+        points: For each level, a (P, 8) table of points about the pivot.
     """
 
     pivot: complex
     radius: float
+    length: float
     cell: float
+    extent: NDArray[np.float64]
     points: tuple[Floats, ...]
 
     @classmethod
     def of(cls, contours: Sequence[Edgels]) -> "Part":
         """The tables for a contour at each level."""
         pivot, radius = enclosing_circle(contours[0])
-        points = tuple(_table(contour, pivot, 2**level) for level, contour in enumerate(contours))
-        cell = min(vote_cell(contours[0]), 1.6 * 2 ** (len(contours) - 1))
-        return cls(pivot, radius, max(cell, radius / (2 * MOST_CELLS_IN_RADIUS)), points)
+        points = tuple(_table(contour, pivot, radius, 2**level) for level, contour in enumerate(contours))
+        length = max(len(contour) * 2**level for level, contour in enumerate(contours))
+        # A part that fades at the level that its size calls for has fewer levels, and so smaller cells.
+        cell = min(vote_cell(contours[0]), max(2.0 ** len(contours), radius / MOST_CELLS_IN_RADIUS))
+        extent = ((points[0][:, :1] - 1j * points[0][:, 1:2]) * COMPASS).real.max(axis=0)
+        return cls(pivot, radius, length, cell, extent, points)
 
-    def levels(self, scale: float) -> tuple[int, int]:
-        """The coarsest and the finest level of an image that are worth reading at a scale."""
+    def holds(self, places: NDArray[np.complex128]) -> NDArray[np.bool_]:
+        """Whether each x + iy from the pivot is within a cell of the part's convex outline."""
+        return np.all((places.conj()[..., None] * COMPASS).real <= self.extent + self.cell, axis=-1)
+
+    def tolerance(self, scale: float) -> float:
+        """How far an edge may be from the part's, in pixels of the image."""
+        return max(TOLERANCE, TOLERANCE * scale, RELATIVE_TOLERANCE * self.radius * scale)
+
+    def levels(self, scale: float) -> tuple[int, int, int]:
+        """The levels of an image that vote, that last judge a match, and that last refine it."""
         finest = max(math.floor(math.log2(scale)), 0)
-        return max(math.floor(math.log2(1.3 * self.cell * scale)), finest), finest
+        coarsest = max(level_of(self.cell * scale), finest)
+        return coarsest, min(round(math.log2(self.tolerance(scale))), coarsest), finest
 
-    def points_for(self, level: int, scale: float) -> Floats:
-        """The points that are as blurred as a level of an image shows the part at a scale."""
-        return self.points[min(max(round(level - math.log2(scale)), 0), len(self.points) - 1)]
+    def points_for(self, level: int, scale: float, most: int = MOST_POINTS) -> Floats:
+        """At most so many points, as blurred as a level of an image shows the part at a scale."""
+        points = self.points[min(max(round(level - math.log2(scale)), 0), len(self.points) - 1)]
+        return points if len(points) <= most else points[np.arange(most) * len(points) // most]
+
+
+def level_of(cell: float) -> int:
+    """The level whose pixels suit cells of this size: from 0.65 to 1.3 times as large."""
+    return math.floor(math.log2(1.3 * cell))
 
 
 def enclosing_circle(contour: Edgels) -> tuple[complex, float]:
@@ -69,20 +100,29 @@ def vote_cell(contour: Edgels) -> float:
     """The side of the largest cell in which a contour keeps its shape."""
     radius = enclosing_circle(contour)[1]
     across = math.sqrt(max(np.linalg.eigvalsh(np.cov(contour.x, contour.y))[0], 0))
-    return float(np.clip(across / 2.5, radius / MOST_CELLS_IN_RADIUS, radius / CELLS_IN_RADIUS))
+    affordable = radius / (CELLS_IN_RADIUS * math.sqrt(max(radius / USUAL_RADIUS, 1)))
+    return max(min(across / CELLS_ACROSS, affordable), radius / MOST_CELLS_IN_RADIUS)
 
 
-def _table(contour: Edgels, pivot: complex, step: int) -> Floats:
-    normal, points = np.exp(1j * contour.angle), contour.x + 1j * contour.y
-    chord = np.abs(np.roll(points, 1) - np.roll(points, -1)) / step
-    curvature = np.abs(np.roll(normal, 1) - np.roll(normal, -1)) / np.maximum(chord, 1)
+def _table(contour: Edgels, pivot: complex, radius: float, step: int) -> Floats:
+    points, normal = contour.x + 1j * contour.y - pivot, np.exp(1j * contour.angle)
+    curvature = _change(normal, 1) / np.maximum(_change(points, 1) / step, 1)
+    spacing = max(float(np.median(_change(points, 1))) / 2, step)
+    bend = np.minimum(_change(normal, max(round(BEND_REACH * radius / spacing), 1)), 1)
+    worth = contour.weight * (1 + BEND_BONUS * bend)
     variance = contour.sigma**2 + (BLUR_DOUBT * curvature) ** 2
     columns = (
-        contour.x - pivot.real,
-        contour.y - pivot.imag,
+        points.real,
+        points.imag,
         normal.real,
         normal.imag,
         contour.weight,
+        worth,
+        contour.sigma,
         variance,
     )
     return np.stack(columns, axis=1).astype(np.float32)
+
+
+def _change(values: NDArray, reach: int) -> NDArray:
+    return np.abs(np.roll(values, reach) - np.roll(values, -reach))

@@ -1,24 +1,31 @@
-"""The turns that map a part onto itself, exactly or nearly. The vote cannot tell them apart."""
+"""The motions that map a part onto itself, exactly or nearly. The vote cannot tell them apart."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from edgel.edgels import Edgels
-from edgel.shape.rigid.align import FLIP, SCALE, TURN, Table, polish, settle
-from edgel.shape.rigid.descent import LATER_POINTS, Descent
-from edgel.shape.rigid.evidence import COVERAGE, weigh
+from edgel.shape.rigid.align import pair, settle
+from edgel.shape.rigid.descent import MARGIN, SCORED_POINTS, Candidate, Descent
+from edgel.shape.rigid.evidence import weigh
 from edgel.shape.rigid.grid import Grid
 from edgel.shape.rigid.part import Part
+from edgel.shape.rigid.poses import ANY_TURN, FLIP, TURN, Table, X, Y, arms, middle_turn, nearest_turn
 
-# The turns tried move the rim by about a pixel and a half of the level at which a part is judged.
+# From one turn tried to the next, the rim moves by about twice the tolerance.
 TURNS = 180
-# A turn that keeps this share of the contour can be mistaken for none.
+# A motion that keeps this share of the contour can be mistaken for none.
 NEARLY = 0.7
-# It is exact if no run of this many points goes astray, as would at a notch or a pin hole.
-FEATURE = 4
+# It is exact unless a run of this many points goes astray, as at a notch or a pin hole, or this share of all.
+FEATURE, ASTRAY = 4, 0.1
+# A part that this share of all turns leave exactly as it was is round.
+ROUND = 0.6
+# Exact motions give equal fits. One that loses more than this share of the score is not wanted after all.
+EQUAL = 0.9
+_WIDTHS = np.array([2.8, 2.0, 1.5, 1.1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,85 +34,59 @@ class Symmetry:
 
     Attributes:
         motions: (S, 6) each as a pose of the pivot.
-        exact: (S,) whether nothing at all tells it from the identity.
+        exact: (S,) whether nothing tells it from the identity.
     """
 
     motions: Table
     exact: NDArray[np.bool_]
 
+    @classmethod
+    def of(cls, part: Part, contours: Sequence[Edgels], mirror: bool) -> "Symmetry":
+        """Fit a part to its own contours, from every turn."""
+        x, y = part.pivot.real, part.pivot.imag
+        turns = np.arange(TURNS) * 2 * np.pi / TURNS
+        poses = np.array([(x, y, turn, 1, flip, 0) for flip in (1, -1)[: 1 + mirror] for turn in turns])
+        coarsest, last, _ = part.levels(1.0)
+        for level in range(coarsest, last - 1, -1):
+            reach, points = part.radius + MARGIN * 2**level, part.points_for(level, 1.0, SCORED_POINTS)
+            contour = contours[min(level, len(contours) - 1)]
+            grid = Grid.of(contour, level, (x - reach, y - reach, x + reach, y + reach))
+            poses = settle(points, grid, poses, np.array([ANY_TURN, (1, 1)]), _WIDTHS)[0]
+            _, coverage, seen = weigh(points, pair(points, grid, poses), 0.7, part.length)
+            steps = np.rint(poses[:, TURN] * TURNS / (2 * np.pi)) % TURNS + TURNS * (poses[:, FLIP] < 0)
+            kept = np.sort(np.unique(steps, return_index=True)[1])
+            kept = kept[coverage[kept] >= NEARLY * coverage[0]]
+            poses, astray = poses[kept], seen[kept] < 0.5 * seen[0]
+        marked = sliding_window_view(astray, FEATURE, axis=1).all(axis=2).any(axis=1)
+        poses[:, :2] -= x, y
+        poses[0, :3] = 0
+        return cls(poses, ~marked & (astray.mean(axis=1) < ASTRAY))
+
     @property
     def round(self) -> bool:
         """Whether the part has no angle."""
-        return bool(self.exact.sum() > 0.6 * TURNS)
+        return bool(np.sum(self.exact & (self.motions[:, FLIP] > 0)) > ROUND * TURNS)
 
-    @classmethod
-    def of(cls, part: Part, contours: tuple[Edgels, ...], mirror: bool) -> "Symmetry":
-        """Fit the part to its own contours from every turn."""
-        flips = (1, -1)[: 1 + mirror]
-        poses = np.array(
-            [
-                (part.pivot.real, part.pivot.imag, turn, 1, flip, 0)
-                for flip in flips
-                for turn in np.arange(TURNS) * 2 * np.pi / TURNS
-            ]
-        )
-        bounds = np.array([(-np.inf, np.inf), (1, 1)])
-        last = min(max(round(math.log2(0.02 * part.radius)), 0), len(contours) - 1)
-        for level in range(len(contours) - 1, last - 1, -1):
-            reach = part.radius + 8 * 2**level
-            window = (
-                part.pivot.real - reach,
-                part.pivot.imag - reach,
-                part.pivot.real + reach,
-                part.pivot.imag + reach,
-            )
-            grid, points = Grid.of(contours[level], level, window), part.points[level]
-            poses, pairs = settle(points, grid, poses, bounds, (2.5, 2.0, 1.5, 1.2))
-            verdicts, seen = weigh(points, pairs, 1.5)
-            keys = np.rint(poses[:, TURN] * TURNS / (2 * np.pi)) % TURNS + TURNS * (poses[:, FLIP] < 0)
-            first = np.unique(keys, return_index=True)[1]
-            first = first[(verdicts[first, COVERAGE] >= NEARLY * verdicts[0, COVERAGE]) | (first == 0)]
-            poses, astray = poses[first], seen[first] < 0.5 * seen[0]
-        runs = np.lib.stride_tricks.sliding_window_view(astray, FEATURE, axis=1).all(axis=2)
-        poses[:, :2] -= part.pivot.real, part.pivot.imag
-        poses[0, :3] = 0
-        return cls(poses, ~runs.any(axis=1) & (astray.mean(axis=1) < 0.1))
-
-    def best_turned(self, descent: Descent, pose: Table, level: int) -> Table:
-        """The pose that fits best among those like this one; of equals, the one in the middle of the range."""
-        poses, _ = self._like(pose, descent.bounds)
-        points = descent.points(level, LATER_POINTS)
-        if not np.all(self.exact):
-            poses, verdicts, _ = descent.fit(level, points, poses, (1.5,))
-            pose = poses[verdicts[:, 0].argmax()]
-        poses, exact = self._like(pose, descent.bounds)
-        poses = poses[exact]
-        if len(poses) == 1:
-            return poses[0]
-        poses, verdicts, _ = descent.fit(level, points, poses, (1.5,))
-        low, high = descent.bounds[0]
-        middle = (low + high) / 2 if np.isfinite(low) else 0
-        distance = np.abs(_wrapped(poses[:, TURN] - middle)) + 2 * np.pi * (poses[:, FLIP] < 0)
-        return poses[np.where(verdicts[:, 0] >= 0.85 * verdicts[0, 0], distance, np.inf).argmin()]
-
-    def _like(self, pose: Table, bounds: Table) -> tuple[Table, NDArray[np.bool_]]:
-        """The pose after each motion that keeps it in range, and which of those motions are exact."""
-        x, y, turn, scale, flip, _ = pose
-        shift = scale * np.exp(1j * turn) * (flip * self.motions[:, 0] + 1j * self.motions[:, 1])
-        poses = np.tile(pose, (len(self.motions), 1))
-        poses[:, 0], poses[:, 1], poses[:, FLIP] = (
-            x + shift.real,
-            y + shift.imag,
-            flip * self.motions[:, FLIP],
-        )
-        low, high = bounds[0]
-        middle = (low + high) / 2 if np.isfinite(low) else 0
-        poses[:, TURN] = middle + _wrapped(turn + flip * self.motions[:, TURN] - middle)
-        inside = np.abs(poses[:, TURN] - middle) <= (high - low) / 2 + np.pi / TURNS
-        inside[0] = True
-        poses[:, TURN] = poses[:, TURN].clip(low, high)
-        return poses[inside], self.exact[inside]
+    def best_turned(self, descent: Descent, found: Candidate) -> Table:
+        """The best fit among the poses like a candidate's; of equals, the nearest to the range's middle."""
+        turns, pose = (descent.bounds[0, 0], descent.bounds[0, 1]), found.pose
+        if not self.exact.all():
+            poses, fits = descent.score(found.level, _moved(pose, self.motions, turns))
+            pose = poses[np.argmax([each.score for each in fits])]
+        if self.exact.sum() == 1:
+            return pose
+        poses, fits = descent.score(found.level, _moved(pose, self.motions[self.exact], turns))
+        distance = np.abs(poses[:, TURN] - middle_turn(turns)) + 2 * np.pi * (poses[:, FLIP] < 0)
+        return poses[
+            np.where([each.score >= EQUAL * fits[0].score for each in fits], distance, np.inf).argmin()
+        ]
 
 
-def _wrapped(turn: Table) -> Table:
-    return (turn + np.pi) % (2 * np.pi) - np.pi
+def _moved(pose: Table, motions: Table, turns: tuple[float, float]) -> Table:
+    """A pose after each motion that keeps it in a range of turns."""
+    poses = np.tile(pose, (len(motions), 1))
+    poses[:, :2] += arms(pose, motions[:, X] + 1j * motions[:, Y])[:, None].view(float)
+    poses[:, FLIP] *= motions[:, FLIP]
+    turn = nearest_turn(pose[TURN] + pose[FLIP] * motions[:, TURN], turns)
+    poses[:, TURN] = turn.clip(*turns)
+    return poses[(np.abs(turn - poses[:, TURN]) <= np.pi / TURNS) | (np.arange(len(poses)) == 0)]
