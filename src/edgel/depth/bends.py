@@ -14,21 +14,27 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.camera import Camera
+from edgel.depth.noise import Noise
 from edgel.depth.sheet import DOWN, LEFT, RIGHT, UP, Runs, Sheet
 from edgel.edgels import Floats
 
 # At each scale, in pixels: the spacing of one more smoothing pass, and how far each way slopes are compared.
-SCALES = ((2, 2), (3, 4), (6, 8), (12, 16))
+SCALES = ((2, 3), (3, 5), (5, 8), (10, 14))
 # In radians: the noise in a turn at which a scale is coarse enough, and the turn of a smooth surface.
 RESOLVED = math.radians(9)
 SMOOTH_TURN = math.radians(5)
 CREASE_PRIOR = 0.01
 # A sensor rounds its creases over this many times its blur.
 _ROUNDING = 2.5
-# A scale's noise is read at every so many pixels, from this quantile of its turns: the 1σ of a Gaussian.
-_SAMPLING, _ONE_SIGMA = 53, 0.683
+# A scale's noise is read at every so many pixels. This share of a Gaussian lies within σ / 2: a low quantile,
+# because most of a cluttered scene is near some real turn.
+_SAMPLING, _HALF_SIGMA = 53, 0.383
 # The least that white noise leaves in a change of slope, times the square of the reach.
 _WHITE_GAIN = 0.3
+# The same for the terraces of rounding, in steps and times the reach. They are too far apart to be measured.
+_TERRACE_GAIN = 0.25
+# A turn of this many τ at a fine scale stands, whatever coarser ones make of its surroundings.
+_PLAIN = 4.0
 # In radians. A scale with more noise than this does not help to place a crease.
 _USELESS = math.radians(36)
 
@@ -49,21 +55,26 @@ class Bends:
     reach: NDArray[np.uint8]
 
 
-def find_bends(sheet: Sheet, camera: Camera, blur: float) -> Bends:
+def find_bends(sheet: Sheet, camera: Camera, noise: Noise) -> Bends:
     """The turn at every pixel of a frame that has been cut along its jumps."""
     slopes, spare = np.empty((2, 2, *sheet.w.shape), np.float32)
     _slopes(sheet.w, sheet.runs, spare)
+    _mend_rims(spare, sheet.runs, 1 + round(2 * noise.blur))
     _smooth(spare, sheet.runs, 1, slopes)
     ridge, sureness = np.zeros((2, *slopes.shape), np.float32)
     bends = Bends(ridge, sureness, np.zeros(sheet.w.shape, np.uint8))
+    terrace = float(np.median(np.divide(noise.steps or 0, np.maximum(noise.sigmas, np.finfo(float).tiny))))
+    finer = math.inf
     for spacing, reach in SCALES:
         _smooth(slopes, sheet.runs, spacing, spare)
         slopes, spare = spare, slopes
         last = reach == SCALES[-1][1]
-        if reach < _ROUNDING * blur and not last:
+        if reach < _ROUNDING * noise.blur and not last:
             continue
         lens = (abs(camera.fx), abs(camera.fy), camera.cx, camera.cy)
-        limits = (_noise_gain(slopes, sheet, reach), math.inf if last else RESOLVED, SMOOTH_TURN)
+        gain = max(_noise_gain(slopes, sheet, reach), _WHITE_GAIN / reach**2, _TERRACE_GAIN * terrace / reach)
+        limits = (gain, math.inf if last else RESOLVED, SMOOTH_TURN, RESOLVED * gain / finer)
+        finer = gain
         settings = np.array([*lens, *limits], np.float32)
         if not _turns(
             sheet.w, sheet.sigma, slopes, sheet.runs, reach, settings, ridge, sureness, bends.reach
@@ -89,7 +100,7 @@ def _noise_gain(slopes: Floats, sheet: Sheet, reach: int) -> float:
         at = at[np.minimum(sheet.runs[forth].take(at), sheet.runs[back].take(at)) >= reach]
         change = slopes[axis].take(at + reach * stride) - slopes[axis].take(at - reach * stride)
         ratios.append(np.abs(change) / np.maximum(sheet.sigma.take(at), 1e-7 * sheet.w.take(at)))
-    return max(float(np.quantile(np.concatenate(ratios), _ONE_SIGMA)), _WHITE_GAIN / reach**2)
+    return 2 * float(np.quantile(np.concatenate(ratios), _HALF_SIGMA))
 
 
 @kernel
@@ -110,6 +121,21 @@ def _slopes(w: Floats, runs: Runs, out: Floats) -> None:
                 ahead, behind = after[x] - row[x], row[x] - before[x]
                 rise = (ahead if forth[x] else zero) + (behind if back[x] else zero)
                 slope[x] = half * rise if (forth[x] > 0) & (back[x] > 0) else rise
+
+
+@kernel
+def _mend_rims(slopes: Floats, runs: Runs, rim: int) -> None:
+    """Give the pixels at the end of a run the slope from further in: blur and mixing bend them."""
+    _, height, width = slopes.shape
+    for down in range(2):
+        for y in range(height):
+            forth, back = runs[RIGHT + down, y], runs[LEFT + down, y]
+            for x in range(width):
+                if min(forth[x], back[x]) < rim:
+                    length = np.int64(forth[x]) + back[x]
+                    inner = min(rim, length // 2)
+                    shift = min(max(np.int64(back[x]), inner), length - inner) - back[x]
+                    slopes[down, y, x] = slopes[down, y + down * shift, x + (1 - down) * shift]
 
 
 @kernel
@@ -192,7 +218,18 @@ def _turns(
             _relative(after, slopes[axis, y], runs[axis, y], least, row, settings[axis], second)
             _relative(slopes[1 - axis, y], row, runs[axis, y], np.uint8(0), row, settings[1 - axis], across)
             u, v_row = (vs, us) if axis else (us, vs)
-            _compare(first, second, across, u, v_row, noise, settings[6], ridge[axis, y], sureness[axis, y])
+            _compare(
+                first,
+                second,
+                across,
+                u,
+                v_row,
+                noise,
+                settings[6],
+                settings[7],
+                ridge[axis, y],
+                sureness[axis, y],
+            )
     return left
 
 
@@ -213,6 +250,7 @@ def _compare(
     v: Floats,
     noise: Floats,
     smooth: float,
+    needed: float,
     ridge: Floats,
     sureness: Floats,
 ) -> None:
@@ -232,6 +270,10 @@ def _compare(
         # Halfway from the change of slope, which peaks on an ideal crease, to the angle, which is steadier on
         # the steep faces that real sensors see badly.
         sharp = (other - a) * np.sqrt(per_slope) / (one + (noise[x] / np.float32(_USELESS)) ** 4)
+        # A scale fades in from the noise at which it is first needed. A sudden start would be a false peak.
+        sharp *= (
+            min(max(np.float32(2) * (noise[x] / needed - one), np.float32(0)), one) if needed > 0 else one
+        )
         wanted = (noise[x] >= 0) & (abs(sure) < np.inf)
         ridge[x] += sharp if wanted else np.float32(0)
-        sureness[x] = sure if wanted else sureness[x]
+        sureness[x] = sure if wanted & (abs(sureness[x]) < np.float32(_PLAIN)) else sureness[x]

@@ -42,7 +42,7 @@ class Creases:
 def find_creases(jumps: "Jumps") -> Creases:
     """The convex and concave creases of the surfaces between a frame's jumps."""
     sheet = Sheet.of(jumps)
-    bends = find_bends(sheet, jumps.camera, jumps.noise.blur)
+    bends = find_bends(sheet, jumps.camera, jumps.noise)
     peaks = np.zeros(sheet.w.shape, np.float32)
     # A blurred jump rounds off the pixels beside it, which is no crease.
     _peaks(bends.ridge, bends.sureness, sheet.runs, 2 + round(2 * jumps.noise.blur), peaks)

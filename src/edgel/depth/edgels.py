@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
+from edgel.depth.ledges import find_ledges
 from edgel.edgels import Edgels, Floats, Window
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ FAINTEST = 0.1
 _FINEST_SPREAD, _SPREAD_PER_STEP = 1.8, 0.75
 # The angle's error, in radians, on a clean staircase.
 _STAIRCASE_SIGMA = 0.02
+# A ledge within this many pixels of a sharp jump is that jump.
+_SAME_STEP = 3
 _DEEPEST_LEVEL = 20
 # Towards the farther surface, in the order of ``Jumps.directions``.
 _RIGHT, _DOWN = np.array([1, 0, -1, 0]), np.array([0, 1, 0, -1])
@@ -32,19 +35,17 @@ class JumpEdgels:
     """A frame's jumps as an :class:`edgel.edgels.EdgelSource`.
 
     An edgel's normal points to the nearer surface. Its weight is the jump's probability, and less where the
-    edge is shorter than the level can resolve.
+    edge is shorter than the level can resolve. Ledges, which are too faint to be jumps, fill in between.
     """
 
     def __init__(self, jumps: "Jumps") -> None:
         self._height, self._width = jumps.inverse.shape
-        directions = jumps.directions.reshape(4, -1)
-        side, pixel = np.divmod(np.flatnonzero(directions > FAINTEST), directions.shape[1])
+        parts = zip(_jump_cracks(jumps), _ledge_cracks(jumps), strict=True)
+        pixel, side, out, weight = (np.concatenate(part) for part in parts)
         order = np.argsort(pixel, kind="stable")
-        side, pixel = side[order], pixel[order]
-        (self._y, self._x), right, down = np.divmod(pixel, self._width), _RIGHT[side], _DOWN[side]
-        reach = 1 + round(2 * jumps.noise.blur)
-        out = 0.5 + _step_offsets(jumps.inverse, jumps.inverse_sigma, self._x, self._y, right, down, reach)
-        columns = (self._x + out * right, self._y + out * down, -right, -down, directions[side, pixel])
+        side, out, weight = side[order], out[order], weight[order]
+        (self._y, self._x), right, down = np.divmod(pixel[order], self._width), _RIGHT[side], _DOWN[side]
+        columns = (self._x + out * right, self._y + out * down, -right, -down, weight)
         self._cracks = np.stack(columns, axis=1, dtype=np.float32)
         self._row_starts = np.searchsorted(self._y, np.arange(self._height + 1))
         self._levels: dict[int, Edgels] = {}
@@ -69,6 +70,26 @@ class JumpEdgels:
         count = _pool(self._cracks, self._x, self._y, self._row_starts, chosen, spread, found)
         x, y, nx, ny, wobble, weight = found[:, :count]
         return Edgels(x, y, np.arctan2(ny, nx), np.hypot(wobble, _STAIRCASE_SIGMA), weight)
+
+
+def _jump_cracks(jumps: "Jumps") -> tuple[NDArray, ...]:
+    """Flat index of the nearer pixel, the side that the jump is on, its offset that way, and its weight."""
+    directions = jumps.directions.reshape(4, -1)
+    side, pixel = np.divmod(np.flatnonzero(directions > FAINTEST), directions.shape[1])
+    y, x = np.divmod(pixel, jumps.inverse.shape[1])
+    reach = 1 + round(2 * jumps.noise.blur)
+    out = 0.5 + _step_offsets(jumps.inverse, jumps.inverse_sigma, x, y, _RIGHT[side], _DOWN[side], reach)
+    return pixel, side, out, directions[side, pixel]
+
+
+def _ledge_cracks(jumps: "Jumps") -> tuple[NDArray, ...]:
+    """The same for the ledges that are not a jump seen again."""
+    ledges = find_ledges(jumps.inverse, jumps.inverse_sigma, abs(jumps.camera.fx))
+    pixel, side = ledges[0], ledges[1].astype(np.intp)
+    at, stride = side * jumps.inverse.size + pixel, _RIGHT[side] + _DOWN[side] * jumps.inverse.shape[1]
+    reach = _SAME_STEP + round(2 * jumps.noise.blur)
+    known = jumps.directions.take(at + stride * np.arange(-reach, reach + 1)[:, None], mode="clip")
+    return tuple(column[known.max(axis=0) <= 0.5] for column in ledges)
 
 
 @kernel
@@ -112,7 +133,7 @@ def _pool(
     spread: float,
     found: Floats,
 ) -> int:
-    """Write x, y, normal, the angle's error and weight of an edgel at each chosen crack, and count them.
+    """Write x, y, normal, its error and weight of an edgel at each chosen crack, and count them.
 
     ``cracks`` holds x, y, normal and probability, in the order of their pixels ``xs, ys``.
     """

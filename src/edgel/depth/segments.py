@@ -29,11 +29,13 @@ _SUREST_CREASE, _JUMP = 6.0, 9.0
 # Jumps count along this many reaches at most. They say that two regions do not meet there, not that they
 # meet nowhere: an arm is in front of its body, and a mug's rim hides its own inside.
 _JUMP_LENGTH = 1.5
+PW = 1.0
+CP = 1.0
 # A border stands if its mean evidence is over the first of these, plus the second over the root of its length
 # in reaches, plus the third over the smaller region's area in square reaches. Noise makes the small ones.
 _LONG_BORDER, _SHORT_BORDER, _SMALL_REGION = 3.0, 2.8, 80.0
 # That bar is raised in stages, so that the surest unions come first and inform the later ones.
-_STAGES = (0.4, 0.7, 1.0)
+_STAGES = (0.2, 0.4, 0.55, 0.7, 0.85, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +62,7 @@ class _Borders:
 def find_segments(jumps: "Jumps") -> Labels:
     """(H, W) int32 labels from 1, the largest region first; 0 at invalid and flying pixels and on specks."""
     sheet = Sheet.of(jumps)
-    bends = find_bends(sheet, jumps.camera, jumps.noise.blur)
+    bends = find_bends(sheet, jumps.camera, jumps.noise)
     patches = find_patches(sheet, bends)
     borders = _borders(jumps, sheet, patches, bends.reach)
     labels = patches.labels * (jumps.inverse > 0)
@@ -101,7 +103,7 @@ def _unions(borders: _Borders, sizes: NDArray, stage: float) -> Indices | None:
     reach = reaches / contact
     length = contact + np.minimum(across, _JUMP_LENGTH * reach)
     evidence = (concavity + _JUMP * (length - contact)) / length
-    smallness = reach**2 / np.maximum(sizes[small], 1) * contact / length
+    smallness = 25 * (reach / 5) ** PW / np.maximum(sizes[small], 1) * (contact / (contact + across)) ** CP
     bar = _LONG_BORDER + _SHORT_BORDER * np.sqrt(reach / length) + _SMALL_REGION * smallness
     fallen = np.flatnonzero((evidence < stage * bar) | ((sizes[small] < SMALLEST_SEGMENT) & (stage == 1)))
     if not len(fallen):

@@ -1,0 +1,97 @@
+"""Slow float64 versions of the kernels."""
+
+import heapq
+from itertools import count, product
+
+import numpy as np
+
+STEPS = ((0, 1), (1, 0), (0, -1), (-1, 0))
+
+
+def runs(w, cut_right, cut_down):
+    def open_(y, x, dy, dx):
+        if not (0 <= y + dy < w.shape[0] and 0 <= x + dx < w.shape[1]):
+            return False
+        cut = (cut_down if dy else cut_right)[min(y, y + dy), min(x, x + dx)]
+        return not cut and np.isfinite(w[y, x] + w[y + dy, x + dx])
+
+    out = np.zeros((4, *w.shape), int)
+    for (side, (dy, dx)), (y, x) in product(enumerate(STEPS), np.ndindex(w.shape)):
+        while open_(y + dy * out[side, y, x], x + dx * out[side, y, x], dy, dx):
+            out[side, y, x] += 1
+    return out
+
+
+def smooth(plane, runs, spacing):
+    for sides in ((1, 3), (0, 2)):
+        before, plane = plane, np.empty(plane.shape)
+        for y, x in np.ndindex(plane.shape):
+            reached = [STEPS[side] for side in sides if runs[side, y, x] >= spacing]
+            taps = [before[y + dy * spacing, x + dx * spacing] for dy, dx in reached]
+            plane[y, x] = np.mean([before[y, x], before[y, x], *taps])
+    return plane
+
+
+def chord(first, second, across, u, v):
+    normals = [np.array([slope, across, 1 - slope * u - across * v]) for slope in (first, second)]
+    first_unit, second_unit = (normal / np.linalg.norm(normal) for normal in normals)
+    return np.sign(second - first) * np.linalg.norm(second_unit - first_unit)
+
+
+def neighbours(runs, y, x):
+    return [(y + dy, x + dx) for side, (dy, dx) in enumerate(STEPS) if runs[side, y, x]]
+
+
+def label(kinds, runs):
+    labels = np.zeros(kinds.shape, int)
+    for start in zip(*np.nonzero(kinds), strict=True):
+        todo, number = [start], labels.max() + 1
+        while todo:
+            if not labels[at := todo.pop()]:
+                labels[at] = number
+                todo += [other for other in neighbours(runs, *at) if kinds[other] == kinds[at]]
+    return labels
+
+
+def flood(seeds, heights, runs):
+    labels, queue, order = seeds.copy(), [], count()
+    for at in np.ndindex(seeds.shape):
+        beside = [seeds[other] for other in neighbours(runs, *at) if seeds[other]]
+        if beside and not seeds[at]:
+            labels[at] = beside[0]
+            heapq.heappush(queue, (heights[at], next(order), at))
+    while queue:
+        level, _, at = heapq.heappop(queue)
+        for other in neighbours(runs, *at):
+            if not labels[other]:
+                labels[other] = labels[at]
+                heapq.heappush(queue, (max(level, heights[other]), next(order), other))
+    return labels
+
+
+def faces_by_square(kept, cut_right, cut_down):
+    """How many triangles each square of pixels should get."""
+    links = runs(np.where(kept, 1.0, np.nan), cut_right, cut_down) > 0
+    top, bottom, left, right = links[0, :-1, :-1], links[0, 1:, :-1], links[1, :-1, :-1], links[1, :-1, 1:]
+    return 2 * (top & bottom & left & right) + ((top ^ bottom) & (left ^ right))
+
+
+def line(cracks):
+    """Offset and normal of the total least squares line through rows of x, y, normal and weight."""
+    face = cracks[:, 4] @ cracks[:, 2:4]
+    face /= np.linalg.norm(face)
+    share = cracks[:, 4] * np.maximum(cracks[:, 2:4] @ face, 0)
+    scatter = np.cov(cracks[:, :2].T, aweights=share, bias=True) + (np.eye(2) - np.outer(face, face)) / 12
+    normal = np.linalg.eigh(scatter)[1][:, 0]
+    normal *= np.sign(normal @ face)
+    return np.average(cracks[:, :2], axis=0, weights=share) @ normal, *normal
+
+
+def ledge_heights(w, noise):
+    """Along rows: the fall over 4 px beyond the slopes of the 8 px on each side, in units of the noise."""
+    out = np.zeros(w.shape)
+    for y, x in product(range(len(w)), range(10, w.shape[1] - 10)):
+        sides = (w[y, x - 10] - w[y, x - 2]) / 2, (w[y, x + 2] - w[y, x + 10]) / 2
+        fall = w[y, x - 2] - w[y, x + 2]
+        out[y, x] = (fall - np.clip(fall, min(sides), max(sides))) / noise
+    return out
