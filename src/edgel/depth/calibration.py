@@ -14,10 +14,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.blur import estimate_blur
+from edgel.depth.frame import Frame
 from edgel.depth.image import DepthImage
 from edgel.depth.noise import MOST_BLUR, Noise
-from edgel.depth.quantisation import patch_starts, quantisation_steps
-from edgel.depth.scale import Scale, sample, scale_of
+from edgel.depth.quantisation import quantisation_steps
+from edgel.depth.scale import Scale
 from edgel.errors import EdgelError
 
 # Places sampled to measure the noise at each depth, and to compare lags.
@@ -47,18 +48,18 @@ def estimate_noise(frames: DepthImage | ArrayLike | Iterable[DepthImage | ArrayL
     A sequence gives the noise from frame to frame, to which the pattern that all frames share is added.
     """
     first, *others = _sequence(frames)
-    readings = sample(first.z)
-    if len(readings) == 0:
+    frame = Frame.of(first)
+    if len(frame.readings) == 0:
         raise EdgelError("the frame has no valid pixel, so its noise cannot be measured")
-    scale = scale_of(first, readings)
-    patches = patch_starts(first.z)
-    planes = [frame.z if patches is None else frame.z[np.ix_(*patches)] for frame in (first, *others)]
-    noise = frame_noise(first, planes[0], readings, scale)
-    return _with_changes(noise, planes, scale) if others else noise
+    noise = frame_noise(frame)
+    if not others:
+        return noise
+    return _with_changes(noise, [frame.z, *(frame.reduced(other.z) for other in others)], frame.scale)
 
 
-def frame_noise(depth: DepthImage, z: NDArray[np.float32], readings: NDArray, scale: Scale) -> Noise:
-    """The noise of a frame whose distinct pixels are ``z``, given its sorted sample and its scale."""
+def frame_noise(frame: Frame) -> Noise:
+    """The noise of one frame."""
+    depth, z, readings, scale = frame.depth, frame.z, frame.readings, frame.scale
     metric = depth.unit is not None
     if len(readings) == 0:
         return Noise((1.0,), (0.0,), kind=depth.kind, metric=metric)
@@ -72,7 +73,7 @@ def frame_noise(depth: DepthImage, z: NDArray[np.float32], readings: NDArray, sc
     values = np.unique(np.clip(values, readings[0], readings[-1]))
     at = np.maximum(scale.levels(values), _SILENT)
     sigmas = np.exp(np.interp(np.log(at), np.log(knots), np.log(shares))) * at / scale.gain
-    steps = quantisation_steps(readings, values, scale.distance)
+    steps = quantisation_steps(readings, values, scale.distance, max(z.shape))
     sigmas = np.maximum(sigmas, steps / math.sqrt(12))
     return Noise(tuple(values), tuple(sigmas), tuple(steps), blur, correlation, depth.kind, metric)
 
@@ -140,7 +141,7 @@ def _lag(z: NDArray[np.float32], scale: Scale, longest: float) -> tuple[int, flo
     while 2 * lag <= longest and double > _LEVELLED * this:
         lag, half, this, double = 2 * lag, this, double, size(4 * lag)
     correlation = lag * float(np.interp(this / half, _GROWTHS, _CORRELATIONS)) if half else 0.0
-    from edgel.depth.cuts import T
+    from edgel.depth.tuning import T
     expected = _bend_sigma(2 * lag, correlation) / _bend_sigma(lag, correlation)
     return lag, correlation, float(np.clip(double / this / expected / 1.1, 1, T['boost']))
 

@@ -4,6 +4,8 @@ The cuts across one axis form chains from line to line. Along a chain, being a j
 process, so one pass each way gives every posterior.
 """
 
+from functools import reduce
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,14 +18,18 @@ f32 = np.float32
 _SHIFT = 1
 # Odds beyond these are certainty, and would overflow.
 _CERTAIN = f32(1e12)
+# In pixels: how far from a line its mixed pixels and blur still raise doubtful cuts.
+_ECHO = 2
+# Cuts along a contour share their evidence, so the chain overstates log odds. This is the share that holds.
+_TEMPER = f32(1.0)
 
 
 @kernel
 def along_contours(
     near: NDArray[np.int32], far: NDArray[np.int32], odds: Floats, shape: tuple[int, int], axis: int,
-    alone: float, joined: float, hole_joined: float, slant: float,
+    alone: float, joined: float, hole_joined: float,
 ) -> Floats:  # fmt: skip
-    """The (N,) probabilities of cuts given by their pixels' flat indices and their own odds.
+    """The (N,) odds of cuts given by their pixels' flat indices and their own odds.
 
     A cut's prior odds are multiplied by ``joined`` for each neighbour that is a jump, and by ``alone`` for
     each that is not.
@@ -62,5 +68,28 @@ def along_contours(
             factor = (f32(alone) + bond * best) / (f32(1) + best)
             message = min(odds[cut], _CERTAIN) * factor
             messages[mine, slot + _SHIFT], senders[mine, slot + _SHIFT] = message, line
-            result[cut] = message if way > 0 else f32(1) - f32(1) / (f32(1) + result[cut] * factor)
+            result[cut] = message if way > 0 else result[cut] * factor
     return result
+
+
+def settled(pixels: list[NDArray[np.int32]], odds: list[Floats], shape: tuple[int, ...]) -> list[Floats]:
+    """Calibrated odds that a jump lies within a pixel of each cut, for cuts given by their nearer pixels.
+
+    A cut on a line takes the best odds around it. One beside a line is an echo of it, and gets none. No cut
+    moves from one side of even odds to the other, so the lines stay as they are.
+    """
+    pitch = shape[1] + 2 * _ECHO
+    places = [(y + _ECHO) * pitch + x + _ECHO for y, x in (np.divmod(some, shape[1]) for some in pixels)]
+    best = np.zeros((shape[0] + 2 * _ECHO) * pitch, np.float32)
+    for at, some in zip(places, odds, strict=True):
+        np.maximum.at(best, at, some)
+
+    def around(at: NDArray, reach: int) -> Floats:
+        shifts = range(-reach, reach + 1)
+        return reduce(np.maximum, (best.take(at + y * pitch + x) for y in shifts for x in shifts))
+
+    tempered = []
+    for at, some in zip(places, odds, strict=True):
+        doubtful = some * ((around(at, _ECHO) <= 1) | (best[at] > 1))
+        tempered.append(np.where(some > 1, around(at, 1), doubtful) ** _TEMPER)
+    return tempered

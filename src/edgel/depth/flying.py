@@ -1,19 +1,63 @@
-"""Pixels that lie on neither side of a jump."""
+"""Pixels that lie on no surface."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
+from edgel.depth.cuts import Cuts
+from edgel.depth.frame import Frame
+from edgel.depth.tolerance import Tolerance
 
 Floats = NDArray[np.float32]
+Mask = NDArray[np.bool_]
 
 # A pixel inside a transition flies if it is this many σ from both surfaces, as they are seen to continue.
 _INSIDE = 3.0
 # The same for the pixel at either end. Most of those are sound, so it takes more to condemn one.
-_AT_END = 4.5
-# Pixels beyond an end that show where its surface is heading.
-_RUN = 4
+_AT_END = 4.0
+# A pixel flies alone if it is this many σ beyond all its neighbours, and has at least this many.
+_ALONE, _FEWEST_NEIGHBOURS = 5.0, 3
+# Even a perfect sensor's surfaces curve. In pixel footprints.
+_ROUGHNESS = 0.3
+# Up to this many pixels beyond an end show where its surface is heading, while they bend by less than 8σ.
+_RUN, _STRAIGHT = 4, 8.0
 _WIDEST_HOLE = 24
+
+
+def find_flying(frame: Frame, tolerance: Tolerance, cuts: tuple[Cuts, ...]) -> Mask:
+    """The flying pixels of ``frame.z``, given its cuts along each axis."""
+    w = frame.scale.inverse(frame.z)
+    sigma = np.hypot(tolerance.sensor_noise(frame), np.float32(_ROUGHNESS * tolerance.footprint))
+    sigma *= w
+    flying = _spikes(w, sigma)
+    on_line = np.zeros(w.size, bool)
+    for some in cuts:
+        on_line[some.near[some.sure]] = on_line[some.far[some.sure]] = True
+    for axis, some in enumerate(cuts):
+        # A line that meets a jump at a slant crosses its mixed pixels too, though it may doubt the jump.
+        taken = some.sure | on_line[some.near] | on_line[some.far]
+        _mark_transitions(w, sigma, some.start[taken], some.end[taken], axis, flying)
+    return flying
+
+
+@kernel
+def _spikes(w: Floats, sigma: Floats) -> Mask:
+    height, width = w.shape
+    spikes = np.zeros((height, width), np.bool_)
+    for y in range(1, height - 1):
+        for x in range(1, width - 1):
+            here, bar = w[y, x], np.float32(_ALONE) * sigma[y, x]
+            if np.isnan(here) or abs(w[y, x - 1] - here) <= bar or abs(w[y, x + 1] - here) <= bar:
+                continue
+            valid = above = below = 0
+            for row in range(y - 1, y + 2):
+                for column in range(x - 1, x + 2):
+                    bar = np.float32(_ALONE) * max(sigma[y, x], sigma[row, column])
+                    valid += w[row, column] == w[row, column]
+                    above += w[row, column] > here + bar
+                    below += w[row, column] < here - bar
+            spikes[y, x] = max(above, below) == valid - 1 >= _FEWEST_NEIGHBOURS
+    return spikes
 
 
 @kernel
@@ -26,41 +70,40 @@ def _heading(w: Floats, sigma: Floats, at: int, stride: int, room: int) -> tuple
     while count < min(room - skipped, _RUN):
         here = at + (skipped + count + 1) * stride
         bend = w[here] - 2 * w[here - stride] + w[here - 2 * stride] if count >= 2 else 0 * w[here]
-        if not abs(bend) <= 8 * sigma[here]:
+        if not abs(bend) <= _STRAIGHT * sigma[here]:
             break
         count += 1
         total += w[here]
         moment += count * w[here]
     if count < 3:
         return False, w[at], 0.0
-    if skipped:
-        # Across a hole a slope is no guide, and a surface may have moved.
-        return abs(total / count - w[at]) > _INSIDE * sigma[at], total / count, 0.0
     middle = (count + 1) / 2
     slope = (moment - middle * total) / (count * (count * count - 1) / 12)
+    if skipped:
+        # Across a hole the slope only says how far the surface may have moved.
+        unexplained = abs(total / count - w[at]) - abs(slope) * (skipped + middle)
+        return (True, total / count, 0.0) if unexplained > _AT_END * sigma[at] else (False, w[at], 0.0)
     return True, total / count - slope * middle, slope
 
 
 @kernel
-def mark_flying(
-    inverse: Floats, noise: Floats, starts: NDArray[np.int32], ends: NDArray[np.int32], axis: int, flying: NDArray[np.bool_]
+def _mark_transitions(
+    inverse: Floats, noise: Floats, starts: NDArray[np.int32], ends: NDArray[np.int32], axis: int, flying: Mask
 ) -> None:
-    """Mark in (H, W) ``flying`` the pixels of some transitions that are far from the surfaces at both ends."""
+    """Mark the pixels of some transitions that are far from the surfaces at both ends."""
     height, width = inverse.shape
     w, sigma, marks = inverse.reshape(-1), noise.reshape(-1), flying.reshape(-1)
     stride = width if axis else 1
     for index in range(len(starts)):
-        start, end = starts[index], ends[index]
+        start, end = np.int64(starts[index]), np.int64(ends[index])
         length = (end - start) // stride
         behind = start // width if axis else start % width
         ahead = (height if axis else width) - 1 - behind - length
         before, first, fall = _heading(w, sigma, start, -stride, behind)
         after, last, climb = _heading(w, sigma, end, stride, ahead)
         sign = 1 if w[end] > w[start] else -1
-        for step in range(length + 1):
+        for step in range(0 if before else 1, length + 1 if after else length):
             at = start + step * stride
-            if (step == 0 and not before) or (step == length and not after):
-                continue
             bar = _INSIDE if 0 < step < length else _AT_END
             left, right = first - fall * min(step, 1), last - climb * min(length - step, 1)
             if (w[at] - left) * sign > bar * sigma[start] and (right - w[at]) * sign > bar * sigma[end]:

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgel.depth.image import DepthImage
+from edgel.depth.frame import Frame
 from edgel.depth.noise import DISTANCES, PRESETS, Noise
 from edgel.errors import EdgelError
 
@@ -19,8 +18,9 @@ _ENTRIES = 32
 _OTHER_UNIT = 3.0
 
 
-def fitted(model: Noise | str, depth: DepthImage, readings: NDArray) -> Noise:
-    """A saved model or a preset, checked against a frame and its sorted sample."""
+def fitted(model: Noise | str, frame: Frame) -> Noise:
+    """A saved model or a preset, checked against a frame."""
+    depth, readings = frame.depth, frame.readings
     if isinstance(model, str):
         if model not in PRESETS:
             raise EdgelError(f"noise must be one of the presets {', '.join(PRESETS)}, not {model!r}")
@@ -41,16 +41,16 @@ def fitted(model: Noise | str, depth: DepthImage, readings: NDArray) -> Noise:
     return model
 
 
-def with_sigma(estimate: Noise, sigma: NoiseLike, depth: DepthImage, readings: NDArray) -> tuple[Noise, NDArray | None]:
+def with_sigma(estimate: Noise, sigma: NoiseLike, frame: Frame) -> tuple[Noise, NDArray | None]:
     """A frame's estimated model with the caller's σ in place of its own, and the (H, W) map if σ is one."""
-    values = np.array(estimate.values)
-    if len(readings):
+    depth, values = frame.depth, np.array(estimate.values)
+    if len(values) > 1:
         between = (np.geomspace if depth.kind in DISTANCES else np.linspace)(values[0], values[-1], _ENTRIES)
         values = np.unique(between)
     per_pixel = None
     if callable(sigma):
         sigmas = _checked(sigma(values.copy()), values.shape, "what the noise function returns")
-    elif isinstance(sigma, Real) or np.ndim(sigma) == 0:
+    elif np.ndim(sigma) == 0:
         sigmas = _checked(sigma, values.shape, "noise")
     else:
         if np.shape(sigma) != depth.z.shape:

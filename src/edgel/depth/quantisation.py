@@ -11,16 +11,27 @@ _MANY_VALUES = 16
 _VOTERS, _AGREEMENT = 7, 0.3
 # The same share for the few gaps of a drawn scene, and how many must agree.
 _CLOSE_AGREEMENT, _FEWEST_GAPS = 0.04, 3
+# In pixels. Even steps with narrower treads are a ramp.
+_NARROWEST_TREAD = 4
 _FEWEST_PATCHES, _WIDEST_PATCH = 8, 16
+# Lines repeated along one axis only may be a drawn staircase, unless they are as narrow as this.
+_WIDEST_STRIP = 4
+
+Patches = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 
-def quantisation_steps(readings: NDArray, at: NDArray, distance: bool) -> NDArray[np.float64]:
-    """The quantisation step near each of the readings ``at``, from the gaps in a sorted sample."""
+def quantisation_steps(readings: NDArray, at: NDArray, distance: bool, side: int) -> NDArray[np.float64]:
+    """The quantisation step near each of the readings ``at``, from the gaps in a sorted sample.
+
+    ``side`` is the longer side of the frame that was sampled.
+    """
     rises = np.flatnonzero(readings[1:] > readings[:-1])
     low, high = readings[rises].astype(float), readings[rises + 1].astype(float)
     # Triangulating sensors step evenly in inverse depth, so gaps are compared there.
     gaps, stretch = ((high - low) / (low * high), at**2) if distance else (high - low, np.ones(len(at)))
     if len(gaps) < _MANY_VALUES:
+        if len(gaps) > 1 and np.median(np.diff(rises)) * side < _NARROWEST_TREAD * len(readings):
+            return np.zeros(len(at))
         return stretch * _lattice_step(gaps, high - low, distance, not np.any(readings % 1))
     first = np.clip(np.searchsorted(low, at) - _VOTERS // 2, 0, len(gaps) - _VOTERS)
     votes = np.sort(gaps[first[:, None] + np.arange(_VOTERS)])
@@ -42,35 +53,41 @@ def _lattice_step(gaps: NDArray, plain_gaps: NDArray, distance: bool, whole: boo
     return least
 
 
-def patch_starts(z: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[np.intp]] | None:
+def patch_starts(z: NDArray[np.float32]) -> Patches | None:
     """If a frame was enlarged by repeating pixels, the first row and the first column of each patch."""
-    starts = []
-    for lines in (z, z.T):
-        fresh = np.flatnonzero(_fresh_lines(lines))
-        widths = np.diff(fresh)[1:]
-        if len(widths) < _FEWEST_PATCHES:
-            return None
-        # Patches that happen to be equal merge, and a factor such as 2.5 alternates between two widths.
-        usual = int(np.sort(widths)[len(widths) // 2])
-        regular = np.mean(np.abs(widths - usual) <= 1) > 0.8 and usual <= _WIDEST_PATCH
-        if not regular or np.mean(widths > 1) < 0.25:
-            return None
-        starts.append(fresh)
-    return starts[0], starts[1]
+    fresh = [_fresh_lines(z, axis) for axis in range(2)]
+    widths = [_patch_width(starts, size) for starts, size in zip(fresh, z.shape, strict=True)]
+    if not all(widths) and not 0 < max(widths) <= _WIDEST_STRIP:
+        return None
+    rows, columns = (starts if width else np.arange(size) for starts, width, size in zip(fresh, widths, z.shape, strict=True))
+    return rows, columns
+
+
+def _patch_width(starts: NDArray[np.intp], size: int) -> int:
+    """About how many lines each patch spans, or 0 if they are not repeated evenly."""
+    if not _FEWEST_PATCHES < len(starts) < size * 0.8:
+        return 0
+    widths = np.diff(starts)[1:]
+    usual = int(np.sort(widths)[len(widths) // 2])
+    # Patches that happen to be equal merge, and a factor such as 2.5 alternates between two widths.
+    even = np.mean(np.abs(widths - usual) <= 1) > 0.8 and np.mean(widths > 1) > 0.25
+    return usual if even and usual <= _WIDEST_PATCH else 0
 
 
 @kernel
-def _fresh_lines(lines: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """Whether each row differs from the one before."""
-    fresh = np.zeros(lines.shape[0], np.bool_)
-    fresh[0] = True
-    width = lines.shape[1]
-    for y in range(1, lines.shape[0]):
-        # From the middle, since the margins are often blank.
-        for step in range(width):
-            x = step + width // 2 - (width if step + width // 2 >= width else 0)
-            this, last = lines[y, x], lines[y - 1, x]
+def _fresh_lines(z: NDArray[np.float32], axis: int) -> NDArray[np.intp]:
+    """The rows (axis 0) or columns that differ from the one before."""
+    flat, length = z.reshape(-1), z.shape[1 - axis]
+    across, along = (1, z.shape[1]) if axis else (z.shape[1], 1)
+    fresh, count = np.zeros(z.shape[axis], np.intp), 1
+    # Where two lines differ the next two probably do, so each search starts there.
+    place = length // 2
+    for line in range(1, len(fresh)):
+        for _ in range(length):
+            this, last = flat[line * across + place * along], flat[(line - 1) * across + place * along]
             if this != last and (this == this or last == last):
-                fresh[y] = True
+                fresh[count] = line
+                count += 1
                 break
-    return fresh
+            place = place + 1 if place + 1 < length else 0
+    return fresh[:count]

@@ -47,6 +47,15 @@ def _entry(level: np.float32) -> np.uint16:
 
 
 @kernel
+def look_up(z: Floats, offset: np.float32, gain: np.float32, table: Floats) -> Floats:
+    """A table's entry for each pixel."""
+    readings, entries = z.reshape(-1), np.empty(z.size, np.float32)
+    for index in range(len(entries)):
+        entries[index] = table[_entry((readings[index] + offset) * gain)]
+    return entries.reshape(z.shape)
+
+
+@kernel
 def local_gains(z: Floats, offset: np.float32, gain: np.float32, table: Floats) -> Floats:
     """For each tile, how many times noisier than the table it is: dark, shiny and distant corners are.
 

@@ -52,6 +52,7 @@ class Reach(NamedTuple):
     flank: np.float32
     convex: np.float32
     span: np.float32
+    askew: np.float32
 
 
 @kernel
@@ -62,7 +63,7 @@ def find_transitions(
     z, size = frame.reshape(-1), frame.shape[1 - axis]
     stride = frame.shape[1] if axis else 1
     firsts, positions, gaps, measures = pairs
-    margin, widest, _, _, plain, sheer, flank, convex, _ = reach
+    margin, widest, _, _, plain, sheer, flank, convex, _, _ = reach
 
     def stored(at: int) -> np.float32:
         return z[np.uint64(at)] + offset
@@ -134,6 +135,7 @@ def lay_windows(
     z, size, width = frame.reshape(-1), frame.shape[1 - axis], frame.shape[1]
     stride = width if axis else 1
     firsts, positions, gaps, given = pairs
+    across, askew = 1 if axis else width, reach.askew
     usual, widest_hole, span = reach.spacing, reach.widest_hole, reach.span
 
     def inverse(at: int) -> np.float32:
@@ -177,12 +179,22 @@ def lay_windows(
         ahead = size - 1 - behind - length
         low, high = inverse(start), inverse(end)
         rise, unit = high - low, f32(2) / (low + high)
+        incline, far = f32(0), _INCLINE_REACH
+        if usual and min(behind, ahead) >= far:
+            left, right = (low - inverse(start - far * stride)) / rise, (inverse(end + far * stride) - high) / rise
+            incline = min(left, right, f32(1)) * abs(rise) if (left > 0) & (right > 0) else f32(0)
+
+        displaced = incline * unit / f32(far)
         spacing = max(usual, min(int(f32(gap) * span), 4 * usual))
-        before, fall = outer(start, -stride, min(spacing, behind), low, given[pair, 0], gap)
-        after, climb = outer(end, stride, min(spacing, ahead), high, given[pair, 1], gap)
+        before, fall = outer(start, -stride, min(spacing, behind), low, given[pair, 0] + displaced, gap)
+        after, climb = outer(end, stride, min(spacing, ahead), high, given[pair, 1] + displaced, gap)
 
         steepest = abs(inverse(places[NEAR, index]) - inverse(places[FAR, index]))
         spread_over = abs(rise) / max(steepest, abs(inverse(first + gap * stride) - inverse(first)))
+        near = places[NEAR, index]
+        if length > gap and gap == 1 and across <= near < len(z) - across:
+            if abs(inverse(near + across) - inverse(near - across)) > 2 * askew * steepest:
+                spread_over = f32(0)
         if usual and (before < 2 or after < 2):
             least = abs(z[start] - z[end]) / f32(3)
             if (
@@ -192,11 +204,6 @@ def lay_windows(
                 or (climb / rise < -1 / 3 and spike(end, least))
             ):
                 spread_over = f32(0)
-
-        incline, far = f32(0), _INCLINE_REACH
-        if usual and min(behind, ahead) >= far:
-            left, right = (low - inverse(start - far * stride)) / rise, (inverse(end + far * stride) - high) / rise
-            incline = min(left, right, f32(1)) * abs(rise) if (left > 0) & (right > 0) else f32(0)
 
         measures[RISES, index], measures[LENGTHS, index] = -fall * unit, before
         measures[RISES + 1, index], measures[LENGTHS + 1, index] = rise * unit, length
