@@ -8,15 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.image import DepthImage
+from edgel.depth.seals import Mask, sealed_cuts
 from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
     from edgel.depth.jumps import Jumps
-
-Mask = NDArray[np.bool_]
-
-# A cliff is steeper than this tangent (85°), falls by this many σ, and has levelled off this many pixels away.
-_STEEPEST, _PLAIN_FALL, _SLOPE_RUN = 12.0, 6.0, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +44,7 @@ def build_mesh(jumps: "Jumps", colors: ArrayLike | None = None) -> Mesh:
     pixels = np.flatnonzero(kept)
     vertices = points.reshape(-1, 3).take(pixels, axis=0)
     faces = np.empty((2 * len(pixels), 3), np.int32)
-    cut_right = jumps.cut_right | _cliffs(jumps, 1, jumps.camera.fx)
-    cut_down = jumps.cut_down | _cliffs(jumps, kept.shape[1], jumps.camera.fy)
-    faces = faces[: _triangulate(jumps.inverse, kept, cut_right, cut_down, faces)]
+    faces = faces[: _triangulate(jumps.inverse, kept, *sealed_cuts(jumps), faces)]
     # A negative focal length mirrors the picture, and with it every face.
     if len(faces) and np.linalg.det(vertices[faces[len(faces) // 2]].astype(float)) > 0:
         faces = np.ascontiguousarray(faces[:, ::-1])
@@ -84,21 +78,6 @@ def metric_points(depth: DepthImage) -> NDArray[np.float32]:
     for axis in range(3):
         np.multiply(rays[..., axis], reach, out=points[..., axis])
     return points
-
-
-def _cliffs(jumps: "Jumps", stride: int, focal: float) -> Mask:
-    """(H, W) pixels whose step to the one ``stride`` further on is nearly along the line of sight.
-
-    One skirt shows more than one missing triangle, so these are cut even where no jump was found. A floor
-    seen at a grazing angle is spared, because its slope goes on.
-    """
-    w, cliffs = jumps.inverse.ravel(), np.zeros(jumps.inverse.shape, bool)
-    falls = np.abs(w[stride:] - w[:-stride])
-    at = np.flatnonzero(falls > w[:-stride] * np.float32(_STEEPEST / abs(focal)))
-    at = at[falls[at] > _PLAIN_FALL * jumps.inverse_sigma.take(at)]
-    before, after = (falls.take(at + way * _SLOPE_RUN * stride, mode="clip") for way in (-1, 1))
-    cliffs.put(at[~(2 * np.minimum(before, after) > falls[at])], True)
-    return cliffs
 
 
 def _rgb(colors: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.uint8]:

@@ -64,7 +64,7 @@ def find_segments(jumps: "Jumps") -> Labels:
     sheet = Sheet.of(jumps)
     bends = find_bends(sheet, jumps.camera, jumps.noise)
     patches = find_patches(sheet, bends)
-    borders = _borders(jumps, sheet, patches, bends.reach)
+    borders = _borders(sheet, patches, bends.reach)
     labels = patches.labels * (jumps.inverse > 0)
     sizes = np.bincount(labels.ravel(), minlength=patches.count + 1).astype(float)
     owner = np.arange(len(sizes))
@@ -81,12 +81,12 @@ def find_segments(jumps: "Jumps") -> Labels:
     return (rank * (sizes >= min(SMALLEST_SEGMENT, max(sizes.max(), 1))))[owner].take(labels)
 
 
-def _borders(jumps: "Jumps", sheet: Sheet, patches: Patches, reach: Bytes) -> _Borders:
+def _borders(sheet: Sheet, patches: Patches, reach: Bytes) -> _Borders:
     labels = patches.labels
     # A border ends each run of one label along a row or a column.
     most = np.count_nonzero(labels[1:] != labels[:-1]) + np.count_nonzero(labels[:, 1:] != labels[:, :-1])
     pairs, sums = np.empty((2, most), np.int64), np.zeros((4, most), np.float32)
-    count = _scan(labels, sheet.runs, jumps.cut_right, jumps.cut_down, patches.concavity, reach, pairs, sums)
+    count = _scan(labels, sheet.runs, *sheet.cuts, patches.concavity, reach, pairs, sums)
     return _Borders(pairs[0, :count], pairs[1, :count], sums[:, :count]).between(np.arange(patches.count + 1))
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
+from edgel.depth.seals import Mask, sealed_cuts
 from edgel.edgels import Floats
 
 if TYPE_CHECKING:
     from edgel.depth.jumps import Jumps
 
-Mask = NDArray[np.bool_]
 Runs = NDArray[np.uint8]
 
 # The order of the directions in ``Sheet.runs``.
@@ -29,11 +29,13 @@ class Sheet:
     Attributes:
         w: (H, W) inverse depth with dropouts filled; NaN in wider holes and at flying pixels.
         sigma: (H, W) its noise.
+        cuts: (H, W) whether a jump lies to the right of each pixel, and below it.
         runs: (4, H, W) the steps that can be taken from a pixel, right, down, left and up, on its surface.
     """
 
     w: Floats
     sigma: Floats
+    cuts: tuple[Mask, Mask]
     runs: Runs
 
     @classmethod
@@ -41,11 +43,12 @@ class Sheet:
         """Cut a frame along its jumps, and mend its dropouts."""
         w, sigma = jumps.inverse.copy(), jumps.inverse_sigma.copy()
         np.copyto(w, np.nan, where=jumps.flying)
+        cuts = sealed_cuts(jumps)
         holes = np.flatnonzero(np.isnan(jumps.inverse))
-        _fill_dropouts(jumps.inverse, jumps.flying, jumps.cut_right, jumps.cut_down, holes, w, sigma)
+        _fill_dropouts(jumps.inverse, jumps.flying, *cuts, holes, w, sigma)
         runs = np.zeros((4, *w.shape), np.uint8)
-        _count_runs(w, jumps.cut_right, jumps.cut_down, runs)
-        return cls(w, sigma, runs)
+        _count_runs(w, *cuts, runs)
+        return cls(w, sigma, cuts, runs)
 
 
 @kernel
