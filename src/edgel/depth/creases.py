@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.bends import Bends, crease_probability, find_bends
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
 # A line is followed while it turns by this many τ, and is kept if it is probable on the whole.
 _FAINTEST = 2.7
 # Noise and the rims of jumps make ridges about as long as the smoothing. A crease is this many reaches long.
-_SHORTEST = 3
+_SHORTEST = 1.5
+# Two reaches away a crease has faded to less than this share. A ball or a pipe turns on and on.
+_FADED = 0.45
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,33 +48,33 @@ def find_creases(jumps: "Jumps") -> Creases:
     bends = find_bends(sheet, jumps.camera, jumps.noise)
     peaks = np.zeros(sheet.w.shape, np.float32)
     # A blurred jump rounds off the pixels beside it, which is no crease.
-    _peaks(bends.ridge, bends.sureness, sheet.runs, 2 + round(2 * jumps.noise.blur), peaks)
-    seen = jumps.inverse > 0
-    convex, concave = (_lines(side, peaks, bends) & seen for side in (peaks < 0, peaks > 0))
-    probability, at = np.zeros_like(peaks), np.flatnonzero(convex | concave)
-    probability.put(at, crease_probability(peaks.take(at)))
-    return Creases(convex, concave, probability)
+    _peaks(bends.ridge, bends.sureness, bends.reach, sheet.runs, 2 + round(2 * jumps.noise.blur), peaks)
+    at = _lines(peaks, bends)
+    at = at[jumps.inverse.take(at) > 0]
+    creases = Creases(np.zeros(peaks.shape, bool), np.zeros(peaks.shape, bool), np.zeros_like(peaks))
+    turn = peaks.take(at)
+    creases.convex.put(at, turn < 0)
+    creases.concave.put(at, turn > 0)
+    creases.probability.put(at, crease_probability(turn))
+    return creases
 
 
-def _lines(candidates: Mask, peaks: Floats, bends: Bends) -> Mask:
-    """The connected candidates that are long enough, and more probable than not on average."""
+def _lines(peaks: Floats, bends: Bends) -> NDArray[np.intp]:
+    """Flat indices of the connected peaks that are long enough, and more probable than not on average."""
     from scipy import ndimage
 
-    labels, count = ndimage.label(candidates, np.ones((3, 3)))
+    candidates = peaks != 0
     at = np.flatnonzero(candidates)
-    line = labels.take(at)
+    line = ndimage.label(candidates, np.ones((3, 3)))[0].take(at)
     length, probability, reach = (
-        np.bincount(line, values, count + 1)
+        np.bincount(line, values)
         for values in (None, crease_probability(peaks.take(at)), bends.reach.take(at))
     )
-    kept = (probability > 0.5 * length) & (length**2 >= _SHORTEST * reach)
-    lines = np.zeros_like(candidates)
-    lines.put(at, kept[line])
-    return lines
+    return at[((probability > 0.5 * length) & (length**2 >= _SHORTEST * reach))[line]]
 
 
 @kernel
-def _peaks(ridge: Floats, sureness: Floats, runs: Runs, margin: int, peaks: Floats) -> None:
+def _peaks(ridge: Floats, sureness: Floats, reach: NDArray, runs: Runs, margin: int, peaks: Floats) -> None:
     """Write the signed turn where the ridge is highest along the axis that crosses it more squarely."""
     height, width = peaks.shape
     for y in range(height):
@@ -80,10 +83,16 @@ def _peaks(ridge: Floats, sureness: Floats, runs: Runs, margin: int, peaks: Floa
             if first[x] ** 2 + second[x] ** 2 < _FAINTEST**2:
                 continue
             down = int(abs(ridge[1, y, x]) > abs(ridge[0, y, x]))
-            if min(runs[RIGHT + down, y, x], runs[LEFT + down, y, x]) < margin:
+            right, top = 1 - down, ridge[down, y, x]
+            back, forth = np.int64(runs[LEFT + down, y, x]), np.int64(runs[RIGHT + down, y, x])
+            if min(back, forth) < margin:
                 continue
-            sign = 1.0 if ridge[down, y, x] > 0 else -1.0
-            before, after = ridge[down, y - down, x - 1 + down], ridge[down, y + down, x + 1 - down]
+            if not ridge[down, y - down, x - right] / top < 1 >= ridge[down, y + down, x + right] / top:
+                continue
+            back, forth = min(back, 2 * reach[y, x]), min(forth, 2 * reach[y, x])
+            before = ridge[down, y - down * back, x - right * back] / top
+            after = ridge[down, y + down * forth, x + right * forth] / top
+            sign = 1.0 if top > 0 else -1.0
             turn = np.sqrt(max(sign * first[x], 0.0) ** 2 + max(sign * second[x], 0.0) ** 2)
-            if sign * before < sign * ridge[down, y, x] >= sign * after and turn >= _FAINTEST:
+            if max(before, after) < _FADED and turn >= _FAINTEST:
                 peaks[y, x] = sign * turn

@@ -14,6 +14,9 @@ from edgel.errors import EdgelError
 if TYPE_CHECKING:
     from edgel.depth.jumps import Jumps
 
+# Flags of a square of pixels: which sides are whole, and which way its diagonal runs.
+_TOP, _BOTTOM, _LEFT, _RIGHT, _FALLING = 1, 2, 4, 8, 16
+
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
@@ -102,28 +105,42 @@ def _triangulate(w: NDArray[np.float32], kept: Mask, cut_right: Mask, cut_down: 
     three, a jump ends inside the square, and either diagonal might cross it.
     """
     height, width = w.shape
-    numbers = np.zeros((2, width), np.int32)
+    numbers, sides = np.zeros((2, width), np.int32), np.empty(width, np.uint8)
+    corners = faces.reshape(-1)
     vertices = count = 0
     for y in range(height):
-        above, below = numbers[1 - y % 2], numbers[y % 2]
+        above, below, kept_above, kept_below = numbers[1 - y % 2], numbers[y % 2], kept[y - 1], kept[y]
         for x in range(width):
             below[x] = vertices
-            vertices += kept[y, x]
-        for x in range(width - 1 if y else 0):
-            top = kept[y - 1, x] & kept[y - 1, x + 1] & ~cut_right[y - 1, x]
-            bottom = kept[y, x] & kept[y, x + 1] & ~cut_right[y, x]
-            left = kept[y - 1, x] & kept[y, x] & ~cut_down[y - 1, x]
-            right = kept[y - 1, x + 1] & kept[y, x + 1] & ~cut_down[y - 1, x + 1]
-            a, b, c, d = above[x], above[x + 1], below[x], below[x + 1]
-            if top & bottom & left & right:
-                # The more level diagonal follows a ridge or a valley, where the other would notch it.
-                falling = abs(w[y - 1, x] - w[y, x + 1]) < abs(w[y - 1, x + 1] - w[y, x])
-                faces[count, 0], faces[count, 1], faces[count, 2] = a, c, d if falling else b
-                faces[count + 1, 0], faces[count + 1, 1], faces[count + 1, 2] = d, b, a if falling else c
+            vertices += kept_below[x]
+        if y == 0:
+            continue
+        w_above, w_below, cut_above, cut_below, cut = (
+            w[y - 1],
+            w[y],
+            cut_right[y - 1],
+            cut_right[y],
+            cut_down[y - 1],
+        )
+        for x in range(width - 1):
+            # The more level diagonal follows a ridge or a valley, where the other would notch it.
+            sides[x] = (
+                _TOP * (kept_above[x] & kept_above[x + 1] & ~cut_above[x])
+                + _BOTTOM * (kept_below[x] & kept_below[x + 1] & ~cut_below[x])
+                + _LEFT * (kept_above[x] & kept_below[x] & ~cut[x])
+                + _RIGHT * (kept_above[x + 1] & kept_below[x + 1] & ~cut[x + 1])
+                + _FALLING * (abs(w_above[x] - w_below[x + 1]) < abs(w_above[x + 1] - w_below[x]))
+            )
+        for x in range(width - 1):
+            a, b, c, d, at = above[x], above[x + 1], below[x], below[x + 1], 3 * count
+            whole, falling = sides[x] % _FALLING, sides[x] // _FALLING
+            if whole == _TOP + _BOTTOM + _LEFT + _RIGHT:
+                corners[at], corners[at + 1], corners[at + 2] = a, c, b + falling * (d - b)
+                corners[at + 3], corners[at + 4], corners[at + 5] = d, b, c + falling * (a - c)
                 count += 2
-            elif top != bottom and left != right:
-                faces[count, 0] = a if top or left else b
-                faces[count, 1] = c if bottom or left else d
-                faces[count, 2] = b if top else d
+            elif whole in (_TOP + _LEFT, _TOP + _RIGHT, _BOTTOM + _LEFT, _BOTTOM + _RIGHT):
+                corners[at] = a if whole & (_TOP + _LEFT) else b
+                corners[at + 1] = c if whole & (_BOTTOM + _LEFT) else d
+                corners[at + 2] = b if whole & _TOP else d
                 count += 1
     return count

@@ -26,14 +26,15 @@ SMALLEST_SEGMENT = 30
 # Evidence is concavity in units of τ. A pixel of crease counts for no more than the first of these, and a
 # pixel of jump counts for the second.
 _SUREST_CREASE, _JUMP = 6.0, 9.0
+# A contact with fewer pixels than this on either side may be a mixed rim, so it counts as a sure crease.
+_ROOM = 3
 # Jumps count along this many reaches at most. They say that two regions do not meet there, not that they
 # meet nowhere: an arm is in front of its body, and a mug's rim hides its own inside.
 _JUMP_LENGTH = 1.5
-PW = 1.0
-CP = 1.0
-# A border stands if its mean evidence is over the first of these, plus the second over the root of its length
-# in reaches, plus the third over the smaller region's area in square reaches. Noise makes the small ones.
-_LONG_BORDER, _SHORT_BORDER, _SMALL_REGION = 3.0, 2.8, 80.0
+# A border stands if its mean evidence clears a bar: the first of these, plus the second over the root of its
+# length in reaches, plus the third times the reach over the smaller region's area. Noise makes short borders
+# and small regions. The last term shrinks with the share of the border that is a jump.
+_LONG_BORDER, _SHORT_BORDER, _SMALL_REGION = 3.0, 2.8, 400.0
 # That bar is raised in stages, so that the surest unions come first and inform the later ones.
 _STAGES = (0.2, 0.4, 0.55, 0.7, 0.85, 1.0)
 
@@ -103,7 +104,7 @@ def _unions(borders: _Borders, sizes: NDArray, stage: float) -> Indices | None:
     reach = reaches / contact
     length = contact + np.minimum(across, _JUMP_LENGTH * reach)
     evidence = (concavity + _JUMP * (length - contact)) / length
-    smallness = 25 * (reach / 5) ** PW / np.maximum(sizes[small], 1) * (contact / (contact + across)) ** CP
+    smallness = reach / np.maximum(sizes[small], 1) * contact / (contact + across)
     bar = _LONG_BORDER + _SHORT_BORDER * np.sqrt(reach / length) + _SMALL_REGION * smallness
     fallen = np.flatnonzero((evidence < stage * bar) | ((sizes[small] < SMALLEST_SEGMENT) & (stage == 1)))
     if not len(fallen):
@@ -147,6 +148,8 @@ def _scan(
                 if runs[LEFT + down, y, x]:
                     sums[0, count], sums[2, count] = 1, reach[y, x]
                     sums[1, count] = min(max(concavity[y, x], concavity[from_y, from_x]), _SUREST_CREASE)
+                    if min(runs[LEFT + down, y, x] - 1, runs[down, y, x]) < _ROOM:
+                        sums[1, count] = _SUREST_CREASE
                 elif parted and labels[from_y, from_x]:
                     sums[3, count] = 1
                 else:

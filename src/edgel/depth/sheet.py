@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
+from edgel.depth.scoring import near
 from edgel.depth.seals import Mask, sealed_cuts
 from edgel.edgels import Floats
 
@@ -44,7 +45,8 @@ class Sheet:
         w, sigma = jumps.inverse.copy(), jumps.inverse_sigma.copy()
         np.copyto(w, np.nan, where=jumps.flying)
         cuts = sealed_cuts(jumps)
-        holes = np.flatnonzero(np.isnan(jumps.inverse))
+        missing = np.isnan(jumps.inverse)
+        holes = np.flatnonzero(missing & near(~missing, WIDEST_DROPOUT / 2))
         _fill_dropouts(jumps.inverse, jumps.flying, *cuts, holes, w, sigma)
         runs = np.zeros((4, *w.shape), np.uint8)
         _count_runs(w, *cuts, runs)
