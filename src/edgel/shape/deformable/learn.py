@@ -2,9 +2,31 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from edgel.errors import EdgelError
-from edgel.shape.examples import Example, Progress
+from edgel.shape.deformable.align import ROUGH, align_finely, align_roughly
+from edgel.shape.deformable.background import estimate_background
+from edgel.shape.deformable.channels import COARSE, FINE
+from edgel.shape.deformable.evidence import to_score
+from edgel.shape.deformable.matcher import MAX_ELONGATION, DeformableMatcher
+from edgel.shape.deformable.placements import ASPECT, TURN, X, Y
+from edgel.shape.deformable.strokes import thinned
+from edgel.shape.deformable.training import Training
+from edgel.shape.deformable.views import View, boxed
+from edgel.shape.deformable.warp import Warp
+from edgel.shape.examples import Aligned, Example, Progress
 from edgel.shape.model import Model
+
+FLEXIBILITY = 0.04
+# What is expected of the spread of log aspect and of the turn in radians, and the examples that this is worth.
+USUAL_ASPECT, USUAL_TURN, PRIOR_EXAMPLES = 0.1, 0.06, 3
+# The default search covers this many standard deviations of the turn.
+TURN_RANGE = 2.0
+# An example is poor if the others explain it less than this share as well as they typically do.
+POOR = 0.5
+_DRAWN_EDGELS = 600
 
 
 def learn_kind(
@@ -15,5 +37,73 @@ def learn_kind(
     progress: Progress,
     threads: int,
 ) -> Model:
-    """Align the examples, and fit their mixtures and scoring weights."""
-    raise EdgelError("learning from several examples is not written yet")
+    """Align the examples, fit their mixture and its scoring weights, and calibrate the threshold."""
+    if prototypes != 1 or latent:
+        raise EdgelError("prototypes and latent variables are not written yet")
+    training = align(examples, mirror, progress, threads)
+    shares = np.ones(len(examples))
+    mixture = training.mixture(shares)
+    progress(0.8)
+    size, state = training.warp.size, training.at.state
+    weights = training.weights(mixture, shares)
+    matcher = DeformableMatcher(
+        size, (weights,), _spread(state[:, ASPECT], USUAL_ASPECT), FLEXIBILITY, mirror
+    )
+    evidence = training.held_out_evidence()
+    turn = float(np.degrees(TURN_RANGE * _spread(state[:, TURN], USUAL_TURN)))
+    return Model(
+        mixtures=(mixture,),
+        matcher=matcher,
+        box=(0.0, 0.0, *size),
+        origin=((size[0] - 1) / 2, (size[1] - 1) / 2),
+        angles=(-turn, turn),
+        min_score=float(to_score(4.5)),
+        mirror=mirror,
+        examples=_report(training, evidence),
+    )
+
+
+def align(examples: Sequence[Example], mirror: bool, progress: Progress, threads: int) -> Training:
+    """Bring the examples into one frame: roughly from their boxes, and then finely."""
+    views = [View(example) for example in examples]
+    size, home = boxed(views)
+    if max(size) > MAX_ELONGATION * min(size):
+        raise EdgelError(
+            f"boxes of {size[0]:.0f}x{size[1]:.0f} px are over {MAX_ELONGATION:.0f} times as long as wide"
+        )
+    scenes = [view.whole for view in views]
+    coarse, rough, fine = (
+        estimate_background(r.grid(size), scenes, home.scale) for r in (COARSE, ROUGH, FINE)
+    )
+    warp, at = Warp(fine.grid, size, FLEXIBILITY), home
+    progress(0.3)
+    if len(views) > 1:
+        at = align_roughly(views, home, size, rough, mirror, threads)
+        progress(0.5)
+        at = align_finely(views, at, home, warp, fine)
+    progress(0.6)
+    return Training(views, at, warp, coarse, fine)
+
+
+def _spread(values: NDArray[np.float64], usual: float) -> float:
+    """A standard deviation about 0, which few examples leave near the usual one."""
+    return min(
+        float(np.sqrt((values @ values + PRIOR_EXAMPLES * usual**2) / (len(values) + PRIOR_EXAMPLES))), 1.0
+    )
+
+
+def _report(training: Training, evidence: NDArray[np.float64]) -> tuple[Aligned, ...]:
+    at, poor = training.at, evidence < POOR * np.median(evidence)
+    return tuple(
+        Aligned(
+            edgels=thinned(edgels, _DRAWN_EDGELS),
+            x=float(at.state[i, X]),
+            y=float(at.state[i, Y]),
+            angle=float(np.degrees(at.state[i, TURN])),
+            scale=float(at.scale[i]),
+            mirrored=bool(at.mirrored[i]),
+            score=float(to_score(evidence[i])),
+            poor=bool(poor[i]),
+        )
+        for i, edgels in enumerate(training.edgels)
+    )

@@ -1,0 +1,259 @@
+"""The first stage: every edgel votes, on a coarse grid, at each scale and angle."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.compiled import kernel
+from edgel.edgels import EdgelSource, Floats, Window
+from edgel.errors import EdgelError
+from edgel.shape.deformable.channels import CHANNELS, USUAL_ENERGY, Grid, mirrored, read
+from edgel.shape.deformable.placements import Placements
+from edgel.shape.deformable.scene import Scene
+from edgel.shape.search import Poses, Range, Search
+from edgel.threads import spread
+
+SCALE_STEP = 2**0.25
+# Angles lie so close that the corner of the box moves by this many cells, and no farther apart in degrees.
+TURN_CELLS, WIDEST_TURN = 2.0, 20.0
+# This share of the box's width or height may lie beyond the image.
+OVERHANG = 0.35
+# In pixels to the root of the box's area: nothing smaller holds a shape.
+SMALLEST = 10
+# The cells of one grid and of a whole search: 1 GB of memory, and some minutes.
+MAX_GRID_CELLS, MAX_SEARCH_CELLS = 20_000_000, 2_000_000_000
+# Votes are added to this many cells at a time, which stay in the first-level cache.
+_RUN = 1024
+
+
+def vote(
+    source: EdgelSource,
+    grid: Grid,
+    size: tuple[float, float],
+    templates: Sequence[Floats],
+    mirror: bool,
+    search: Search,
+    least: float,
+) -> Poses:
+    """The local peaks of every template's votes, best first. ``score`` is their evidence, from ``least`` up.
+
+    Args:
+        grid, size: The templates' grid, and the width and height of the shape's box.
+        templates: (CHANNELS, rows, columns) weights for each prototype.
+    """
+    sheets = _plan(source.size, grid, size, search)
+    flips = (False, True)[: 1 + mirror]
+    weights = [
+        (index, flip, mirrored(t) if flip else t) for index, t in enumerate(templates) for flip in flips
+    ]
+    found = [np.empty((0, 7))]
+    if sheets:
+        windows = np.array([at.window(sheet.size) for sheet, at, _ in sheets])
+        scene = Scene(source, (*windows[:, :2].min(axis=0), *windows[:, 2:].max(axis=0)))
+        # Read before the threads start, so that none is read twice.
+        for sheet, at, _ in sheets:
+            scene.level(int(sheet.level(at.scale)[0]))
+        found += spread(lambda each: _peaks_of(scene, *each, weights, least), sheets, search.threads)
+    rows = np.vstack(found)
+    x, y, angle, scale, flip, prototype, score = rows[np.argsort(-rows[:, -1], kind="stable")].T
+    return Poses(x, y, angle, scale, flip > 0, prototype.astype(np.int64), score)
+
+
+def correlate(channels: Floats, template: Floats) -> Floats:
+    """(H - h + 1, W - w + 1) votes of (CHANNELS, H, W) channels, for the template's top left at each cell."""
+    (_, rows, columns), (_, tall, wide) = channels.shape, template.shape
+    votes = np.zeros(rows * columns, np.float32)
+    _correlate(
+        channels.reshape(CHANNELS, -1),
+        columns,
+        template,
+        votes[: (rows - tall) * columns + columns - wide + 1],
+    )
+    return votes.reshape(rows, columns)[: rows - tall + 1, : columns - wide + 1]
+
+
+def contrasts(channels: Floats, known: Floats, tall: int, wide: int) -> Floats:
+    """:func:`channels.contrast` under a template of this many rows and columns, wherever it votes."""
+    out = np.empty((known.shape[0] - tall + 1, known.shape[1] - wide + 1), np.float32)
+    _contrasts(channels, known, tall, wide, USUAL_ENERGY, out)
+    return out
+
+
+def _middles(low: float, high: float, count: int) -> NDArray[np.float64]:
+    return low + (high - low) * (np.arange(count) + 0.5) / count
+
+
+def _scales(image: tuple[int, int], size: tuple[float, float], scales: Range) -> NDArray[np.float64]:
+    side = math.sqrt(size[0] * size[1])
+    if scales[1] * side < SMALLEST:
+        raise EdgelError(
+            f"at scale {scales[1]:g} the shape is {scales[1] * side:.2g} px across; it needs {SMALLEST} px"
+        )
+    low, high = max(scales[0], SMALLEST / side), min(scales[1], max(image) / max(size) / (1 - 2 * OVERHANG))
+    if low > high:
+        return np.empty(0)
+    count = max(math.ceil(math.log(high / low, SCALE_STEP)), 1)
+    return np.exp(_middles(math.log(low), math.log(high), count))
+
+
+def _plan(
+    image: tuple[int, int], grid: Grid, size: tuple[float, float], search: Search
+) -> list[tuple[Grid, Placements, Window]]:
+    """For each scale and angle: a grid over the image, its placement, and where the centre may lie."""
+    turn_step = min(math.degrees(TURN_CELLS * grid.cell / (math.hypot(*size) / 2)), WIDEST_TURN)
+    turns = np.radians(
+        _middles(*search.angles, max(round((search.angles[1] - search.angles[0]) / turn_step), 1))
+    )
+    sheets = []
+    for scale in _scales(image, size, search.scales).tolist():
+        for turn in turns.tolist():
+            cos, sin, cell = abs(math.cos(turn)), abs(math.sin(turn)), scale * grid.cell
+            inset_x = (0.5 - OVERHANG) * scale * (cos * size[0] + sin * size[1])
+            inset_y = (0.5 - OVERHANG) * scale * (sin * size[0] + cos * size[1])
+            left, top, right, bottom = inset_x, inset_y, image[0] - 1 - inset_x, image[1] - 1 - inset_y
+            if search.region is not None:
+                # A peak may lie half a cell from the fit that it leads to.
+                left, top = max(left, search.region[0] - cell / 2), max(top, search.region[1] - cell / 2)
+                right, bottom = (
+                    min(right, search.region[2] + cell / 2),
+                    min(bottom, search.region[3] + cell / 2),
+                )
+            if left <= right and top <= bottom:
+                columns = grid.columns + 2 + math.ceil((cos * (right - left) + sin * (bottom - top)) / cell)
+                rows = grid.rows + 2 + math.ceil((sin * (right - left) + cos * (bottom - top)) / cell)
+                state = np.array([[(left + right) / 2, (top + bottom) / 2, math.log(scale), 0, turn]])
+                sheet = replace(grid, rows=rows, columns=columns)
+                sheets.append((sheet, Placements(state, np.zeros(1, bool)), (left, top, right, bottom)))
+    cells = [sheet.rows * sheet.columns for sheet, _, _ in sheets]
+    if max(cells, default=0) > MAX_GRID_CELLS or sum(cells) > MAX_SEARCH_CELLS:
+        raise EdgelError(
+            f"a search of {sum(cells):.1e} poses is too large; raise the smallest scale from "
+            f"{search.scales[0]:g}, narrow the angles or give a region"
+        )
+    return sheets
+
+
+def _peaks_of(
+    scene: Scene,
+    sheet: Grid,
+    at: Placements,
+    centres: Window,
+    weights: list[tuple[int, bool, Floats]],
+    least: float,
+) -> NDArray[np.float64]:
+    """Rows of x, y, angle, scale, mirrored, prototype and evidence."""
+    (channels,), (known,) = read(scene, sheet, at)
+    contrast = contrasts(channels, known, *weights[0][2].shape[1:])
+    best, winner = correlate(channels, weights[0][2]), np.zeros(contrast.shape, np.int64)
+    for index, (_, _, template) in enumerate(weights[1:], 1):
+        votes = correlate(channels, template)
+        winner[votes > best] = index
+        best = np.maximum(best, votes)
+    peaks = np.empty((contrast.size, 4))
+    x, y, log_scale, _, turn = at.state[0].tolist()
+    cell, cos, sin = sheet.cell * math.exp(log_scale), math.cos(turn), math.sin(turn)
+    peaks = peaks[
+        : _peaks(
+            best / contrast,
+            winner,
+            least,
+            np.array([x, y, cell * cos, cell * sin]),
+            np.array(centres, float),
+            peaks,
+        )
+    ]
+    rows = np.empty((len(peaks), 7))
+    rows[:, :2], rows[:, 2:4], rows[:, 6] = (
+        peaks[:, :2],
+        (math.degrees(turn), math.exp(log_scale)),
+        peaks[:, 3],
+    )
+    rows[:, 4:6] = np.array([(flip, index) for index, flip, _ in weights])[peaks[:, 2].astype(np.int64)]
+    return rows
+
+
+@kernel
+def _correlate(channels: Floats, columns: int, template: Floats, votes: Floats) -> None:
+    """Add up shifted copies of the flattened channels. The template's ring is 0, and is skipped."""
+    _, tall, wide = template.shape
+    for start in range(0, len(votes), _RUN):
+        run = votes[start : start + _RUN]
+        for j in range(1, tall - 1):
+            for i in range(1, wide - 1):
+                at = start + j * columns + i
+                for b in range(0, CHANNELS, 4):
+                    c0, c1, c2, c3 = (
+                        channels[b, at:],
+                        channels[b + 1, at:],
+                        channels[b + 2, at:],
+                        channels[b + 3, at:],
+                    )
+                    w0, w1, w2, w3 = (
+                        template[b, j, i],
+                        template[b + 1, j, i],
+                        template[b + 2, j, i],
+                        template[b + 3, j, i],
+                    )
+                    for k in range(len(run)):
+                        run[k] += w0 * c0[k] + w1 * c1[k] + w2 * c2[k] + w3 * c3[k]
+
+
+@kernel
+def _contrasts(
+    channels: Floats, known: Floats, tall: int, wide: int, USUAL_ENERGY: float, out: Floats
+) -> None:
+    rows, columns = known.shape
+    energy, band = np.empty((rows, columns), np.float32), np.empty(columns, np.float32)
+    for row in range(rows):
+        line, share = energy[row], known[row]
+        for i in range(columns):
+            line[i] = np.float32(USUAL_ENERGY) * (np.float32(1) - share[i])
+        for channel in range(CHANNELS):
+            values = channels[channel, row]
+            for i in range(columns):
+                line[i] += values[i] * values[i]
+    per_cell = np.float32(1 / ((tall - 2) * (wide - 2)))
+    for row in range(len(out)):
+        band[:] = 0
+        for j in range(1, tall - 1):
+            line = energy[row + j]
+            for i in range(columns):
+                band[i] += line[i]
+        target = out[row]
+        target[:] = 0
+        for j in range(1, wide - 1):
+            line = band[j:]
+            for i in range(len(target)):
+                target[i] += line[i]
+        for i in range(len(target)):
+            target[i] = np.sqrt(target[i] * per_cell + np.float32(1e-6))
+
+
+@kernel
+def _peaks(
+    votes: Floats, winner: NDArray, least: float, frame: NDArray, centres: NDArray, out: NDArray
+) -> int:
+    """Write x, y, the winning template and the votes of each local peak that may be a centre; count them.
+
+    ``frame`` is the middle of the grid in the image, and a cell's side times the turn's cosine and sine.
+    """
+    rows, columns = votes.shape
+    count = 0
+    for j in range(1, rows - 1):
+        for i in range(1, columns - 1):
+            middle = votes[j, i]
+            if not middle >= least:
+                continue
+            west, east, north, south = votes[j, i - 1], votes[j, i + 1], votes[j - 1, i], votes[j + 1, i]
+            if middle <= max(west, north) or middle < max(east, south):
+                continue
+            u = i - (columns - 1) / 2 + 0.5 * (east - west) / ((middle - east) + (middle - west))
+            v = j - (rows - 1) / 2 + 0.5 * (south - north) / ((middle - south) + (middle - north))
+            x, y = frame[0] + frame[2] * u + frame[3] * v, frame[1] - frame[3] * u + frame[2] * v
+            if centres[0] <= x <= centres[2] and centres[1] <= y <= centres[3]:
+                out[count, 0], out[count, 1], out[count, 2], out[count, 3] = x, y, winner[j, i], middle
+                count += 1
+    return count
