@@ -26,7 +26,9 @@ def estimate_blur(z: NDArray[np.float32], scale: Scale, sigma: float) -> float:
     found = []
     for lines in (z, z.T):
         stride = max(1, len(lines) // _LINES)
-        found.append(_steepest_shares(np.ascontiguousarray(scale.inverse(lines[stride // 2 :: stride])), strong))
+        found.append(
+            _steepest_shares(np.ascontiguousarray(scale.inverse(lines[stride // 2 :: stride])), strong)
+        )
     shares = np.sort(np.concatenate(found))
     if len(shares) < _FEWEST_STEPS:
         return 0.0

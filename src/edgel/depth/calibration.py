@@ -28,6 +28,9 @@ _BINS_PER_OCTAVE, _OCTAVES = 3, 16
 _LEVELLED = 1.25
 # On real sensors they never do. The lag then stops at this share of the frame's longer side, or 4 px.
 _LONGEST_LAG = 1 / 150
+# Growth at the next lag beyond what the correlation explains, and chance, is noise of a longer wavelength.
+# It raises σ by this factor at most, since it may also be the scene.
+_CHANCE, _MOST_EXCESS = 1.1, 1.5
 # Errors are clipped at 3σ, which leaves this share of a Gaussian's standard deviation.
 _CLIP, _CLIPPED_SHARE = 3.0, 0.985
 # A bin with this many samples is trusted as much as the power law through all of them.
@@ -65,7 +68,8 @@ def frame_noise(frame: Frame) -> Noise:
         return Noise((1.0,), (0.0,), kind=depth.kind, metric=metric)
     lag, correlation, knots, shares = _measure(z, scale, max(4, _LONGEST_LAG * max(z.shape)))
     blur = estimate_blur(z, scale, float(np.interp(1, knots, shares)))
-    if correlation and 4 * blur >= 2 * lag:
+    # A sensor that blurs widely has bumps as wide, which a short lag takes for a smooth surface.
+    if correlation and 2 * blur >= lag:
         lag, correlation, knots, shares = _measure(z, scale, 4 * blur)
         blur = estimate_blur(z, scale, float(np.interp(1, knots, shares)))
     # The table spans the frame, so that a later frame in another unit can be told from it.
@@ -75,10 +79,19 @@ def frame_noise(frame: Frame) -> Noise:
     sigmas = np.exp(np.interp(np.log(at), np.log(knots), np.log(shares))) * at / scale.gain
     steps = quantisation_steps(readings, values, scale.distance, max(z.shape))
     sigmas = np.maximum(sigmas, steps / math.sqrt(12))
-    return Noise(tuple(values), tuple(sigmas), tuple(steps), blur, correlation, depth.kind, metric)
+    return Noise(
+        tuple(values),
+        tuple(sigmas),
+        tuple(steps),
+        min(blur, MOST_BLUR),
+        min(correlation, MOST_BLUR),
+        depth.kind,
+        metric,
+    )
 
 
-def _measure(z, scale, longest):
+def _measure(z: NDArray[np.float32], scale: Scale, longest: float) -> tuple[int, float, NDArray, NDArray]:
+    """The lag, the correlation, and the noise curve at that lag."""
     lag, correlation, excess = _lag(z, scale, longest)
     levels, bends = _second_differences(z, *scale, lag, _SITES)
     knots, shares = _noise_curve(levels, bends, scale)
@@ -96,7 +109,9 @@ def _sequence(frames: DepthImage | ArrayLike | Iterable[DepthImage | ArrayLike])
         raise EdgelError("noise needs at least one frame")
     forms = {(*image.z.shape[::-1], image.kind, image.unit is not None) for image in images}
     if len(forms) > 1:
-        named = (f"{w}x{h} {kind} {'with' if unit else 'without'} a unit" for w, h, kind, unit in sorted(forms))
+        named = (
+            f"{w}x{h} {kind} {'with' if unit else 'without'} a unit" for w, h, kind, unit in sorted(forms)
+        )
         raise EdgelError(f"the frames of a sequence must be alike, not {' and '.join(named)}")
     return images
 
@@ -105,7 +120,9 @@ def _with_changes(noise: Noise, planes: list[NDArray[np.float32]], scale: Scale)
     stride = max(1, planes[0].size * len(planes) // (50 * _SITES)) | 1
     sites = [scale.levels(plane.reshape(-1)[::stride]) for plane in planes]
     levels = np.concatenate([(before + after) / 2 for before, after in pairwise(sites)])
-    changes = np.concatenate([(after - before) / np.float32(math.sqrt(2)) for before, after in pairwise(sites)])
+    changes = np.concatenate(
+        [(after - before) / np.float32(math.sqrt(2)) for before, after in pairwise(sites)]
+    )
     valid = levels > 0
     knots, shares = _noise_curve(levels[valid], changes[valid] / levels[valid], scale)
     at = np.maximum(scale.levels(np.array(noise.values)), _SILENT)
@@ -131,7 +148,7 @@ _GROWTHS = _bend_sigma(1, _CORRELATIONS) / _bend_sigma(0.5, _CORRELATIONS)
 
 
 def _lag(z: NDArray[np.float32], scale: Scale, longest: float) -> tuple[int, float, float]:
-    """The lag at which the noise is nearly independent, and the correlation that the lag before implies."""
+    """The lag at which the noise is nearly independent, its correlation, and its excess at longer lags."""
 
     def size(lag: int) -> float:
         bends = np.sort(np.abs(_second_differences(z, *scale, lag, _LAG_SITES)[1]))
@@ -141,9 +158,8 @@ def _lag(z: NDArray[np.float32], scale: Scale, longest: float) -> tuple[int, flo
     while 2 * lag <= longest and double > _LEVELLED * this:
         lag, half, this, double = 2 * lag, this, double, size(4 * lag)
     correlation = lag * float(np.interp(this / half, _GROWTHS, _CORRELATIONS)) if half else 0.0
-    from edgel.depth.tuning import T
     expected = _bend_sigma(2 * lag, correlation) / _bend_sigma(lag, correlation)
-    return lag, correlation, float(np.clip(double / this / expected / 1.1, 1, T['boost']))
+    return lag, correlation, float(np.clip(double / this / expected / _CHANCE, 1, _MOST_EXCESS))
 
 
 def _noise_curve(levels: NDArray, errors: NDArray, scale: Scale) -> tuple[NDArray, NDArray]:
@@ -158,7 +174,9 @@ def _noise_curve(levels: NDArray, errors: NDArray, scale: Scale) -> tuple[NDArra
     # The least absolute error is reached on a line through one of the bins.
     slopes = (_EXPONENTS - 1) * (1 if scale.distance else -1)
     heights = sizes - slopes[:, None] * logs
-    costs = np.abs(heights[:, :, None] - heights[:, None, :]) @ counts + 1e-3 * np.abs(_EXPONENTS - 1.6)[:, None]
+    costs = (
+        np.abs(heights[:, :, None] - heights[:, None, :]) @ counts + 1e-3 * np.abs(_EXPONENTS - 1.6)[:, None]
+    )
     slope, through = np.unravel_index(costs.argmin(), costs.shape)
     law = heights[slope, through] + slopes[slope] * logs
     return np.exp(logs), np.exp(law + np.clip((sizes - law) * counts / (counts + _TRUSTED), *_LEEWAY))
@@ -189,7 +207,9 @@ def _second_differences(
 
 
 @kernel
-def _clipped_bins(levels: NDArray[np.float32], errors: NDArray[np.float32]) -> tuple[NDArray, NDArray, NDArray]:
+def _clipped_bins(
+    levels: NDArray[np.float32], errors: NDArray[np.float32]
+) -> tuple[NDArray, NDArray, NDArray]:
     """For bins of level: the count, the mean logarithm of the level, and the clipped RMS of the errors."""
     bins, sizes = _BINS_PER_OCTAVE * _OCTAVES, 4 * 24
     tally, squares = np.zeros((bins, sizes), np.float32), np.zeros((bins, sizes), np.float32)
@@ -198,7 +218,9 @@ def _clipped_bins(levels: NDArray[np.float32], errors: NDArray[np.float32]) -> t
         # A float's bits are a rough logarithm: 2²³ to the octave, with 1 at octave 127.
         octaves = np.float32(levels[index]).view(np.int32) / 2**23 - 127
         row = min(max(int((octaves + _OCTAVES / 2) * _BINS_PER_OCTAVE), 0), bins - 1)
-        column = min(max((np.float32(abs(errors[index])).view(np.int32) >> 21) - 4 * 127 + sizes, 0), sizes - 1)
+        column = min(
+            max((np.float32(abs(errors[index])).view(np.int32) >> 21) - 4 * 127 + sizes, 0), sizes - 1
+        )
         tally[row, column] += 1
         squares[row, column] += errors[index] * errors[index]
         counts[row] += 1

@@ -16,18 +16,20 @@ f32 = np.float32
 
 # How far a contour may shift from one line to the next, in pixels. Flatter ones are the other axis's.
 _SHIFT = 1
+# What a neighbour multiplies the odds by across a hole, where the prior is high already.
+_HOLE_JOINED = 17.0
 # Odds beyond these are certainty, and would overflow.
 _CERTAIN = f32(1e12)
 # In pixels: how far from a line its mixed pixels and blur still raise doubtful cuts.
 _ECHO = 2
 # Cuts along a contour share their evidence, so the chain overstates log odds. This is the share that holds.
-_TEMPER = f32(1.0)
+_TEMPER = f32(0.8)
 
 
 @kernel
 def along_contours(
     near: NDArray[np.int32], far: NDArray[np.int32], odds: Floats, shape: tuple[int, int], axis: int,
-    alone: float, joined: float, hole_joined: float,
+    alone: float, joined: float,
 ) -> Floats:  # fmt: skip
     """The (N,) odds of cuts given by their pixels' flat indices and their own odds.
 
@@ -64,7 +66,7 @@ def along_contours(
             for shift in range(2 * _SHIFT + 1):
                 at = np.uint64(slot + shift)
                 best = max(best, messages[theirs, at] if senders[theirs, at] == line - way else f32(0))
-            bond = f32(hole_joined if abs(far[cut] - near[cut]) > stride else joined)
+            bond = f32(_HOLE_JOINED if abs(far[cut] - near[cut]) > stride else joined)
             factor = (f32(alone) + bond * best) / (f32(1) + best)
             message = min(odds[cut], _CERTAIN) * factor
             messages[mine, slot + _SHIFT], senders[mine, slot + _SHIFT] = message, line

@@ -11,7 +11,7 @@ from edgel.depth.contours import along_contours
 from edgel.depth.frame import Frame
 from edgel.depth.posterior import Priors, pair_odds, window_odds
 from edgel.depth.tolerance import Tolerance
-from edgel.depth.tuning import T
+from edgel.depth.weights import weights_for
 from edgel.depth.windows import END, FAR, NEAR, START, Reach, find_transitions, lay_windows
 from edgel.threads import bands, spread
 
@@ -21,6 +21,28 @@ f32 = np.float32
 
 # Rows are taken in bands of about this many pixels, whose temporaries the allocator can reuse.
 _BAND_PIXELS = 160_000
+# A blurred step's transition always takes in this many times the blur on each side.
+_MARGIN = 1.25
+# Pixels that a sharp step's transition may grow on each side: enough for a ramp of five.
+_WIDEST = 6
+# Outer pixels lie at least this far out, and otherwise this many correlation lengths.
+_SPACING, _CORRELATIONS = 2, 7.3
+# The widest hole that is bridged, as a share of the frame's longer side, or in pixels if that is more.
+_WIDEST_HOLE, _NARROWEST_LIMIT = 0.1, 20
+# A step must be this many σ between neighbours or across a hole, to count in a transition or to start one.
+_PLAIN = 2.8
+# Under blur the bar comes down with the step's steepest share, but not below this, or noise floods the screen.
+_LOWEST_BAR = 2.25
+# A step's tail flattens by more than this factor from one pixel to the next; a surface does not.
+_CONVEX = 1.5
+# Blur widens the transition, and so the chance that it holds a jump, to this power.
+_BLUR_POWER = 0.3
+# Each pixel of correlation adds this share to the length of contour that counts as one observation.
+_REDUNDANCY = 0.19
+# Pixels over which the screen measures the slope on each side of a sharp step.
+_TREND_REACH = 3
+# A cut is forgotten if one sure neighbour would leave its odds below this.
+_HOPELESS = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,15 +90,16 @@ def find_cuts(frame: Frame, tolerance: Tolerance, window: bool, threads: int) ->
     z, scale, noise = frame.z, frame.scale, tolerance.noise
     reach, priors = _reach(tolerance, z.shape, window), _priors(tolerance)
     field = (z, scale.offset, scale.gain, tolerance.table, tolerance.gains, tolerance.tile_bits)
-    bar, trend = _bar(tolerance), (3 + reach.margin) * window
-    joined = T['joined'] ** (1 / (1 + T['cj'] * noise.correlation)) if noise.correlation else T['joined0']
+    bar, trend = _bar(tolerance), (_TREND_REACH + reach.margin) * window
+    weights = weights_for(noise)
+    joined = weights.joined ** (1 / (1 + _REDUNDANCY * noise.correlation))
 
     def judge(firsts: Indices, axis: int) -> tuple[Indices, Floats]:
-        pairs = screen.pair_up(*field, firsts, axis, reach.widest_hole, f32(T['hbar']), tolerance.laws[axis])
+        pairs = screen.pair_up(*field, firsts, axis, reach.widest_hole, f32(_PLAIN), tolerance.laws[axis])
         line = (z, scale.offset, scale.distance, axis, pairs)
         places, count = find_transitions(*line, reach)
         odds = (window_odds if window else pair_odds)(lay_windows(*line, places, count, reach), priors)
-        kept = np.flatnonzero(odds > f32(T['keep'] / joined))
+        kept = np.flatnonzero(odds > f32(_HOPELESS / joined))
         return places[: END + 1].take(kept, axis=1), odds.take(kept)
 
     def band(rows: tuple[int, int]) -> list[tuple[Indices, Floats]]:
@@ -87,13 +110,13 @@ def find_cuts(frame: Frame, tolerance: Tolerance, window: bool, threads: int) ->
     for axis in range(2):
         places, odds = (np.concatenate([part[axis][which] for part in parts], axis=-1) for which in range(2))
         if window:
-            odds = along_contours(places[NEAR], places[FAR], odds, z.shape, axis, T['alone'], joined, T['hj'])
+            odds = along_contours(places[NEAR], places[FAR], odds, z.shape, axis, weights.alone, joined)
         cuts.append(Cuts(places[NEAR], places[FAR], places[START], places[END], odds))
     return tuple(cuts)
 
 
 def _margin(blur: float) -> int:
-    return int(T['mb'] * blur + 0.3)
+    return int(_MARGIN * blur + 0.3)
 
 
 def _steepest_share(blur: float) -> float:
@@ -103,29 +126,35 @@ def _steepest_share(blur: float) -> float:
 
 def _bar(tolerance: Tolerance) -> np.float32:
     """In σ, the least difference between neighbours that is worth a window."""
-    faint = T['bar'] * _steepest_share(tolerance.noise.blur) * math.sqrt(tolerance.difference)
-    return f32(max(faint, T['low'] * 1.414 * tolerance.difference))
+    noise, difference = tolerance.noise, tolerance.difference
+    faint = weights_for(noise).bar * _steepest_share(noise.blur) * math.sqrt(difference)
+    return f32(max(faint, _LOWEST_BAR * difference))
 
 
 def _reach(tolerance: Tolerance, shape: tuple[int, ...], window: bool) -> Reach:
-    margin = _margin(tolerance.noise.blur) * window
+    """The pair method's windows are the pairs themselves."""
+    noise = tolerance.noise
+    margin = _margin(noise.blur) * window
     return Reach(
         margin=margin,
-        widest=(6 + 3 * margin) * window,
-        spacing=max(T['spacing'], round(T['sc'] * tolerance.noise.correlation), margin + 1) * window,
-        widest_hole=max(20, round(T['hole'] * max(shape))),
-        plain=f32(T['plain'] * tolerance.difference),
-        **{k: f32(T[k]) for k in ('sheer', 'flank', 'span', 'askew')},
-        convex=f32(math.exp(min(math.log(T['convex']), 0.9 / max(tolerance.noise.blur, 1)))),
+        widest=(_WIDEST + 3 * margin) * window,
+        spacing=max(_SPACING, round(_CORRELATIONS * noise.correlation), margin + 1) * window,
+        widest_hole=max(_NARROWEST_LIMIT, round(_WIDEST_HOLE * max(shape))),
+        plain=f32(_PLAIN * tolerance.difference),
+        # Just past the margin, a Gaussian's slope falls by about exp(1 / blur) a pixel.
+        convex=f32(min(_CONVEX, math.exp(0.9 / max(noise.blur, 1)))),
     )
 
 
 def _priors(tolerance: Tolerance) -> Priors:
     noise = tolerance.noise
-    return Priors(*(f32(T.get(k, 0)) for k in Priors._fields))._replace(
-        width=f32(max(T['width'], T['wb'] / _steepest_share(noise.blur))),
-        sideways=f32(T['sideways'] + T['side1'] * min(noise.correlation, 2)),
-        jump=f32(T['jump' if noise.correlation else 'jump0']),
+    weights, width = weights_for(noise), 1 / _steepest_share(noise.blur)
+    return Priors(
+        jump=f32(weights.jump * width**_BLUR_POWER),
+        bend=f32(weights.bend),
+        beside=f32(weights.beside),
+        width=f32(max(weights.width, 1.1 * width)),
+        sideways=f32(weights.sideways),
         smooth=f32(tolerance.smooth),
         correlation=f32(max(noise.correlation, 0.01)),
     )

@@ -88,7 +88,12 @@ def _heading(w: Floats, sigma: Floats, at: int, stride: int, room: int) -> tuple
 
 @kernel
 def _mark_transitions(
-    inverse: Floats, noise: Floats, starts: NDArray[np.int32], ends: NDArray[np.int32], axis: int, flying: Mask
+    inverse: Floats,
+    noise: Floats,
+    starts: NDArray[np.int32],
+    ends: NDArray[np.int32],
+    axis: int,
+    flying: Mask,
 ) -> None:
     """Mark the pixels of some transitions that are far from the surfaces at both ends."""
     height, width = inverse.shape

@@ -54,7 +54,9 @@ def with_sigma(estimate: Noise, sigma: NoiseLike, frame: Frame) -> tuple[Noise, 
         sigmas = _checked(sigma, values.shape, "noise")
     else:
         if np.shape(sigma) != depth.z.shape:
-            raise EdgelError(f"a map of noise must have the frame's shape {depth.z.shape}, not {np.shape(sigma)}")
+            raise EdgelError(
+                f"a map of noise must have the frame's shape {depth.z.shape}, not {np.shape(sigma)}"
+            )
         valid = ~np.isnan(depth.z)
         per_pixel = _checked(np.where(valid, sigma, 0), depth.z.shape, "noise").astype(np.float32)
         sigmas = _means(depth.z[valid], per_pixel[valid], values)
@@ -78,7 +80,9 @@ def _stretched(model: Noise, low: float, high: float) -> Noise:
 def _checked(sigma: object, shape: tuple[int, ...], name: str) -> NDArray:
     sigmas = np.asarray(sigma)
     if sigmas.dtype.kind not in "uif" or sigmas.shape not in (shape, ()):
-        raise EdgelError(f"{name} must be a number or numbers of shape {shape}, not {sigmas.dtype} of shape {sigmas.shape}")
+        raise EdgelError(
+            f"{name} must be a number or numbers of shape {shape}, not {sigmas.dtype} of shape {sigmas.shape}"
+        )
     wrong = ~((sigmas >= 0) & (sigmas < 1e30))
     if wrong.any():
         raise EdgelError(f"{name} must be finite and not negative, not {sigmas[wrong].flat[0]}")

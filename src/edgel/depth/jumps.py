@@ -79,7 +79,9 @@ def _as_image(depth: DepthImage | ArrayLike, camera: Camera | None, kind: str | 
         return DepthImage(depth, camera, kind="depth" if kind is None else kind)  # type: ignore[arg-type]
     if camera is None and kind is None:
         return depth
-    return replace(depth, camera=depth.camera if camera is None else camera, kind=depth.kind if kind is None else kind)
+    return replace(
+        depth, camera=depth.camera if camera is None else camera, kind=depth.kind if kind is None else kind
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,12 +140,12 @@ class Jumps:
     @cached_property
     def cut_right(self) -> Mask:
         """Whether a jump parts each pixel from the one to its right. Across a hole, it is at the nearer rim."""
-        return self._cut(self._placed[0], 1)
+        return self._cut(0)
 
     @cached_property
     def cut_down(self) -> Mask:
         """The same for the pixel below."""
-        return self._cut(self._placed[1], self.depth.z.shape[1])
+        return self._cut(1)
 
     @cached_property
     def flying(self) -> Mask:
@@ -202,10 +204,21 @@ class Jumps:
             odds = settled(near, odds, self.depth.z.shape)
         # Rounding must not put a pixel of the mask at one half exactly.
         least = np.nextafter(np.float32(0.5), np.float32(1))
-        return [np.maximum(some / (1 + some), least * cuts.sure) for some, cuts in zip(odds, self._placed, strict=True)]
+        return [
+            np.maximum(some / (1 + some), least * cuts.sure)
+            for some, cuts in zip(odds, self._placed, strict=True)
+        ]
 
-    def _cut(self, cuts: Cuts, stride: int) -> Mask:
-        return self._marked((cuts.near - stride * (cuts.far < cuts.near))[cuts.sure])
+    def _cut(self, axis: int) -> Mask:
+        cuts, stride = self._placed[axis], self.depth.z.shape[1] if axis else 1
+        marks = self._marked((cuts.near - stride * (cuts.far < cuts.near))[cuts.sure])
+        # A line that runs nearly along this axis was cut across the other one only. Close its stair steps.
+        planes = (marks, self.mask, self.occluded, self.inverse)
+        cut, near, far, w = (plane if axis else plane.T for plane in planes)
+        cut[:-1] |= np.where(w[:-1] > w[1:], near[:-1] & far[1:], far[:-1] & near[1:]) & ~(
+            near[:-1] & near[1:]
+        )
+        return marks
 
     def _marked(self, *pixels: NDArray) -> Mask:
         marks = np.zeros(self.depth.z.size, bool)

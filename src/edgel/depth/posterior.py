@@ -12,69 +12,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
-from edgel.depth.windows import HOLE, INCLINE, LENGTHS, LOCATION, RISES, SIGMAS, SPREAD, WIDTH
+from edgel.depth.windows import HOLE, INCLINE, LENGTHS, LOCATION, MEASURES, RISES, SIGMAS, SPREAD, WIDTH
 
 Floats = NDArray[np.float32]
 f32 = np.float32
 
 # Of the farthest depth over the nearest, for the reciprocal prior.
 LOG_RANGE = math.log(20)
-# Windows taken at a time, so that their temporaries stay in the cache.
+# Prior odds of a jump across a hole, which is often its shadow.
+HOLE_JUMP = f32(0.4)
+# Above this share of the depth, each octave of a jump's size is as likely as any other.
+SMALL_JUMP = f32(0.02)
+# The weight, per pixel, of one crease inside the transition.
+CREASE = f32(0.0012)
+# The weight of a surface of its own inside a wide hole, and the width in pixels at which it is half that.
+HIDDEN_FACE, HIDDEN_WIDTH = f32(2.8), f32(8)
+# For each pixel of a hole, a surface may stray from its plane by this share of a pixel's footprint, and by
+# this share of its own slope.
+CURVE, DRIFT = f32(0.42), f32(0.12)
+# A jump's prior falls with the fourth power of an excess in width. This share of it falls with the square.
+WIDE_SHARE = f32(0.1)
+
+# Windows are taken this many at a time, in flat tables with a row for each quantity. Rows at distances that
+# are known when compiling are what lets the loops vectorise.
 _BATCH = 256
 # The runs whose slope needs a Voigt, named by their links.
-_LEFT, _MIDDLE, _RIGHT, _LEFT_MIDDLE, _MIDDLE_RIGHT, _WHOLE = range(6)
+_LEFT, _MIDDLE, _RIGHT, _LEFT_MIDDLE, _MIDDLE_RIGHT, _WHOLE, _RUNS = range(7)
+# How well each outer link continues the middle one, the right one those two, and the middle one a crease.
+_FIT_LEFT, _FIT_RIGHT, _FIT_WHOLE, _FIT_CREASE, _FITS = range(5)
 
 
 class Priors(NamedTuple):
-    """What is believed before the window is seen."""
+    """What is believed before a window is seen. The first five are those of ``Weights``."""
 
-    jump: np.float32  # Of a jump at a pair of neighbours.
-    hole_jump: np.float32  # Of a jump across a hole, which is most often its shadow.
-    bend: np.float32  # Of a crease at a pixel.
-    small: np.float32  # Above this share of the depth, each octave of a jump's size is as likely.
-    width: np.float32  # In pixels. A transition that is wider is less and less likely to be a jump.
-    face: np.float32
-    face0: np.float32
+    jump: np.float32
+    bend: np.float32
     beside: np.float32
-    power: np.float32
-    kink: np.float32
+    width: np.float32
     sideways: np.float32
-    curve: np.float32
-    drift: np.float32
-    smooth: np.float32
-    correlation: np.float32
-
-
-def _weideman(terms: int) -> tuple[np.float32, tuple[np.float32, ...]]:
-    """The pole and coefficients of Weideman's (1994) rational form of the Faddeeva function."""
-    pole = math.sqrt(terms / math.sqrt(2))
-    angles = np.arange(1 - 2 * terms, 2 * terms) * math.pi / (2 * terms)
-    t = pole * np.tan(angles / 2)
-    series = np.cos(np.arange(terms, 0, -1)[:, None] * angles) @ (np.exp(-(t**2)) * (pole**2 + t**2))
-    return f32(pole), tuple(f32(series / (4 * terms)))  # type: ignore[arg-type]
-
-
-_POLE, _SERIES = _weideman(16)
-_COEFFICIENTS = np.array(_SERIES)
-
-
-@kernel
-def voigts(x: Floats, variance: Floats, gamma: Floats, out: Floats) -> None:
-    """The Voigt density at each ``x``."""
-    for i in range(len(out)):
-        unit = f32(1) / np.sqrt(f32(2) * variance[i])
-        u, v = x[i] * unit, gamma[i] * unit
-        # p + iq = 1 / (pole − iz) and a + ib = (pole + iz) / (pole − iz), for z = u + iv.
-        norm = f32(1) / ((_POLE + v) * (_POLE + v) + u * u)
-        p, q = (_POLE + v) * norm, u * norm
-        a, b = f32(2) * _POLE * p - f32(1), f32(2) * _POLE * q
-        real = imaginary = f32(0)
-        for term in range(16):
-            real, imaginary = real * a - imaginary * b + _COEFFICIENTS[term], real * b + imaginary * a
-        faddeeva = f32(2) * (real * (p * p - q * q) - imaginary * f32(2) * p * q) + p * f32(1 / math.sqrt(math.pi))
-        # Rounding can take the far tail below the Cauchy's own, or below 0.
-        tail = gamma[i] / (f32(math.pi) * (x[i] * x[i] + gamma[i] * gamma[i] + f32(8) * variance[i]))
-        out[i] = max(faddeeva * unit * f32(1 / math.sqrt(math.pi)), f32(0.5) * tail)
+    smooth: np.float32  # The share of the noise's variance that is correlated.
+    correlation: np.float32  # In pixels, and above 0.
 
 
 @kernel
@@ -94,108 +71,112 @@ def _gaussian(x: np.float32, variance: np.float32) -> np.float32:
 
 
 @kernel
-def _leap(rise: np.float32, small: np.float32) -> np.float32:
+def _leap(rise: np.float32) -> np.float32:
     """The density of a jump's rise, which lies between −2 and 2."""
-    return f32(1 / 9) / (abs(rise) + small)
+    return f32(0.5 / math.log(1 + 2 / SMALL_JUMP)) / (abs(rise) + SMALL_JUMP)
 
 
 @kernel
 def window_odds(measures: Floats, priors: Priors) -> Floats:
-    """The odds of a jump in each window."""
+    """The (N,) odds of a jump in the windows that ``lay_windows`` measured."""
     count = measures.shape[1]
-    odds = np.empty(count, np.float32)
-    block = np.zeros((len(measures), _BATCH), np.float32)
-    runs = np.ones((4, 6 * _BATCH), np.float32)
-    fits = np.empty((4, _BATCH), np.float32)
-    result = np.empty(_BATCH, np.float32)
+    odds = np.empty(count + _BATCH, np.float32)
+    block = np.empty(MEASURES * _BATCH, np.float32)
+    runs = np.empty(4 * _RUNS * _BATCH, np.float32)
+    fits = np.empty(_FITS * _BATCH, np.float32)
+    size = _RUNS * _BATCH
     for start in range(0, count, _BATCH):
-        size = min(_BATCH, count - start)
-        for row in range(len(measures)):
-            source, target = measures[row, start:], block[row]
-            for i in range(size):
+        for row in range(MEASURES):
+            source, target = measures[row, start:], block[row * _BATCH :]
+            for i in range(min(_BATCH, len(source))):
                 target[i] = source[i]
-        _fit_runs(block.reshape(-1), priors, runs.reshape(-1), fits.reshape(-1))
-        voigts(runs[0], runs[1], runs[2], runs[3])
-        _weigh(block.reshape(-1), runs[3], fits.reshape(-1), priors, result)
-        for i in range(size):
-            odds[start + i] = result[i]
-    return odds
+            for i in range(len(source), _BATCH):
+                target[i] = 1
+        _fit_runs(block, priors, runs, fits)
+        _voigts(runs[:size], runs[size:], runs[2 * size :], runs[3 * size :])
+        _weigh(block, runs[3 * size :], fits, priors, odds[start:])
+    return odds[:count]
 
 
 @kernel
 def _fit_runs(block: Floats, priors: Priors, runs: Floats, fits: Floats) -> None:
     """Each run's common slope, its variance and its Cauchy scale; and how well the runs fit."""
-    one, pace = f32(1), f32(0.5) / (priors.correlation * priors.correlation)
-
-    def rho(lag: np.float32) -> np.float32:
-        return priors.smooth * _bell(lag * lag * pace) if lag > 0 else one
-
+    one, two = f32(1), f32(2)
+    pace = f32(0.5) / (priors.correlation * priors.correlation)
     for i in range(_BATCH):
-        n1, n2, n3 = block[LENGTHS * _BATCH + i], block[(LENGTHS + 1) * _BATCH + i], block[(LENGTHS + 2) * _BATCH + i]
+        n, r, s = LENGTHS * _BATCH + i, RISES * _BATCH + i, SIGMAS * _BATCH + i
+        n1, n2, n3, rise = block[n], block[n + _BATCH], block[n + 2 * _BATCH], block[r + _BATCH]
         k1, k2, k3 = one / max(n1, one), one / n2, one / max(n3, one)
-        rise, location, spread = block[(RISES + 1) * _BATCH + i], block[LOCATION * _BATCH + i], block[SPREAD * _BATCH + i]
-        x1, x2, x3 = block[RISES * _BATCH + i] * k1, rise * k2, block[(RISES + 2) * _BATCH + i] * k3
-        low, high = one - rise / f32(2), one + rise / f32(2)
+        x1, x2, x3 = block[r] * k1, rise * k2, block[r + 2 * _BATCH] * k3
+        location, spread = block[LOCATION * _BATCH + i], block[SPREAD * _BATCH + i]
+        low, high = one - rise / two, one + rise / two
+
+        # The slopes' covariance. A missing outer pixel could have been anywhere.
+        va, vb = (block[s] * low) ** 2, (block[s + _BATCH] * high) ** 2
         displaced = (priors.sideways * block[INCLINE * _BATCH + i]) ** 2
-        va, vb = (block[SIGMAS * _BATCH + i] * low) ** 2, (block[(SIGMAS + 1) * _BATCH + i] * high) ** 2
-        both, va, vb = min(va, vb), va + displaced, vb + displaced
-        drift = priors.curve * spread + priors.drift * max(x1 * x2, x3 * x2, f32(0)) / abs(x2)
-        unseen = (drift * block[HOLE * _BATCH + i]) ** 2
-        r1, r2, r3, r12, r23, r123 = rho(n1), rho(n2), rho(n3), rho(n1 + n2), rho(n2 + n3), rho(n1 + n2 + n3)
-        c11 = f32(2) * (va - (va - displaced) * r1) * k1 * k1 if n1 > 0 else one
-        c22 = (va + vb - f32(2) * both * r2 + unseen) * k2 * k2
-        c33 = f32(2) * (vb - (vb - displaced) * r3) * k3 * k3 if n3 > 0 else one
-        c12 = ((va - displaced) * r1 - va + both * (r2 - r12)) * k1 * k2 * f32(n1 > 0)
-        c23 = ((vb - displaced) * r3 - vb + both * (r2 - r23)) * k2 * k3 * f32(n3 > 0)
+        stray = CURVE * spread + DRIFT * max(x1 * x2, x3 * x2, f32(0)) / abs(x2)
+        both = min(va, vb) * priors.smooth
+        left = va * (one - priors.smooth * _bell(n1 * n1 * pace)) + displaced
+        right = vb * (one - priors.smooth * _bell(n3 * n3 * pace)) + displaced
+        r2, r123 = _bell(n2 * n2 * pace), _bell((n1 + n2 + n3) ** 2 * pace)
+        r12, r23 = _bell((n1 + n2) ** 2 * pace), _bell((n2 + n3) ** 2 * pace)
+        c11 = two * left * k1 * k1 if n1 > 0 else one
+        c33 = two * right * k3 * k3 if n3 > 0 else one
+        c22 = (va + vb + two * (displaced - both * r2) + (stray * block[HOLE * _BATCH + i]) ** 2) * k2 * k2
+        c12 = (both * (r2 - r12) - left) * k1 * k2 * f32(n1 > 0)
+        c23 = (both * (r2 - r23) - right) * k2 * k3 * f32(n3 > 0)
         c13 = both * (r12 + r23 - r2 - r123) * k1 * k3
 
-        v12, v23 = c11 + c22 - f32(2) * c12, c22 + c33 - f32(2) * c23
+        # Least squares, a link at a time: t is a run's slope, s its variance, v that of the disagreement.
+        v12, v23 = c11 + c22 - two * c12, c22 + c33 - two * c23
         g12, g23 = (c22 - c12) / v12, (c22 - c23) / v23
         t12, s12 = x2 + g12 * (x1 - x2), (c11 * c22 - c12 * c12) / v12
         t23, s23 = x2 + g23 * (x3 - x2), (c22 * c33 - c23 * c23) / v23
-        shared = (f32(1) - g12) * c23 + g12 * c13
-        v123 = s12 + c33 - f32(2) * shared
+        shared = (one - g12) * c23 + g12 * c13
+        v123 = s12 + c33 - two * shared
         t123, s123 = t12 + (s12 - shared) / v123 * (x3 - t12), (s12 * c33 - shared * shared) / v123
+        slopes, variances = (x1, x2, x3, t12, t23, t123), (c11, c22, c33, s12, s23, s123)
+        levels = (low, one, high, one, one, one)
+        for run in range(_RUNS):
+            runs[run * _BATCH + i] = slopes[run] - location * levels[run]
+            runs[(_RUNS + run) * _BATCH + i] = variances[run]
+            runs[(2 * _RUNS + run) * _BATCH + i] = spread * levels[run]
+        fits[_FIT_LEFT * _BATCH + i] = _gaussian(x1 - x2, v12)
+        fits[_FIT_RIGHT * _BATCH + i] = _gaussian(x3 - x2, v23)
+        fits[_FIT_WHOLE * _BATCH + i] = _gaussian(x3 - t12, v123)
 
-        slopes = (x1 - location * low, x2 - location, x3 - location * high, t12 - location, t23 - location, t123 - location)
-        variances = (c11, c22, c33, s12, s23, s123)
-        scales = (spread * low, spread, spread * high, spread, spread, spread)
-        for run in range(6):
-            runs[run * _BATCH + i] = slopes[run]
-            runs[(6 + run) * _BATCH + i] = variances[run]
-            runs[(12 + run) * _BATCH + i] = scales[run]
-        fits[i] = _gaussian(x1 - x2, v12)
-        fits[_BATCH + i] = _gaussian(x3 - x2, v23)
-        fits[2 * _BATCH + i] = _gaussian(x3 - t12, v123)
         # With a crease inside it, the middle link has any slope between the other two.
-        outside = max(abs(x2 - (x1 + x3) / f32(2)) - abs(x1 - x3) / f32(2), f32(0))
-        variance = c22 + (c11 + c33) / f32(4) + c13 / f32(2) - c12 - c23
-        fits[3 * _BATCH + i] = _bell(outside * outside / variance) / (abs(x1 - x3) + np.sqrt(f32(2 * math.pi) * variance))
+        outside = max(abs(x2 - (x1 + x3) / two) - abs(x1 - x3) / two, f32(0))
+        variance = c22 + (c11 + c33) / f32(4) + c13 / two - c12 - c23
+        span = abs(x1 - x3) + np.sqrt(f32(2 * math.pi) * variance)
+        fits[_FIT_CREASE * _BATCH + i] = _bell(outside * outside / variance) / span
 
 
 @kernel
-def _weigh(block: Floats, slopes: Floats, fits: Floats, priors: Priors, odds: Floats) -> None:
-    """Sum the ways with a jump in the middle link and the ways without."""
+def _weigh(block: Floats, planes: Floats, fits: Floats, priors: Priors, odds: Floats) -> None:
+    """Sum the ways with a jump in the middle link, and the ways without."""
+    one = f32(1)
     for i in range(_BATCH):
-        left, middle, right = block[LENGTHS * _BATCH + i], block[(LENGTHS + 1) * _BATCH + i], block[(LENGTHS + 2) * _BATCH + i]
-        plane_left, plane_right = slopes[_LEFT * _BATCH + i], slopes[_RIGHT * _BATCH + i]
-        leap_left = priors.beside * left * left * _leap(block[RISES * _BATCH + i], priors.small)
-        leap_right = priors.beside * right * right * _leap(block[(RISES + 2) * _BATCH + i], priors.small)
+        n, r = LENGTHS * _BATCH + i, RISES * _BATCH + i
+        hole, width, length = block[HOLE * _BATCH + i], block[WIDTH * _BATCH + i], block[n + _BATCH]
+        left, right = planes[_LEFT * _BATCH + i], planes[_RIGHT * _BATCH + i]
+        leap_left = priors.beside * block[n] ** 2 * _leap(block[r])
+        leap_right = priors.beside * block[n + 2 * _BATCH] ** 2 * _leap(block[r + 2 * _BATCH])
         # An outer link that is no part of the middle one's run is a jump, or lies beyond a crease.
-        apart_left, apart_right = leap_left + priors.bend * plane_left, leap_right + priors.bend * plane_right
-        hole = block[HOLE * _BATCH + i]
-        creased = min(priors.kink * middle, f32(1))
-        smooth = (
-            fits[i] * fits[2 * _BATCH + i] * slopes[_WHOLE * _BATCH + i]
-            + fits[i] * slopes[_LEFT_MIDDLE * _BATCH + i] * apart_right
-            + fits[_BATCH + i] * slopes[_MIDDLE_RIGHT * _BATCH + i] * apart_left
-            + fits[3 * _BATCH + i] * plane_left * plane_right * creased
-            + slopes[_MIDDLE * _BATCH + i] * (apart_left * apart_right * priors.face0 + (leap_left + plane_left) * (leap_right + plane_right) * priors.face * hole / (hole + f32(8)))
+        apart_left, apart_right = leap_left + priors.bend * left, leap_right + priors.bend * right
+        free = (leap_left + left) * (leap_right + right)
+        own = apart_left * apart_right + free * HIDDEN_FACE * hole / (hole + HIDDEN_WIDTH)
+        fit_left = fits[_FIT_LEFT * _BATCH + i]
+        joined = (
+            fit_left * fits[_FIT_WHOLE * _BATCH + i] * planes[_WHOLE * _BATCH + i]
+            + fit_left * planes[_LEFT_MIDDLE * _BATCH + i] * apart_right
+            + fits[_FIT_RIGHT * _BATCH + i] * planes[_MIDDLE_RIGHT * _BATCH + i] * apart_left
+            + fits[_FIT_CREASE * _BATCH + i] * left * right * CREASE * length
+            + planes[_MIDDLE * _BATCH + i] * own
         )
-        narrow = min(priors.width / block[WIDTH * _BATCH + i], f32(1)) ** 2
-        prior = f32(block[WIDTH * _BATCH + i] > 0) * (priors.hole_jump if hole > 0 else priors.jump) * narrow * (f32(1) - priors.power + priors.power * narrow)
-        leap = prior * middle * _leap(block[(RISES + 1) * _BATCH + i], priors.small)
-        odds[i] = leap * (leap_left + plane_left) * (leap_right + plane_right) / smooth
+        narrow = min(priors.width / width, one) ** 2 * f32(width > 0)
+        prior = (HOLE_JUMP if hole > 0 else priors.jump) * narrow * (WIDE_SHARE + (one - WIDE_SHARE) * narrow)
+        odds[i] = prior * length * _leap(block[r + _BATCH]) * free / joined
 
 
 @kernel
@@ -210,8 +191,45 @@ def pair_odds(measures: Floats, priors: Priors) -> Floats:
         runs[1, i] = (measures[SIGMAS, i] * low) ** 2 + (measures[SIGMAS + 1, i] * high) ** 2
         runs[2, i] = length * measures[SPREAD, i] * low
     odds = runs[3]
-    voigts(runs[0], runs[1], runs[2], odds)
+    _voigts(runs[0], runs[1], runs[2], odds)
     for i in range(count):
-        prior = priors.hole_jump if measures[HOLE, i] > 0 else priors.jump
-        odds[i] = prior / (1 - prior) / (odds[i] * LOG_RANGE * (1 + measures[RISES + 1, i] / 2))
+        prior = HOLE_JUMP if measures[HOLE, i] > 0 else priors.jump
+        odds[i] = prior / (odds[i] * LOG_RANGE * (1 + measures[RISES + 1, i] / 2))
     return odds
+
+
+# Weideman's (1994) rational form of the Faddeeva function, whose real part is the Voigt profile.
+_TERMS = 16
+_POLE = f32(math.sqrt(_TERMS / math.sqrt(2)))
+
+
+def _weideman_series() -> Floats:
+    angles = np.arange(1 - 2 * _TERMS, 2 * _TERMS) * math.pi / (2 * _TERMS)
+    t = float(_POLE) * np.tan(angles / 2)
+    series = np.cos(np.arange(_TERMS, 0, -1)[:, None] * angles) @ (
+        np.exp(-(t**2)) * (float(_POLE) ** 2 + t**2)
+    )
+    return (series / (4 * _TERMS)).astype(np.float32)
+
+
+_SERIES = _weideman_series()
+_ROOT = f32(1 / math.sqrt(math.pi))
+
+
+@kernel
+def _voigts(x: Floats, variance: Floats, gamma: Floats, out: Floats) -> None:
+    """The Voigt density at each ``x``."""
+    for i in range(len(x)):
+        unit = f32(1) / np.sqrt(f32(2) * variance[i])
+        u, v = x[i] * unit, gamma[i] * unit
+        # p + iq = 1 / (pole − iz) and a + ib = (pole + iz) / (pole − iz), for z = u + iv.
+        norm = f32(1) / ((_POLE + v) * (_POLE + v) + u * u)
+        p, q = (_POLE + v) * norm, u * norm
+        a, b = f32(2) * _POLE * p - f32(1), f32(2) * _POLE * q
+        real = imaginary = f32(0)
+        for term in range(_TERMS):
+            real, imaginary = real * a - imaginary * b + _SERIES[term], real * b + imaginary * a
+        faddeeva = f32(2) * (real * (p * p - q * q) - imaginary * f32(2) * p * q) + p * _ROOT
+        # Rounding could take the far tail to 0 or below. This bound lies under the true value everywhere.
+        bound = gamma[i] / (f32(2 * math.pi) * (x[i] * x[i] + gamma[i] * gamma[i] + f32(8) * variance[i]))
+        out[i] = max(faddeeva * unit * _ROOT, bound)

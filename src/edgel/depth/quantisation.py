@@ -21,7 +21,7 @@ Patches = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 
 def quantisation_steps(readings: NDArray, at: NDArray, distance: bool, side: int) -> NDArray[np.float64]:
-    """The quantisation step near each of the readings ``at``, from the gaps in a sorted sample.
+    """The quantisation step near each of the rising readings ``at``, from the gaps in a sorted sample.
 
     ``side`` is the longer side of the frame that was sampled.
     """
@@ -37,7 +37,10 @@ def quantisation_steps(readings: NDArray, at: NDArray, distance: bool, side: int
     votes = np.sort(gaps[first[:, None] + np.arange(_VOTERS)])
     middle = votes[:, _VOTERS // 2]
     agreed = (np.abs(votes / middle[:, None] - 1) < _AGREEMENT).sum(axis=1) >= _VOTERS - 2
-    return stretch * np.where(agreed, middle, votes[:, 0])
+    steps = stretch * np.where(agreed, middle, votes[:, 1])
+    # No sensor's steps shrink with distance. Larger ones are the gaps in a blurred edge.
+    inwards = slice(None, None, -1 if distance else 1)
+    return np.minimum(steps, (1 + _AGREEMENT) * np.minimum.accumulate(steps[inwards])[inwards])
 
 
 def _lattice_step(gaps: NDArray, plain_gaps: NDArray, distance: bool, whole: bool) -> float:
@@ -59,7 +62,10 @@ def patch_starts(z: NDArray[np.float32]) -> Patches | None:
     widths = [_patch_width(starts, size) for starts, size in zip(fresh, z.shape, strict=True)]
     if not all(widths) and not 0 < max(widths) <= _WIDEST_STRIP:
         return None
-    rows, columns = (starts if width else np.arange(size) for starts, width, size in zip(fresh, widths, z.shape, strict=True))
+    rows, columns = (
+        starts if width else np.arange(size)
+        for starts, width, size in zip(fresh, widths, z.shape, strict=True)
+    )
     return rows, columns
 
 

@@ -18,17 +18,22 @@ f32 = np.float32
 # The noise table has 32 entries to the octave, for levels from 2⁻⁸ to 2⁸. A float's top bits index it.
 _SHIFT, _ENTRIES = 18, 512
 _FIRST = (127 - 8) << 5
-TABLE_LEVELS = (((np.arange(_ENTRIES, dtype=np.int32) + _FIRST) << _SHIFT) + (1 << _SHIFT - 1)).view(np.float32)
+TABLE_LEVELS = (((np.arange(_ENTRIES, dtype=np.int32) + _FIRST) << _SHIFT) + (1 << _SHIFT - 1)).view(
+    np.float32
+)
 # Local noise is measured in tiles of 2⁴ px, on every other row.
 TILE_BITS, _ROW_STRIDE = 4, 2
 # One pixel in 25 of white noise is a spike of over 1.5σ.
 _SPIKY_SHARE, _SPIKE_SIGMAS = 0.04, 1.5
 # A lesser excess is chance.
 _LEAST_GAIN = 1.4
+# A noisy patch does not end at a tile's border: the tiles around take this share of its gain.
+_SPILL = 0.7
 # Not all of the shared slope is taken off, so that a sheer ramp passes however long it is.
 _TREND = 0.9
-# Equal slopes must not be told apart by rounding, or results would depend on the unit.
-_TIE = np.float32(1.001)
+# Equal slopes must not be told apart by rounding, or results would depend on the unit. As a share of
+# the reading.
+_TIE = f32(1e-6)
 
 
 class Pairs(NamedTuple):
@@ -59,7 +64,8 @@ def look_up(z: Floats, offset: np.float32, gain: np.float32, table: Floats) -> F
 def local_gains(z: Floats, offset: np.float32, gain: np.float32, table: Floats) -> Floats:
     """For each tile, how many times noisier than the table it is: dark, shiny and distant corners are.
 
-    The measure is the height of spikes, pixels above or below both neighbours, which no step or slope makes.
+    The measure is the height of spikes, pixels above or below all four neighbours, which no step, slope or
+    pole makes.
     """
     height, width = z.shape
     rows, columns = ((height - 1) >> TILE_BITS) + 1, ((width - 1) >> TILE_BITS) + 1
@@ -97,14 +103,19 @@ def local_gains(z: Floats, offset: np.float32, gain: np.float32, table: Floats) 
                 for y in range(lines):
                     for x in range(column << TILE_BITS, (column + 1) << TILE_BITS):
                         over += spikes[y, np.uint64(x)] > level * f32(_SPIKE_SIGMAS)
-    # A noisy patch does not end at a tile's border.
-    spread = np.ones_like(gains)
+    return _spilled(gains)
+
+
+@kernel
+def _spilled(gains: Floats) -> Floats:
+    rows, columns = gains.shape
+    spread = np.ones((rows, columns), np.float32)
     for row in range(rows):
         for column in range(columns):
             if gains[row, column] > 1:
                 for y in range(max(row - 1, 0), min(row + 2, rows)):
                     for x in range(max(column - 1, 0), min(column + 2, columns)):
-                        share = 1.0 if y == row and x == column else 0.7
+                        share = 1.0 if y == row and x == column else _SPILL
                         spread[y, x] = max(spread[y, x], share * gains[row, column])
     return spread
 
@@ -123,7 +134,8 @@ def _flag(line: tuple[Floats, ...], bars: Floats, trend: np.float32, flags: NDAr
         last, following = (first[x] - before[x]) * sign, (after[x] - second[x]) * sign
         left, right = (first[x] - behind[x]) * sign, (ahead[x] - second[x]) * sign
         # Comparisons with a missing neighbour are false, and so let the pair through.
-        beaten = (last * _TIE >= size) | (following > size * _TIE)
+        tie = _TIE * abs(first[x])
+        beaten = (last + tie >= size) | (following > size + tie)
         over = size - bars[x]
         even = (left * trend > over) & (right * trend > over)
         step = (over > 0) & ((trend == 0) | ~(beaten | even))
@@ -137,7 +149,8 @@ def screen(
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:  # fmt: skip
     """Flat indices of the first pixels of the pairs worth a look in some rows: along rows, and down columns.
 
-    A pixel's noise is ``table`` at its level times ``gains`` at its tile. ``bar`` counts in that noise.
+    A pixel's noise is ``table`` at its level times ``gains`` at its tile. ``bar`` counts in that noise. The
+    slope on each side is measured over ``reach`` pixels; with 0, every pair over the bar is kept.
     """
     height, width = z.shape
     found = np.empty((2, (bottom - top) * width + 8), np.int32)
@@ -148,7 +161,14 @@ def screen(
     flags = np.zeros((width + 7) // 8 * 8, np.uint8)
     words = flags.view(np.uint64)
     trend = f32(_TREND / reach if reach else 0)
-    shifted = padded[1:], padded[reach:], padded[reach + 1 :], padded[reach + 2 :], padded[reach + 3 :], padded[2 * reach + 2 :]
+    shifted = (
+        padded[1:],
+        padded[reach:],
+        padded[reach + 1 :],
+        padded[reach + 2 :],
+        padded[reach + 3 :],
+        padded[2 * reach + 2 :],
+    )
     inner = shifted[2]
 
     def row_at(y: int) -> Floats:
@@ -205,7 +225,10 @@ def pair_up(
         other_y, other_x = y + gap * axis, x + gap * (1 - axis)
         sigma = table[_entry(here * gain)] * gains[np.uint32(y >> tile_bits), np.uint32(x >> tile_bits)]
         measures[count, 0] = sigma
-        measures[count, 1] = table[_entry(there * gain)] * gains[np.uint32(other_y >> tile_bits), np.uint32(other_x >> tile_bits)]
+        measures[count, 1] = (
+            table[_entry(there * gain)]
+            * gains[np.uint32(other_y >> tile_bits), np.uint32(other_x >> tile_bits)]
+        )
         for part in range(2):
             measures[count, 2 + part] = laws[np.uint32(y >> CELL_BITS), np.uint32(x >> CELL_BITS), part]
         kept[count], positions[count], gaps[count] = first, position, gap

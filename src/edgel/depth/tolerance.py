@@ -9,9 +9,16 @@ from numpy.typing import NDArray
 from edgel.depth import screen
 from edgel.depth.frame import Frame
 from edgel.depth.noise import Noise
-from edgel.depth.tuning import T
+from edgel.depth.weights import weights_for
 
 Floats = NDArray[np.float32]
+
+# σ is at least this many quantisation steps, so that one terrace is never a jump.
+_ROUNDING = 0.585
+# The most roughness, as a share of the depth: a coarse image must still show a step of 2%.
+_ROUGHEST = 0.003
+# This share of any noise's variance is independent from pixel to pixel.
+_GRAIN = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +52,17 @@ class Tolerance:
         levels = screen.TABLE_LEVELS.astype(float)
         readings, share = scale.readings(levels), scale.gain / levels
         sensor = np.minimum(noise.sigma(readings) * share, 1)
-        rounding = np.minimum(T['step'] * noise.step(readings) * share, 1)
-        rough = min(T['rough' if noise.correlation else 'rough0'] * footprint, .003)
+        rounding = np.minimum(_ROUNDING * noise.step(readings) * share, 1)
+        rough = min(weights_for(noise).roughness * footprint, _ROUGHEST)
         grain = np.hypot(rounding, rough).astype(np.float32)
         table = np.hypot(np.maximum(sensor, rounding), rough).astype(np.float32)
         middle = len(table) // 2
-        smooth = max(0.0, 1 - max(T['white'], float(grain[middle] / table[middle]) ** 2))
+        smooth = max(0.0, 1 - max(_GRAIN, float(grain[middle] / table[middle]) ** 2))
         if sigma_map is None:
             gains = screen.local_gains(frame.z, scale.offset, scale.gain, table)
-            return cls(noise, laws, table, gains, screen.TILE_BITS, footprint, smooth, sensor.astype(np.float32))
+            return cls(
+                noise, laws, table, gains, screen.TILE_BITS, footprint, smooth, sensor.astype(np.float32)
+            )
         with np.errstate(all="ignore"):
             own = np.fmin(np.abs(frame.reduced(sigma_map) / (frame.z + scale.offset)), 1)
         gains = np.hypot(own, screen.look_up(frame.z, scale.offset, scale.gain, grain))
@@ -70,7 +79,11 @@ class Tolerance:
         if self.sensor.ndim == 2:
             return self.sensor
         sigma = screen.look_up(frame.z, frame.scale.offset, frame.scale.gain, self.sensor)
-        whole = screen.look_up(frame.z, frame.scale.offset, frame.scale.gain, self.table) if self.gains.max() > 1 else sigma
+        whole = (
+            screen.look_up(frame.z, frame.scale.offset, frame.scale.gain, self.table)
+            if self.gains.max() > 1
+            else sigma
+        )
         tile = 1 << self.tile_bits
         for row, column in np.argwhere(self.gains > 1):
             part = np.s_[row * tile : (row + 1) * tile, column * tile : (column + 1) * tile]

@@ -32,8 +32,19 @@ WIDTH = 11  # The transition's height over its steepest slope.
 HOLE = 12  # Pixels with no reading inside it.
 MEASURES = 13
 
-# Equal steps must not be told apart by rounding, or results would depend on the unit.
-_TIE = f32(0.002)
+# Equal steps must not be told apart by rounding, or results would depend on the unit. As a share of
+# the reading; more than the screen's, so that no step yields to one that the screen has dropped.
+_TIE = f32(1e-5)
+# A pixel this far up a step is on its nearer side. Not one half, where a drawn ramp often has a pixel.
+_HALF = f32(0.48)
+# The tangent of 88°. No sensor sees a surface at a steeper angle.
+_SHEER = f32(30)
+# A slope of this share of the steepest is still the step's flank.
+_FLANK = f32(0.6)
+# A line on which a transition is this many times gentler than across it runs along the edge, not through it.
+_ASKEW = f32(1.5)
+# Outer links grow to this share of a hole's width, up to four times their usual length.
+_HOLE_SPACING = f32(0.7)
 # An outer link is shortened if its middle is this many σ off the straight line.
 _BENT = f32(4)
 # In pixels: more than the tread of a terrace.
@@ -48,11 +59,7 @@ class Reach(NamedTuple):
     spacing: int  # From its ends to the outer pixels.
     widest_hole: int
     plain: np.float32  # A difference of this many σ is not noise.
-    sheer: np.float32
-    flank: np.float32
-    convex: np.float32
-    span: np.float32
-    askew: np.float32
+    convex: np.float32  # A step's tail flattens by more than this factor a pixel.
 
 
 @kernel
@@ -63,7 +70,7 @@ def find_transitions(
     z, size = frame.reshape(-1), frame.shape[1 - axis]
     stride = frame.shape[1] if axis else 1
     firsts, positions, gaps, measures = pairs
-    margin, widest, _, _, plain, sheer, flank, convex, _, _ = reach
+    margin, widest, _, _, plain, convex = reach
 
     def stored(at: int) -> np.float32:
         return z[np.uint64(at)] + offset
@@ -71,7 +78,9 @@ def find_transitions(
     def inverse(at: int) -> np.float32:
         return f32(1) / stored(at) if distance else stored(at)
 
-    def grow(at: int, way: int, room: int, step: np.float32, bar: np.float32, cliff: np.float32, top: np.float32) -> int:
+    def grow(
+        at: int, way: int, room: int, step: np.float32, bar: np.float32, cliff: np.float32, top: np.float32
+    ) -> int:
         """Pixels that the transition goes on beyond ``at``, or -1 if it gets steeper than ``top``."""
         taken, sign, peak = 0, f32(1) if step > 0 else f32(-1), abs(step)
         here = inverse(at)
@@ -84,10 +93,15 @@ def find_transitions(
                 later = (inverse(at + 2 * way) - there) * sign if taken + 2 <= room else f32(0)
                 if rise > 0:
                     tail = rise - convex * (later if later > 0 else f32(0)) > bar * here
-                    goes_on = tail | (rise > flank * peak) | (rise > cliff * here)
+                    goes_on = tail | (rise > _FLANK * peak) | (rise > cliff * here)
                 else:
                     # Two mixed pixels need not be in order.
-                    goes_on = (taken == 0) & (-rise < peak) & (later + rise > 2 * bar * here) & (later > cliff * here)
+                    goes_on = (
+                        (taken == 0)
+                        & (-rise < peak)
+                        & (later + rise > 2 * bar * here)
+                        & (later > cliff * here)
+                    )
             else:
                 goes_on = False
             if not goes_on:
@@ -103,8 +117,8 @@ def find_transitions(
     for pair in range(len(firsts)):
         first, gap, behind = np.int64(firsts[pair]), np.int64(gaps[pair]), np.int64(positions[pair])
         second = first + gap * stride
-        step, cliff = inverse(second) - inverse(first), sheer * measures[pair, 3]
-        top = abs(stored(second) - stored(first)) * (f32(1) + _TIE)
+        step, cliff = inverse(second) - inverse(first), _SHEER * measures[pair, 3]
+        top = abs(stored(second) - stored(first)) + _TIE * abs(z[first])
         back = grow(first, -stride, behind, -step, plain * measures[pair, 0], cliff, top)
         if back < 0:
             continue
@@ -117,8 +131,9 @@ def find_transitions(
         if not rise * step > 0:
             continue
         # The cut is where the transition passes half its height.
+        half = _HALF if step > 0 else f32(1) - _HALF
         cut, other = start, second if back == 0 else start + stride
-        while other != end and (inverse(other) - low) / rise < f32(0.5) + _TIE:
+        while other != end and (inverse(other) - low) / rise < half:
             cut, other = other, second if other == first else other + stride
         places[NEAR, count], places[FAR, count] = (other, cut) if step > 0 else (cut, other)
         places[START, count], places[END, count] = start, end
@@ -129,19 +144,27 @@ def find_transitions(
 
 @kernel
 def lay_windows(
-    frame: Floats, offset: np.float32, distance: bool, axis: int, pairs: Pairs, places: Indices, count: int, reach: Reach
+    frame: Floats,
+    offset: np.float32,
+    distance: bool,
+    axis: int,
+    pairs: Pairs,
+    places: Indices,
+    count: int,
+    reach: Reach,
 ) -> Floats:
     """The (MEASURES, N) measures of the windows round some transitions. One that is no edge gets width 0."""
     z, size, width = frame.reshape(-1), frame.shape[1 - axis], frame.shape[1]
     stride = width if axis else 1
     firsts, positions, gaps, given = pairs
-    across, askew = 1 if axis else width, reach.askew
-    usual, widest_hole, span = reach.spacing, reach.widest_hole, reach.span
+    across, usual, widest_hole = 1 if axis else width, reach.spacing, reach.widest_hole
 
     def inverse(at: int) -> np.float32:
         return f32(1) / (z[np.uint64(at)] + offset) if distance else z[np.uint64(at)] + offset
 
-    def outer(at: int, way: int, length: int, here: np.float32, sigma: np.float32, gap: int) -> tuple[int, np.float32]:
+    def outer(
+        at: int, way: int, length: int, here: np.float32, sigma: np.float32, gap: int
+    ) -> tuple[int, np.float32]:
         """The longest straight link from ``at``, halving from ``length``, and its rise."""
         rise = f32(0)
         while length:
@@ -174,18 +197,27 @@ def lay_windows(
     measures = np.empty((MEASURES, count), np.float32)
     for index in range(count):
         pair, length = np.uint64(places[PAIR, index]), np.int64(places[LENGTH, index])
-        start, end, first, gap = np.int64(places[START, index]), np.int64(places[END, index]), firsts[pair], np.int64(gaps[pair])
+        start, end, first, gap = (
+            np.int64(places[START, index]),
+            np.int64(places[END, index]),
+            firsts[pair],
+            np.int64(gaps[pair]),
+        )
         behind = positions[pair] - np.int64(np.uint32(first - start) // np.uint32(stride))
         ahead = size - 1 - behind - length
         low, high = inverse(start), inverse(end)
         rise, unit = high - low, f32(2) / (low + high)
+        # On a steep surface a reading displaced sideways is wrong in depth, and many together make terraces.
         incline, far = f32(0), _INCLINE_REACH
         if usual and min(behind, ahead) >= far:
-            left, right = (low - inverse(start - far * stride)) / rise, (inverse(end + far * stride) - high) / rise
+            left, right = (
+                (low - inverse(start - far * stride)) / rise,
+                (inverse(end + far * stride) - high) / rise,
+            )
             incline = min(left, right, f32(1)) * abs(rise) if (left > 0) & (right > 0) else f32(0)
 
         displaced = incline * unit / f32(far)
-        spacing = max(usual, min(int(f32(gap) * span), 4 * usual))
+        spacing = max(usual, min(int(f32(gap) * _HOLE_SPACING), 4 * usual))
         before, fall = outer(start, -stride, min(spacing, behind), low, given[pair, 0] + displaced, gap)
         after, climb = outer(end, stride, min(spacing, ahead), high, given[pair, 1] + displaced, gap)
 
@@ -193,8 +225,9 @@ def lay_windows(
         spread_over = abs(rise) / max(steepest, abs(inverse(first + gap * stride) - inverse(first)))
         near = places[NEAR, index]
         if length > gap and gap == 1 and across <= near < len(z) - across:
-            if abs(inverse(near + across) - inverse(near - across)) > 2 * askew * steepest:
+            if abs(inverse(near + across) - inverse(near - across)) > f32(2) * _ASKEW * steepest:
                 spread_over = f32(0)
+        # A lone outlier makes no line, and a step that ends in a hole is judged across that hole.
         if usual and (before < 2 or after < 2):
             least = abs(z[start] - z[end]) / f32(3)
             if (
@@ -210,6 +243,6 @@ def lay_windows(
         measures[RISES + 2, index], measures[LENGTHS + 2, index] = climb * unit, after
         measures[SIGMAS, index], measures[SIGMAS + 1, index] = given[pair, 0], given[pair, 1]
         measures[LOCATION, index], measures[SPREAD, index] = given[pair, 2], given[pair, 3]
-        measures[INCLINE, index] = incline * unit / f32(far)
+        measures[INCLINE, index] = displaced
         measures[WIDTH, index], measures[HOLE, index] = spread_over, gap - 1
     return measures
