@@ -129,7 +129,7 @@ def _with_changes(noise: Noise, planes: list[NDArray[np.float32]], scale: Scale)
     shares = np.exp(np.interp(np.log(at), np.log(knots), np.log(shares)))
     within, between = np.array(noise.sigmas), shares * at / scale.gain
     # What one frame shows beyond the changes is a fixed pattern, or else the scene's own detail: take it
-    # for pattern up to the size of the changes. Where readings do not change at all, there is no more to learn.
+    # for pattern up to the size of the changes. Readings that never change teach nothing more.
     sigmas = np.clip(within, np.minimum(between, _MOVED * within), math.sqrt(2) * between)
     sigmas = np.where(shares > 2 * _SILENT, np.maximum(sigmas, np.array(noise.steps) / math.sqrt(12)), within)
     return replace(noise, sigmas=tuple(sigmas))

@@ -11,8 +11,9 @@ from edgel.depth.contours import along_contours
 from edgel.depth.frame import Frame
 from edgel.depth.posterior import Priors, pair_odds, window_odds
 from edgel.depth.tolerance import Tolerance
+from edgel.depth.transitions import END, FAR, NEAR, START, Reach, find_transitions
 from edgel.depth.weights import weights_for
-from edgel.depth.windows import END, FAR, NEAR, START, Reach, find_transitions, lay_windows
+from edgel.depth.windows import lay_windows
 from edgel.threads import bands, spread
 
 Floats = NDArray[np.float32]
@@ -29,7 +30,7 @@ _WIDEST = 6
 _SPACING, _CORRELATIONS = 2, 7.3
 # The widest hole that is bridged, as a share of the frame's longer side, or in pixels if that is more.
 _WIDEST_HOLE, _NARROWEST_LIMIT = 0.1, 20
-# A step must be this many σ between neighbours or across a hole, to count in a transition or to start one.
+# A difference of this many σ is not noise, whether it extends a transition or crosses a hole.
 _PLAIN = 2.8
 # Under blur the bar comes down with the step's steepest share, but not below this, or noise floods the screen.
 _LOWEST_BAR = 2.25

@@ -21,6 +21,8 @@ _ALONE, _FEWEST_NEIGHBOURS = 5.0, 3
 _ROUGHNESS = 0.3
 # Up to this many pixels beyond an end show where its surface is heading, while they bend by less than 8σ.
 _RUN, _STRAIGHT = 4, 8.0
+# A round body turns away at its rim. Its last pixel may fall further by this many times the slope before.
+_LIMB = 0.5
 _WIDEST_HOLE = 24
 
 
@@ -111,5 +113,11 @@ def _mark_transitions(
             at = start + step * stride
             bar = _INSIDE if 0 < step < length else _AT_END
             left, right = first - fall * min(step, 1), last - climb * min(length - step, 1)
-            if (w[at] - left) * sign > bar * sigma[start] and (right - w[at]) * sign > bar * sigma[end]:
+            clear_left = (w[at] - left) * sign > bar * sigma[start] + _LIMB * max(-fall * sign, 0) * (
+                sign < 0
+            )
+            clear_right = (right - w[at]) * sign > bar * sigma[end] + _LIMB * max(climb * sign, 0) * (
+                sign > 0
+            )
+            if clear_left and clear_right:
                 marks[at] = True

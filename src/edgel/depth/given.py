@@ -35,8 +35,8 @@ def fitted(model: Noise | str, frame: Frame) -> Noise:
     both_metres = model.metric and depth.unit is not None
     if not both_metres and not low / _OTHER_UNIT < middle < high * _OTHER_UNIT:
         raise EdgelError(
-            f"the noise model is for readings of {low:.4g} to {high:.4g}{' m' * model.metric} but the frame's "
-            f"median is {middle:.4g}: give both the same unit"
+            f"the noise model is for readings of {low:.4g} to {high:.4g}{' m' * model.metric} but the "
+            f"frame's median is {middle:.4g}: give both the same unit"
         )
     return model
 

@@ -139,7 +139,7 @@ class Jumps:
 
     @cached_property
     def cut_right(self) -> Mask:
-        """Whether a jump parts each pixel from the one to its right. Across a hole, it is at the nearer rim."""
+        """Whether a jump parts each pixel from the one to its right. At a hole, the nearer rim has it."""
         return self._cut(0)
 
     @cached_property
@@ -154,7 +154,7 @@ class Jumps:
 
     @cached_property
     def inverse(self) -> Floats:
-        """Inverse depth to an unknown factor, whatever the frame's kind. On a plane it is affine in the ray."""
+        """Inverse depth to an unknown factor, for any kind of frame. On a plane it is affine in the ray."""
         w = self._frame.scale.inverse(self.depth.z)
         if self.depth.kind == "range":
             w *= np.linalg.norm(self.camera.rays(w.shape[1], w.shape[0]), axis=-1)

@@ -23,6 +23,8 @@ LOG_RANGE = math.log(20)
 HOLE_JUMP = f32(0.4)
 # Above this share of the depth, each octave of a jump's size is as likely as any other.
 SMALL_JUMP = f32(0.02)
+# Below this many σ the prior of a jump fades, or contours would follow the noise.
+FAINT = f32(3)
 # The weight, per pixel, of one crease inside the transition.
 CREASE = f32(0.0012)
 # The weight of a surface of its own inside a wide hole, and the width in pixels at which it is half that.
@@ -176,6 +178,8 @@ def _weigh(block: Floats, planes: Floats, fits: Floats, priors: Priors, odds: Fl
         )
         narrow = min(priors.width / width, one) ** 2 * f32(width > 0)
         prior = (HOLE_JUMP if hole > 0 else priors.jump) * narrow * (WIDE_SHARE + (one - WIDE_SHARE) * narrow)
+        height = (block[r + _BATCH] / (FAINT * block[SIGMAS * _BATCH + i])) ** 4
+        prior *= height / (one + height)
         odds[i] = prior * length * _leap(block[r + _BATCH]) * free / joined
 
 

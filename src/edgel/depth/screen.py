@@ -42,7 +42,7 @@ class Pairs(NamedTuple):
     first: NDArray[np.int32]  # Flat index of the upper or left pixel.
     position: NDArray[np.int32]  # Its index along its row or column.
     gap: NDArray[np.int32]  # Pixels to the other one.
-    measures: Floats  # (N, 4) noise at each as a share of the depth, then the slope law's location and scale.
+    measures: Floats  # (N, 4) σ at each as a share of the depth, then the slope law's location and scale.
 
 
 @kernel

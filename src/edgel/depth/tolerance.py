@@ -1,4 +1,4 @@
-"""How far each pixel may lie from its plane: the sensor's noise, its rounding, and the surface's roughness."""
+"""How far each pixel may lie from its plane: the sensor's noise and rounding, and the surface's roughness."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from edgel.depth.weights import weights_for
 Floats = NDArray[np.float32]
 
 # σ is at least this many quantisation steps, so that one terrace is never a jump.
-_ROUNDING = 0.585
+_ROUNDING = 0.62
 # The most roughness, as a share of the depth: a coarse image must still show a step of 2%.
 _ROUGHEST = 0.003
 # This share of any noise's variance is independent from pixel to pixel.

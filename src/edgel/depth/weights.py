@@ -49,11 +49,11 @@ INDEPENDENT = Weights(
 )
 # Pixels share a matching window or a filter. Errors come in bumps and terraces, which pass for steep faces.
 SMOOTHED = Weights(
-    jump=0.0055,
+    jump=0.005,
     bend=0.8,
     beside=0.2,
     width=1.65,
-    sideways=1.8,
+    sideways=1.4,
     joined=1240,
     alone=0.52,
     roughness=1.9,

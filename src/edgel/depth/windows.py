@@ -1,27 +1,13 @@
-"""The four pixels by which each step is judged.
-
-A real step is seldom between two neighbours: blur and mixed pixels spread it over a *transition*. The window
-is the transition's two ends, and one more pixel on the surface beyond each.
-
-The kernels' helpers are closures, which Numba inlines. Passing an array to another kernel counts references,
-and that alone tripled the time.
-"""
-
-from typing import NamedTuple
+"""The four pixels by which a step is judged: its transition's ends, and one on the surface beyond each."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.screen import Pairs
+from edgel.depth.transitions import END, FAR, LENGTH, NEAR, PAIR, START, Floats, Indices, Reach
 
-Floats = NDArray[np.float32]
-Indices = NDArray[np.int32]
 f32 = np.float32
 
-# Rows of the table of places. The first four are flat indices: the nearer and the farther pixel of the cut,
-# and the ends of the transition. Then come the index of its pair and its length in pixels.
-NEAR, FAR, START, END, PAIR, LENGTH = range(6)
 # Rows of the table of measures. The three links run outer to inner, inner to inner, and inner to outer.
 RISES = 0  # Of the inverse depth along each link, over its mean at the inner pixels.
 LENGTHS = 3  # In pixels; 0 to a missing outer pixel.
@@ -32,15 +18,6 @@ WIDTH = 11  # The transition's height over its steepest slope.
 HOLE = 12  # Pixels with no reading inside it.
 MEASURES = 13
 
-# Equal steps must not be told apart by rounding, or results would depend on the unit. As a share of
-# the reading; more than the screen's, so that no step yields to one that the screen has dropped.
-_TIE = f32(1e-5)
-# A pixel this far up a step is on its nearer side. Not one half, where a drawn ramp often has a pixel.
-_HALF = f32(0.48)
-# The tangent of 88°. No sensor sees a surface at a steeper angle.
-_SHEER = f32(30)
-# A slope of this share of the steepest is still the step's flank.
-_FLANK = f32(0.6)
 # A line on which a transition is this many times gentler than across it runs along the edge, not through it.
 _ASKEW = f32(1.5)
 # Outer links grow to this share of a hole's width, up to four times their usual length.
@@ -48,98 +25,11 @@ _HOLE_SPACING = f32(0.7)
 # An outer link is shortened if its middle is this many σ off the straight line.
 _BENT = f32(4)
 # In pixels: more than the tread of a terrace.
-_INCLINE_REACH = 6
-
-
-class Reach(NamedTuple):
-    """How a window is laid out."""
-
-    margin: int  # Pixels that blur always adds to a transition, each side of its steepest pair.
-    widest: int  # The most that it may grow on each side.
-    spacing: int  # From its ends to the outer pixels.
-    widest_hole: int
-    plain: np.float32  # A difference of this many σ is not noise.
-    convex: np.float32  # A step's tail flattens by more than this factor a pixel.
-
-
-@kernel
-def find_transitions(
-    frame: Floats, offset: np.float32, distance: bool, axis: int, pairs: Pairs, reach: Reach
-) -> tuple[Indices, int]:
-    """The (6, N) places of the transitions of which some pairs are the steepest part, and how many there are."""
-    z, size = frame.reshape(-1), frame.shape[1 - axis]
-    stride = frame.shape[1] if axis else 1
-    firsts, positions, gaps, measures = pairs
-    margin, widest, _, _, plain, convex = reach
-
-    def stored(at: int) -> np.float32:
-        return z[np.uint64(at)] + offset
-
-    def inverse(at: int) -> np.float32:
-        return f32(1) / stored(at) if distance else stored(at)
-
-    def grow(
-        at: int, way: int, room: int, step: np.float32, bar: np.float32, cliff: np.float32, top: np.float32
-    ) -> int:
-        """Pixels that the transition goes on beyond ``at``, or -1 if it gets steeper than ``top``."""
-        taken, sign, peak = 0, f32(1) if step > 0 else f32(-1), abs(step)
-        here = inverse(at)
-        while taken < min(room, widest):
-            there = inverse(at + way)
-            rise = (there - here) * sign
-            if taken < margin:
-                goes_on = rise > -bar * here
-            elif abs(rise) > bar * here:
-                later = (inverse(at + 2 * way) - there) * sign if taken + 2 <= room else f32(0)
-                if rise > 0:
-                    tail = rise - convex * (later if later > 0 else f32(0)) > bar * here
-                    goes_on = tail | (rise > _FLANK * peak) | (rise > cliff * here)
-                else:
-                    # Two mixed pixels need not be in order.
-                    goes_on = (
-                        (taken == 0)
-                        & (-rise < peak)
-                        & (later + rise > 2 * bar * here)
-                        & (later > cliff * here)
-                    )
-            else:
-                goes_on = False
-            if not goes_on:
-                break
-            if (rise > 0) & (abs(stored(at + way) - stored(at)) > top):
-                taken = -1
-                break
-            taken, at, here = taken + 1, at + way, there
-        # What never levels off is a surface.
-        return margin if taken == widest else taken
-
-    places, count = np.empty((6, len(firsts)), np.int32), 0
-    for pair in range(len(firsts)):
-        first, gap, behind = np.int64(firsts[pair]), np.int64(gaps[pair]), np.int64(positions[pair])
-        second = first + gap * stride
-        step, cliff = inverse(second) - inverse(first), _SHEER * measures[pair, 3]
-        top = abs(stored(second) - stored(first)) + _TIE * abs(z[first])
-        back = grow(first, -stride, behind, -step, plain * measures[pair, 0], cliff, top)
-        if back < 0:
-            continue
-        on = grow(second, stride, size - 1 - behind - gap, step, plain * measures[pair, 1], cliff, top)
-        if on < 0:
-            continue
-        start, end = first - back * stride, second + on * stride
-        low = inverse(start)
-        rise = inverse(end) - low
-        if not rise * step > 0:
-            continue
-        # The cut is where the transition passes half its height.
-        half = _HALF if step > 0 else f32(1) - _HALF
-        cut, other = start, second if back == 0 else start + stride
-        while other != end and (inverse(other) - low) / rise < half:
-            cut, other = other, second if other == first else other + stride
-        places[NEAR, count], places[FAR, count] = (other, cut) if step > 0 else (cut, other)
-        places[START, count], places[END, count] = start, end
-        places[PAIR, count], places[LENGTH, count] = pair, back + gap + on
-        count += 1
-    return places, count
+_INCLINE_REACH = 10
+# The tangent of 80°. A steeper incline is other jumps, not a face.
+_STEEPEST_INCLINE = f32(6)
+# An outlier stands out from all its neighbours by this share of the step.
+_SPIKE = f32(1 / 3)
 
 
 @kernel
@@ -194,55 +84,55 @@ def lay_windows(
                     below += z[at + row * width + column] < z[at] + least
         return min(above, below) == 1
 
+    def incline(start: int, end: int, low: np.float32, high: np.float32) -> np.float32:
+        """The slope that both surfaces have in the step's direction, kept near the lesser of the two."""
+        left = (low - inverse(start - _INCLINE_REACH * stride)) / (high - low)
+        right = (inverse(end + _INCLINE_REACH * stride) - high) / (high - low)
+        share = (
+            min((left + right) / f32(2), f32(2) * min(left, right)) if (left > 0) & (right > 0) else f32(0)
+        )
+        return share * abs(high - low) / f32(_INCLINE_REACH)
+
+    def askew(at: int, slope: np.float32) -> bool:
+        inside = across <= at < len(z) - across
+        return inside and abs(inverse(at + across) - inverse(at - across)) > f32(2) * _ASKEW * slope
+
     measures = np.empty((MEASURES, count), np.float32)
     for index in range(count):
         pair, length = np.uint64(places[PAIR, index]), np.int64(places[LENGTH, index])
-        start, end, first, gap = (
-            np.int64(places[START, index]),
-            np.int64(places[END, index]),
-            firsts[pair],
-            np.int64(gaps[pair]),
-        )
+        start, end = np.int64(places[START, index]), np.int64(places[END, index])
+        first, gap = firsts[pair], np.int64(gaps[pair])
         behind = positions[pair] - np.int64(np.uint32(first - start) // np.uint32(stride))
         ahead = size - 1 - behind - length
         low, high = inverse(start), inverse(end)
         rise, unit = high - low, f32(2) / (low + high)
+
         # On a steep surface a reading displaced sideways is wrong in depth, and many together make terraces.
-        incline, far = f32(0), _INCLINE_REACH
-        if usual and min(behind, ahead) >= far:
-            left, right = (
-                (low - inverse(start - far * stride)) / rise,
-                (inverse(end + far * stride) - high) / rise,
-            )
-            incline = min(left, right, f32(1)) * abs(rise) if (left > 0) & (right > 0) else f32(0)
-
-        displaced = incline * unit / f32(far)
+        slope = f32(0)
+        if usual and min(behind, ahead) >= _INCLINE_REACH:
+            slope = min(incline(start, end, low, high) * unit, _STEEPEST_INCLINE * given[pair, 3])
         spacing = max(usual, min(int(f32(gap) * _HOLE_SPACING), 4 * usual))
-        before, fall = outer(start, -stride, min(spacing, behind), low, given[pair, 0] + displaced, gap)
-        after, climb = outer(end, stride, min(spacing, ahead), high, given[pair, 1] + displaced, gap)
+        before, fall = outer(start, -stride, min(spacing, behind), low, given[pair, 0] + slope, gap)
+        after, climb = outer(end, stride, min(spacing, ahead), high, given[pair, 1] + slope, gap)
 
-        steepest = abs(inverse(places[NEAR, index]) - inverse(places[FAR, index]))
-        spread_over = abs(rise) / max(steepest, abs(inverse(first + gap * stride) - inverse(first)))
-        near = places[NEAR, index]
-        if length > gap and gap == 1 and across <= near < len(z) - across:
-            if abs(inverse(near + across) - inverse(near - across)) > f32(2) * _ASKEW * steepest:
-                spread_over = f32(0)
-        # A lone outlier makes no line, and a step that ends in a hole is judged across that hole.
-        if usual and (before < 2 or after < 2):
-            least = abs(z[start] - z[end]) / f32(3)
-            if (
+        at_cut = abs(inverse(places[NEAR, index]) - inverse(places[FAR, index]))
+        steepest = max(at_cut, abs(inverse(first + gap * stride) - inverse(first)))
+        edge = not (gap == 1 and length > 1 and askew(places[NEAR, index], at_cut))
+        if edge and usual and (before < 2 or after < 2):
+            # A step that ends in a hole is judged across that hole, and a lone outlier makes no line.
+            least = abs(z[start] - z[end]) * _SPIKE
+            edge = not (
                 (before == 0 and gap == 1 and hidden(start, -stride, behind, -rise))
                 or (after == 0 and gap == 1 and hidden(end, stride, ahead, rise))
-                or (fall / rise > 1 / 3 and spike(start, least))
-                or (climb / rise < -1 / 3 and spike(end, least))
-            ):
-                spread_over = f32(0)
+                or (fall / rise > _SPIKE and spike(start, least))
+                or (climb / rise < -_SPIKE and spike(end, least))
+            )
 
         measures[RISES, index], measures[LENGTHS, index] = -fall * unit, before
         measures[RISES + 1, index], measures[LENGTHS + 1, index] = rise * unit, length
         measures[RISES + 2, index], measures[LENGTHS + 2, index] = climb * unit, after
         measures[SIGMAS, index], measures[SIGMAS + 1, index] = given[pair, 0], given[pair, 1]
         measures[LOCATION, index], measures[SPREAD, index] = given[pair, 2], given[pair, 3]
-        measures[INCLINE, index] = displaced
-        measures[WIDTH, index], measures[HOLE, index] = spread_over, gap - 1
+        measures[INCLINE, index], measures[HOLE, index] = slope, gap - 1
+        measures[WIDTH, index] = abs(rise) / steepest if edge else f32(0)
     return measures

@@ -192,7 +192,7 @@ def _furnish(random: np.random.Generator, eye: NDArray) -> list[_Solid]:
     shell = np.array([half_width, 1.4, (length + 1) / 2])
     solids: list[_Solid] = [_Box(shell * (0, 1, 1) - (0, 0, 1) - eye, shell, np.eye(3), hollow=True)]
     solids += [box(on_floor(), uniform(0.12, (0.4, 0.6, 0.4)), uniform(0, np.pi)) for _ in range(5)]
-    solids += [_Ball(on_floor() + (0, radius, 0) - eye, radius) for radius in uniform(0.1, 0.35, 3)]
+    solids += [_Ball(on_floor() + np.array([0, radius, 0]) - eye, radius) for radius in uniform(0.1, 0.35, 3)]
     solids += [_Pole(on_floor() - eye, radius) for radius in uniform(0.012, 0.04, 2)]
 
     table, angle = np.array([uniform(-0.5, 0.5), 0, uniform(1.5, 2.2)]), uniform(-0.5, 0.5)
