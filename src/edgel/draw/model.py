@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from edgel.edgels import Edgels
+from edgel.shape.deformable.matcher import DeformableMatcher
 from edgel.shape.mixture import Mixture
 from edgel.shape.model import Model
 
-_COLUMNS = 6
-_MOST_EXAMPLES = 24
+_COLUMNS = 7
+_MOST_EXAMPLES = 20
 _PANEL_INCHES = 2.4
 # Ellipses reach this many standard deviations each way.
 _REACH = 1.5
@@ -27,7 +28,9 @@ def model_plot(model: Model) -> Figure:
     worst = sorted(range(len(model.examples)), key=lambda index: model.examples[index].score)
     shown = sorted(worst[:_MOST_EXAMPLES]) if len(model.examples) > 1 else []
     count = len(mixtures) + 1 + len(shown)
-    columns = min(count, _COLUMNS)
+    # A square of nodes keeps its shape, so that rows and columns are the two latent axes.
+    side_by_side = math.isqrt(len(mixtures))
+    columns = side_by_side if side_by_side > 3 and side_by_side**2 == len(mixtures) else min(count, _COLUMNS)
     rows = math.ceil(count / columns)
     side = _PANEL_INCHES * (2 if count <= 3 else 1)
     tall = float(np.clip(model.box[3] / model.box[2], 0.4, 1.5))
@@ -50,7 +53,10 @@ def model_plot(model: Model) -> Figure:
 def _titled_mixtures(model: Model) -> list[tuple[str, Mixture]]:
     if len(model.mixtures) == 1:
         return [(f"{len(model.mixtures[0])} Gaussians in {model.mixtures[0].bins} bins", model.mixtures[0])]
-    return [(f"prototype {index}", mixture) for index, mixture in enumerate(model.mixtures)]
+    if not isinstance(model.matcher, DeformableMatcher) or not model.matcher.family.dimensions:
+        return [(f"prototype {index}", mixture) for index, mixture in enumerate(model.mixtures)]
+    titles = (f"latent {', '.join(f'{z:.2f}' for z in place)}" for place in model.matcher.family.latent)
+    return list(zip(titles, model.mixtures, strict=True))
 
 
 def _panel(axes: Axes, model: Model) -> Axes:

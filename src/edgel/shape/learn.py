@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from edgel.errors import EdgelError
 from edgel.limits import check_pixels
+from edgel.shape.deformable.family import MAX_LATENT
 from edgel.shape.deformable.learn import learn_kind
 from edgel.shape.examples import Progress, gather
-from edgel.shape.model import Model
+from edgel.shape.model import MAX_MIXTURES, Model
 from edgel.shape.rigid.learn import learn_part
 from edgel.shape.silhouette import silhouette
 from edgel.threads import thread_count
 
-MAX_LATENT = 2
 # Pixels of ground round a drawn polygon, so that coarse pyramid levels see both sides of its edges.
 POLYGON_MARGIN = 16
 
@@ -92,9 +92,10 @@ def learn_polygon(
 
 
 def _check_variation(prototypes: int | str, latent: int, count: int) -> None:
-    if prototypes != "auto" and not (isinstance(prototypes, Integral) and 1 <= int(prototypes) <= count):
-        raise EdgelError(f'prototypes must be "auto" or from 1 to the {count} examples, not {prototypes!r}')
-    if latent not in range(MAX_LATENT + 1):
+    most = min(count, MAX_MIXTURES)
+    if prototypes != "auto" and not (isinstance(prototypes, Integral) and 1 <= int(prototypes) <= most):
+        raise EdgelError(f'prototypes must be "auto" or from 1 to {most} here, not {prototypes!r}')
+    if not isinstance(latent, Integral) or latent not in range(MAX_LATENT + 1):
         raise EdgelError(f"latent must be from 0 to {MAX_LATENT}, not {latent!r}")
     if latent and prototypes != 1:
         raise EdgelError("choose prototypes or a latent variable, not both")

@@ -13,7 +13,7 @@ from edgel.shape.search import Fits
 Array = NDArray[np.float64]
 
 MAX_LATENT = 2
-# Nodes and basis functions along each axis, by the number of axes. Each node is one more template to vote with.
+# Nodes and basis functions along each axis, by the number of axes. Every node is a template that votes.
 NODES, BASIS_FUNCTIONS = {1: 7, 2: 4}, {1: 5, 2: 3}
 # A match's latent variable is the best of this many values along each axis.
 _FINE_STEPS = 41
@@ -50,7 +50,7 @@ class Family:
         return Family(np.empty((1, 0)), np.zeros(1))
 
     def best_latent(self, templates: Floats, readings: Floats) -> Array:
-        """(N, D) where, between the nodes, the blend of M templates correlates best with each of N readings."""
+        """(N, D) where, between the nodes, a blend of the M templates best fits each of N readings."""
         points = lattice(_FINE_STEPS, self.dimensions)
         blends, flat = self._blends(points), templates.reshape(len(self), -1).astype(float)
         gram = flat @ flat.T

@@ -33,11 +33,17 @@ from edgel.shape.mixture import Mixture
 # Rounds of sorting and aligning, and of EM within each.
 ROUNDS, EM_ROUNDS = 2, 4
 # A node learns from all examples too, as if they were this many of its own. That steadies a small group.
-COMMON_EXAMPLES = 2.0
-# "auto" tries up to this many prototypes, of this many examples each. One more must gain this many nats an edgel.
-MOST_PROTOTYPES, LEAST_EXAMPLES, LEAST_GAIN = 6, 4, 0.02
+COMMON_EXAMPLES = 1.0
+# Scoring weights blur more readily than means do, so they draw on a narrower neighbourhood of nodes.
+OVERLAP_POWER = 3
+# "auto" tries up to this many prototypes, of this many examples each.
+MOST_PROTOTYPES, LEAST_EXAMPLES = 6, 4
+# What a doubling of their number must gain in nats an edgel, since it slows the search and adds false peaks.
+LEAST_GAIN = 0.04
 # The first guess looks at this many principal components of the examples.
 _AXES = 6
+# Examples of the mean aspect that every group is given, so that an empty one has an aspect too.
+_EMPTY_GROUP = 0.1
 # Edgels are thinned to about this many in all, and at least this many an example.
 _MOST_EDGELS, _LEAST_EDGELS = 20_000, 60
 
@@ -80,7 +86,7 @@ def group(training: Training, prototypes: int | str, latent: int) -> Groups:
     for _ in range(ROUNDS):
         shares = _shares(posterior, basis)
         # Each group keeps its own proportions, where one mixture would stretch all to the mean box.
-        own_aspect = shares @ aspects / shares.sum(axis=1)
+        own_aspect = aspects @ posterior / (posterior.sum(axis=0) + _EMPTY_GROUP)
         training = _aligned(training, aspects - posterior @ own_aspect, posterior @ shares)
         aspects = training.at.state[:, ASPECT] + posterior @ own_aspect
         mixtures, posterior = _fit(training, _edgels(training, posterior @ shares), basis, posterior)
@@ -89,7 +95,7 @@ def group(training: Training, prototypes: int | str, latent: int) -> Groups:
 
 def _shares(posterior: Array, basis: Array) -> Array:
     """(M, N) a node learns from the examples of the nodes whose basis functions overlap its own."""
-    overlap = basis @ basis.T
+    overlap = (basis @ basis.T) ** OVERLAP_POWER
     return overlap / overlap.max(axis=1, keepdims=True) @ posterior.T + COMMON_EXAMPLES / len(posterior)
 
 
@@ -142,7 +148,7 @@ def _choose_count(training: Training) -> int:
         return 1
     grid, axes = training.warp.grid, _principal_axes(training)
     edgels = _edgels(training, np.ones((total, total)))
-    scores = -LEAST_GAIN * np.arange(most)
+    scores = -LEAST_GAIN * np.log2(np.arange(most) + 1)
     for start in (0, 1):
         seen, held_out = edgels[start::2], edgels[1 - start :: 2]
         common = fit_strokes(pooled(seen), grid, BIN_COUNTS[0], GAUSSIAN_COUNTS[1])

@@ -18,7 +18,7 @@ from edgel.shape.mixture import Mixture
 
 Array = NDArray[np.float64]
 
-# An example's edgels lie on a few curves, so they are far from independent: this many count in choosing a node.
+# An example's edgels lie on a few curves, so only this many count as independent in choosing its node.
 INDEPENDENT_EDGELS = 25.0
 # The observations that hold a mean at the common mixture's, and the examples that do so for the weights.
 MEAN_PRIOR, WEIGHT_PRIOR = 3.0, 0.5
