@@ -8,7 +8,7 @@ from hypothesis.extra import numpy as arrays
 from scipy import ndimage
 
 import edgel
-from edgel.depth import bends, edgels, ledges, mesh, patches
+from edgel.depth import bends, edgels, gradients, ledges, mesh, patches
 from edgel.depth.sheet import Sheet
 from tests.surfaces import naive
 
@@ -21,6 +21,7 @@ def frames(draw):
     holes, flying, cut_right, cut_down = rng.random((4, *shape)) < draw(st.sampled_from([0.02, 0.1, 0.4]))
     w = np.where(holes, np.nan, rng.uniform(1, 2, shape)).astype(np.float32)
     return SimpleNamespace(
+        camera=edgel.Camera(20, 20, 0, 0),
         inverse=w,
         inverse_sigma=w / 100,
         flying=flying & ~holes,
@@ -33,9 +34,9 @@ def frames(draw):
 @given(frames(), st.integers(1, 5))
 def test_runs_and_smoothing_match_the_slow_versions(frame, spacing):
     sheet = Sheet.of(frame)
-    assert np.array_equal(sheet.runs, naive.runs(sheet.w, frame.cut_right, frame.cut_down))
+    assert np.array_equal(sheet.runs, naive.runs(sheet.w, *sheet.cuts))
     slopes, out = frame.rng.normal(size=(2, 2, *sheet.w.shape)).astype(np.float32)
-    bends._smooth(slopes, sheet.runs, spacing, out)
+    gradients._smooth(slopes, sheet.runs, spacing, out)
     np.testing.assert_allclose(out[1], naive.smooth(slopes[1], sheet.runs, spacing), atol=1e-5)
 
 
@@ -46,8 +47,8 @@ def test_a_plane_keeps_its_depths_and_slopes_whatever_the_holes(frame):
     frame.inverse = (plane + 0 * frame.inverse).astype(np.float32)
     sheet, slopes = Sheet.of(frame), np.empty((2, *plane.shape), np.float32)
     np.testing.assert_allclose(sheet.w, plane + 0 * sheet.w, atol=1e-6)
-    bends._slopes(sheet.w, sheet.runs, slopes)
-    bends._mend_rims(slopes, sheet.runs, 2)
+    gradients._slopes(sheet.w, sheet.runs, slopes)
+    gradients._mend_rims(slopes, sheet.runs, 2)
     for axis, slope in enumerate((0.02, 0.03)):
         np.testing.assert_allclose(slopes[axis], slope * sheet.runs[axis::2].any(axis=0), atol=1e-6)
 

@@ -24,7 +24,7 @@ def test_a_wall_stored_as_range_is_flat():
 
 def test_a_floor_at_a_grazing_angle_keeps_its_triangles():
     surface = jumps_of(200 / (Y + 8.0), 0).mesh()
-    assert len(surface.faces) >= 2 * 115 * 159
+    assert len(surface.faces) == 2 * 119 * 159
 
 
 def test_disparity_goes_through_the_baseline_and_offset():
@@ -66,7 +66,7 @@ def test_a_rooms_mesh_spans_no_large_jump_and_keeps_its_surfaces(sensor):
     surface = jumps.mesh()
     y, x = pixels(surface.vertices, scene().camera)
     assert not jumps.flying[y, x].any()
-    objects, z = scene().objects[y, x][surface.faces], scene().z[y, x][surface.faces]
+    objects, z = scene().objects[y, x][surface.faces], surface.vertices[surface.faces, 2]
     assert not np.any((np.ptp(objects, axis=1) > 0) & (np.ptp(z, axis=1) > 0.1 * z.min(axis=1)))
     assert len(surface.faces) > 1.9 * scene().z.size
 

@@ -32,6 +32,16 @@ def test_a_terraced_slope_is_one_segment_with_no_creases(step, slope):
     assert np.all(jumps.segments() == 1) and not jumps.creases().mask.any()
 
 
+@pytest.mark.parametrize("patch", [2, 3, 4])
+def test_an_enlarged_frame_has_the_originals_segments_and_no_grid(patch):
+    z = np.where(DISC, 0.5, 100 / (Y + 30.0)) + np.random.default_rng(0).normal(0, 0.001, X.shape)
+    camera = edgel.Camera(200 * patch, 200 * patch, 80 * patch, 60 * patch)
+    jumps = jumps_of(z.repeat(patch, axis=0).repeat(patch, axis=1), 0, camera=camera)
+    assert np.array_equal(jumps.segments()[::patch, ::patch], 1 + DISC)
+    assert not jumps.creases().mask.any()
+    assert len(jumps.mesh().faces) > 1.95 * jumps.mask.size
+
+
 def test_dropouts_do_not_break_a_surface():
     holes = (np.random.default_rng(0).random(X.shape) < 0.2) | (np.abs(X - 50) < 2)
     assert np.array_equal(jumps_of(np.where(holes, np.nan, 1 / (1 + Y / 300))).segments(), ~holes)

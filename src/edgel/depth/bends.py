@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.camera import Camera
+from edgel.depth.gradients import smoothed_slopes
 from edgel.depth.noise import Noise
 from edgel.depth.sheet import DOWN, LEFT, RIGHT, UP, Runs, Sheet
 from edgel.edgels import Floats
 
-# At each scale, in pixels: the spacing of one more smoothing pass, and how far each way slopes are compared.
-SCALES = ((2, 3), (3, 5), (5, 8), (10, 14))
+# At each scale, in pixels: how far each way slopes are compared, and the spacing of one more smoothing pass.
+REACHES, _SPACINGS = (3, 5, 8, 14), (2, 3, 5, 10)
 # In radians: the noise in a turn at which a scale is coarse enough, and the turn of a smooth surface.
 RESOLVED = math.radians(9)
 SMOOTH_TURN = math.radians(5)
@@ -57,29 +58,19 @@ class Bends:
 
 def find_bends(sheet: Sheet, camera: Camera, noise: Noise) -> Bends:
     """The turn at every pixel of a frame that has been cut along its jumps."""
-    slopes, spare = np.empty((2, 2, *sheet.w.shape), np.float32)
-    _slopes(sheet.w, sheet.runs, spare)
-    _mend_rims(spare, sheet.runs, 1 + round(2 * noise.blur))
-    _smooth(spare, sheet.runs, 1, slopes)
-    ridge, sureness = np.zeros((2, *slopes.shape), np.float32)
+    ridge, sureness = np.zeros((2, 2, *sheet.w.shape), np.float32)
     bends = Bends(ridge, sureness, np.zeros(sheet.w.shape, np.uint8))
     terrace = float(np.median(np.divide(noise.steps or 0, np.maximum(noise.sigmas, np.finfo(float).tiny))))
-    finer = math.inf
-    for spacing, reach in SCALES:
-        _smooth(slopes, sheet.runs, spacing, spare)
-        slopes, spare = spare, slopes
-        last = reach == SCALES[-1][1]
-        if reach < _ROUNDING * noise.blur and not last:
-            continue
-        lens = (abs(camera.fx), abs(camera.fy), camera.cx, camera.cy)
+    lens, needed = (abs(camera.fx), abs(camera.fy), camera.cx, camera.cy), 0.0
+    for reach, slopes in zip(REACHES, smoothed_slopes(sheet, noise.blur, _SPACINGS), strict=True):
         gain = max(_noise_gain(slopes, sheet, reach), _WHITE_GAIN / reach**2, _TERRACE_GAIN * terrace / reach)
-        limits = (gain, math.inf if last else RESOLVED, SMOOTH_TURN, RESOLVED * gain / finer)
-        finer = gain
-        settings = np.array([*lens, *limits], np.float32)
+        resolved = math.inf if reach == REACHES[-1] else RESOLVED * (reach >= _ROUNDING * noise.blur)
+        settings = np.array([*lens, gain, resolved, SMOOTH_TURN, needed * gain], np.float32)
         if not _turns(
             sheet.w, sheet.sigma, slopes, sheet.runs, reach, settings, ridge, sureness, bends.reach
         ):
             break
+        needed = resolved / gain
     return bends
 
 
@@ -104,67 +95,6 @@ def _noise_gain(slopes: Floats, sheet: Sheet, reach: int) -> float:
 
 
 @kernel
-def _slopes(w: Floats, runs: Runs, out: Floats) -> None:
-    """Central differences along x and y; one-sided beside a jump or a hole, and 0 between two."""
-    height, width = w.shape
-    zero, half = np.float32(0), np.float32(0.5)
-    line = np.zeros(width + 2, np.float32)
-    middle = line[1:]
-    for y in range(height):
-        row = w[y]
-        for x in range(width):
-            middle[x] = row[x]
-        for axis in range(2):
-            before, after = (w[max(y - 1, 0)], w[min(y + 1, height - 1)]) if axis else (line, line[2:])
-            forth, back, slope = runs[axis, y], runs[axis + 2, y], out[axis, y]
-            for x in range(width):
-                ahead, behind = after[x] - row[x], row[x] - before[x]
-                rise = (ahead if forth[x] else zero) + (behind if back[x] else zero)
-                slope[x] = half * rise if (forth[x] > 0) & (back[x] > 0) else rise
-
-
-@kernel
-def _mend_rims(slopes: Floats, runs: Runs, rim: int) -> None:
-    """Give the pixels at the end of a run the slope from further in: blur and mixing bend them."""
-    _, height, width = slopes.shape
-    for down in range(2):
-        for y in range(height):
-            forth, back = runs[RIGHT + down, y], runs[LEFT + down, y]
-            for x in range(width):
-                if min(forth[x], back[x]) < rim:
-                    length = np.int64(forth[x]) + back[x]
-                    inner = min(rim, length // 2)
-                    shift = min(max(np.int64(back[x]), inner), length - inner) - back[x]
-                    slopes[down, y, x] = slopes[down, y + down * shift, x + (1 - down) * shift]
-
-
-@kernel
-def _smooth(slopes: Floats, runs: Runs, spacing: int, out: Floats) -> None:
-    """Filter by (1, 2, 1) at a spacing along each axis, without the taps that lie on another surface.
-
-    Smoothing slopes leaves a plane as it is. Smoothing depths from one side would bend it beside every jump.
-    """
-    _, height, width = slopes.shape
-    line, least = np.zeros(width + 2 * spacing, np.float32), np.uint8(spacing)
-    for axis in range(2):
-        for y in range(height):
-            above, below = slopes[axis, max(y - spacing, 0)], slopes[axis, min(y + spacing, height - 1)]
-            _blend(above, slopes[axis, y], below, runs[UP, y], runs[DOWN, y], least, line[spacing:])
-            _blend(
-                line, line[spacing:], line[2 * spacing :], runs[LEFT, y], runs[RIGHT, y], least, out[axis, y]
-            )
-
-
-@kernel
-def _blend(
-    before: Floats, row: Floats, after: Floats, back: Runs, forth: Runs, least: int, out: Floats
-) -> None:
-    for x in range(len(back)):
-        first, second = np.float32(back[x] >= least), np.float32(forth[x] >= least)
-        out[x] = (first * before[x] + row[x] + row[x] + second * after[x]) / (np.float32(2) + first + second)
-
-
-@kernel
 def _turns(
     w: Floats,
     sigma: Floats,
@@ -178,21 +108,10 @@ def _turns(
 ) -> int:
     """Measure the pixels that no finer scale has resolved, and count those that this one leaves."""
     height, width = w.shape
-    fx, fy, cx, cy, gain, resolved = (
-        settings[0],
-        settings[1],
-        settings[2],
-        settings[3],
-        settings[4],
-        settings[5],
-    )
-    line = np.zeros(width + 2 * reach, np.float32)
-    noise, us, vs = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
-    first, second, across = (
-        np.empty(width, np.float32),
-        np.empty(width, np.float32),
-        np.empty(width, np.float32),
-    )
+    fx, fy, cx, cy, gain, resolved, smooth, needed = settings
+    line, scratch = np.zeros(width + 2 * reach, np.float32), np.empty((6, width), np.float32)
+    noise, us, vs = scratch[0], scratch[1], scratch[2]
+    first, second, across = scratch[3], scratch[4], scratch[5]
     least, middle, left = np.uint8(reach), line[reach:], 0
     for x in range(width):
         us[x] = (x - cx) / fx
@@ -201,7 +120,7 @@ def _turns(
         for x in range(width):
             error = gain * fx * spread[x] / row[x]
             waiting = (done[x] == 0) & (row[x] > 0)
-            ready = waiting & (error <= resolved)
+            ready = waiting & (error < resolved)
             noise[x] = error if waiting else np.float32(-1)
             done[x] = least if ready else done[x]
             due, left = due + waiting, left + (waiting & ~ready)
@@ -225,8 +144,8 @@ def _turns(
                 u,
                 v_row,
                 noise,
-                settings[6],
-                settings[7],
+                smooth,
+                needed,
                 ridge[axis, y],
                 sureness[axis, y],
             )
@@ -234,7 +153,9 @@ def _turns(
 
 
 @kernel
-def _relative(far: Floats, own: Floats, run: Runs, least: int, w: Floats, focal: float, out: Floats) -> None:
+def _relative(
+    far: Floats, own: Floats, run: Runs, least: np.uint8, w: Floats, focal: float, out: Floats
+) -> None:
     """The slope that lies a reach away on the same surface, or else the pixel's own, as a tangent."""
     for x in range(len(w)):
         there, here = far[x], own[x]

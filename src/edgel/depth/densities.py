@@ -40,7 +40,7 @@ def cauchy_density(z_p: ArrayLike, z_q: ArrayLike, ray_p: ArrayLike, ray_q: Arra
     """``f(z_p | z_q)`` for two noiseless depths on one plane."""
     location, scale = ratio_law(ray_p, ray_q)
     given = _positive(z_q, "a depth")
-    return scale * given / (np.pi * ((z_p - location * given) ** 2 + (scale * given) ** 2))
+    return scale * given / (np.pi * (np.subtract(z_p, location * given) ** 2 + (scale * given) ** 2))
 
 
 def reciprocal_density(z: ArrayLike, bounds: Bounds) -> Reals:
@@ -95,8 +95,10 @@ def pair_density(
 
     location, scale = ratio_law(ray_p, ray_q)
     given = _positive(z_q, "a depth")
-    sigma = np.hypot(sigma_p, location * sigma_q)
-    return voigt_profile(z_p - location * given, sigma, scale * given) * reciprocal_density(given, bounds)
+    sigma = np.hypot(sigma_p, np.multiply(location, sigma_q))
+    return voigt_profile(np.subtract(z_p, location * given), sigma, scale * given) * reciprocal_density(
+        given, bounds
+    )
 
 
 def planar_density(

@@ -164,7 +164,7 @@ def _pool(
 
 @kernel
 def _fit_line(cracks: NDArray) -> tuple[float, float, float, float, float]:
-    """Offset, normal, the angle's error and weighted length of a line through rows of x, y, normal, weight."""
+    """Offset, normal, its error and weighted length of a line through rows of x, y, normal and weight."""
     face_x = face_y = 0.0
     for at in range(len(cracks)):
         face_x, face_y = face_x + cracks[at, 4] * cracks[at, 2], face_y + cracks[at, 4] * cracks[at, 3]

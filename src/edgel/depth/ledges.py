@@ -79,7 +79,7 @@ def _ledges(
     offset: Floats,
     heights: Floats,
 ) -> int:
-    """Write the ledges and count them. A crease is none: its fall lies between the slopes on its two sides."""
+    """Write the ledges and count them. A crease is none: its fall lies between the slopes on each side."""
     height, width = w.shape
     flat, excess, count = w.reshape(-1), np.empty(width, np.float32), 0
     scale, zero = np.float32(2 * _HALF_WIDTH / _SIDE), np.float32(0)

@@ -54,7 +54,7 @@ def _survey(
     seeds: Bytes,
     heights: Bytes,
 ) -> None:
-    """A crease at any angle shares its turn between the row and the column as the sides of a right triangle."""
+    """A slanting crease shares its turn between the row and the column as the sides of a right triangle."""
     zero, limit, top = np.float32(0), np.float32(flat), np.float32(_LEVELS - 1)
     for y in range(len(seeds)):
         first, second, concave, seed = sureness[0, y], sureness[1, y], concavity[y], seeds[y]
@@ -87,7 +87,7 @@ def _label(kinds: Bytes, runs: Runs, labels: Labels, count: int) -> int:
                 parent[used] = used
             row[x] = used
             if up[x] and kind_above[x] == kind[x] and above[x] != met:
-                met = np.int64(above[x])
+                met = int(above[x])
                 first, second = _root(parent, used), _root(parent, met)
                 parent[max(first, second)] = min(first, second)
     # Parents come before their children, so each can be replaced by its area's number in one pass.
@@ -136,5 +136,5 @@ def _flood(labels: Labels, heights: Bytes, runs: Runs, width: int) -> None:
             for side in range(4):
                 other = at + strides[side]
                 if runs[side, at] and labels[other] == 0:
-                    labels[other], queue = -labels[at], max(np.int64(heights[other]), level)
+                    labels[other], queue = -labels[at], max(int(heights[other]), level)
                     after[last[queue]], last[queue] = other, other

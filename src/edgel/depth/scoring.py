@@ -8,6 +8,7 @@ if a line does.
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +23,8 @@ TOLERANCE = 2.0
 # The values of an outcome map, and the supplement's colours for them (its figures 2 to 4).
 NOTHING, HIT, FALSE, MISS = range(4)
 OUTCOME_COLORS = np.array([(255, 255, 255), (0, 0, 0), (230, 0, 0), (0, 170, 0)], np.uint8)
+# Slices of an (H, W) array: each pixel and the one to its right, and each pixel and the one below.
+NEIGHBOURS: tuple[tuple[Any, Any], ...] = ((np.s_[:, :-1], np.s_[:, 1:]), (np.s_[:-1], np.s_[1:]))
 PROBABILITY_THRESHOLDS = tuple(step / 20 for step in range(1, 20))
 
 
@@ -160,8 +163,8 @@ def label_borders(labels: ArrayLike) -> Mask:
     """(H, W) lines one pixel thick: the pixels whose label differs from the one to the right or below."""
     plane = _plane(labels, "labels")
     borders = np.zeros(plane.shape, bool)
-    borders[:, :-1] = plane[:, :-1] != plane[:, 1:]
-    borders[:-1] |= plane[:-1] != plane[1:]
+    for first, second in NEIGHBOURS:
+        borders[first] |= plane[first] != plane[second]
     return borders
 
 

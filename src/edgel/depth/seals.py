@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 Mask = NDArray[np.bool_]
 
-# A cliff is steeper than this tangent, falls by this many σ, and has levelled off this many pixels away.
-_STEEPEST, _PLAIN_FALL, _SLOPE_RUN = 12.0, 8.0, 3
+# A cliff is steeper than this tangent, falls by this many σ, and is not repeated within this many pixels.
+_STEEPEST, _PLAIN_FALL, _SLOPE_RUN = 12.0, 8.0, 8
 # Within this many pixels of a jump, a step that is this share of a cliff belongs to it.
 _BESIDE, _SHARE_BESIDE = 2, 0.6
 
@@ -25,23 +25,30 @@ _BESIDE, _SHARE_BESIDE = 2, 0.6
 def sealed_cuts(jumps: "Jumps") -> tuple[Mask, Mask]:
     """(H, W) whether each pixel is parted from the one to its right, and from the one below."""
     beside = near(jumps.cut_right | jumps.cut_down, _BESIDE)
-    return (
-        jumps.cut_right | _cliffs(jumps, beside, 1, jumps.camera.fx),
-        jumps.cut_down | _cliffs(jumps, beside, beside.shape[1], jumps.camera.fy),
-    )
+    return jumps.cut_right | _cliffs(jumps, beside, 0), jumps.cut_down | _cliffs(jumps, beside, 1)
 
 
-def _cliffs(jumps: "Jumps", beside: Mask, stride: int, focal: float) -> Mask:
-    """Pixels whose step to the one ``stride`` further on is nearly along the line of sight.
-
-    A floor seen at a grazing angle is spared, because its slope goes on.
-    """
-    w, cliffs = jumps.inverse.ravel(), np.zeros_like(beside)
-    falls = np.abs(w[stride:] - w[:-stride])
-    steepest = np.float32(_STEEPEST / abs(focal))
-    at = np.flatnonzero(falls > w[:-stride] * (_SHARE_BESIDE * steepest))
+def _cliffs(jumps: "Jumps", beside: Mask, down: int) -> Mask:
+    """Pixels whose step to the right, or else down, is nearly along the line of sight."""
+    w, (height, width) = jumps.inverse.ravel(), beside.shape
+    stride, length, focal = (width, height, jumps.camera.fy) if down else (1, width, jumps.camera.fx)
+    rises, steepest = w[stride:] - w[:-stride], np.float32(_STEEPEST / abs(focal))
+    at = np.flatnonzero(np.abs(rises) > w[:-stride] * (_SHARE_BESIDE * steepest))
     least = np.maximum(w[at] * steepest, _PLAIN_FALL * jumps.inverse_sigma.take(at))
-    at = at[falls[at] > least * np.where(beside.take(at), _SHARE_BESIDE, 1)]
-    before, after = (falls.take(at + way * _SLOPE_RUN * stride, mode="clip") for way in (-1, 1))
-    cliffs.put(at[~(2 * np.minimum(before, after) > falls[at])], True)
+    at = at[np.abs(rises[at]) > least * np.where(beside.take(at), _SHARE_BESIDE, 1)]
+    cliffs = np.zeros_like(beside)
+    cliffs.put(at, ~_goes_on(rises, at, stride, length))
     return cliffs
+
+
+def _goes_on(rises: NDArray, at: NDArray, stride: int, length: int) -> Mask:
+    """Whether a step is repeated on both sides, as on a grazing floor, or on the only side that is seen."""
+    repeated, unseen = np.zeros((2, 2, len(at)), bool)
+    place = at // stride % length
+    for side, way in enumerate((-1, 1)):
+        for distance in range(way, way * (_SLOPE_RUN + 1), way):
+            inside = (place + distance >= 0) & (place + distance < length - 1)
+            ratio = rises.take(at + distance * stride, mode="clip") / rises[at]
+            repeated[side] |= inside & (ratio > 0.5)
+            unseen[side] |= ~inside | np.isnan(ratio)
+    return (repeated | unseen).all(axis=0) & repeated.any(axis=0)
