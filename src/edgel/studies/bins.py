@@ -82,7 +82,8 @@ def findings(measured: Measured) -> list[Finding]:
         ),
         Finding(
             "The cloud straightens into a bivariate Gaussian as the bin narrows.",
-            f"It bends by {wide:.2f} px RMS at 0.5 rad and by {narrow:.2f} px at 0.1 rad, where noise sets its length.",
+            f"It bends by {wide:.2f} px RMS at 0.5 rad and by {narrow:.2f} px at 0.1 rad, where noise sets "
+            "its length.",
             narrow < wide,
         ),
     ]
@@ -99,7 +100,7 @@ def draw(measured: Measured, figure: Figure) -> None:
     image.imshow(measured.image, cmap="gray")
     image.set(title="One of the images")
     chosen = measured.edgels[np.abs(measured.edgels.angle - ANGLE) < 0.25]
-    everything.hist2d(chosen.x, chosen.y, _SIDE, [(-_SIDE / 2, _SIDE / 2)] * 2, cmap="Greys")
+    everything.hist2d(chosen.x, chosen.y, _SIDE, range=[(-_SIDE / 2, _SIDE / 2)] * 2, cmap="Greys")
     everything.set(title="Edgels from 0.6 to 1.1 rad, summed", aspect="equal", ylim=(_SIDE / 2, -_SIDE / 2))
     grid = np.stack(np.meshgrid(np.linspace(-15, 15, 200), np.linspace(-4, 2, 200)), axis=-1)
     for axes, width in ((wide, 0.5), (narrow, 0.1)):

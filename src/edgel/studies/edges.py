@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgel.depth.densities import jump_density, pair_density
 from edgel.depth.jumps import find_jumps
-from edgel.depth.scoring import OUTCOME_COLORS, Sweep, Truth, sweep
+from edgel.depth.scoring import NEIGHBOURS, OUTCOME_COLORS, Sweep, Truth, sweep
 from edgel.samples.rooms import nearer_steps, room
 from edgel.samples.sensors import Reading, sense
 from edgel.studies.report import RANGE_PAPER, Finding
@@ -16,8 +16,9 @@ from edgel.studies.report import RANGE_PAPER, Finding
 METHOD = (
     f"{RANGE_PAPER}, §4. Two ray-cast rooms are seen by three simulated sensors. Each detector is scored by "
     "boundary F within 2 px, at the best threshold for both frames (ODS) and for each (OIS). The two-pixel "
-    "detector is given the true noise; `find_jumps` estimates it. Hits are black, false edges red and misses "
-    "green. The supplement shows such maps for its own frames and gives no scores, so these check the idea only."
+    "detector is given the true noise; `find_jumps` estimates it. Hits are black, false edges red and "
+    "misses green. The supplement shows such maps for its own frames and gives no scores, so these check "
+    "the idea only."
 )
 SENSORS = ("structured_light", "time_of_flight", "stereo")
 RULE, PAIR, WINDOW = "step over depth", "two pixels", "find_jumps"
@@ -57,7 +58,7 @@ def _strengths(reading: Reading, rays: NDArray) -> dict[str, NDArray]:
     """Each detector's (H, W) response, on the nearer pixel of a pair."""
     z, sigma = reading.depth.z, reading.sigma
     rises, posteriors = np.zeros((2, 2, *z.shape), np.float32)
-    for index, (p, q) in enumerate(((np.s_[:, :-1], np.s_[:, 1:]), (np.s_[:-1], np.s_[1:]))):
+    for index, (p, q) in enumerate(NEIGHBOURS):
         smooth = (1 - _JUMP_PRIOR) * pair_density(z[p], z[q], sigma[p], sigma[q], rays[p], rays[q], _BOUNDS)
         jump = _JUMP_PRIOR * jump_density(z[p], z[q], _BOUNDS)
         rises[index][p] = z[q] - z[p]

@@ -16,8 +16,9 @@ from edgel.studies.report import MIXTURES_PAPER, Finding
 
 METHOD = (
     f"{MIXTURES_PAPER}, §3.2. Four vote tables are learned from four generated ivy leaves, and each is "
-    "correlated with the edgels of cluttered scenes at every pixel. The surface is then read on a coarser grid, "
-    "at every phase. A leaf is recalled when the highest sample lies within 8 px of it along both axes."
+    "correlated with the edgels of cluttered scenes at every pixel. The surface is then read on a coarser "
+    "grid, at every phase. A leaf is recalled when the highest sample lies within 8 px of it along both "
+    "axes."
 )
 MIXTURE, KERNEL, UNIFORM, TABLE = "mixture", "kernel density", "uniform spread", "R-table"
 SPACINGS = (1, 2, 3, 4, 6, 8, 12, 16)
@@ -91,13 +92,14 @@ def findings(measured: Measured) -> list[Finding]:
     return [
         Finding(
             "Smooth votes can be sampled on a coarser grid.",
-            f"At {spacing} px, which is {spacing**2} times fewer samples, the mixture keeps {kept[MIXTURE]:.0%} of its "
-            f"recall and the R-table {kept[TABLE]:.0%}.",
+            f"At {spacing} px, which is {spacing**2} times fewer samples, the mixture keeps "
+            f"{kept[MIXTURE]:.0%} of its recall and the R-table {kept[TABLE]:.0%}.",
             kept[MIXTURE] > kept[TABLE] + 0.05,
         ),
         Finding(
             "The Gaussian is the best kernel for that.",
-            f"A Gaussian kernel keeps {kept[KERNEL]:.0%}, and a uniform one of the same variance {kept[UNIFORM]:.0%}.",
+            f"A Gaussian kernel keeps {kept[KERNEL]:.0%}, and a uniform one of the same variance "
+            f"{kept[UNIFORM]:.0%}.",
             kept[KERNEL] > kept[UNIFORM] + 0.02,
         ),
     ]

@@ -17,10 +17,11 @@ from edgel.samples.sensors import sense
 from edgel.studies.report import RANGE_PAPER, Finding
 
 METHOD = (
-    f"{RANGE_PAPER}, §1. Frames are sampled every 8 pixels. The orientation θ is that of the chord between two "
-    "samples with no jump between them, and is 0 when it faces the camera. Depth is taken over each frame's "
-    "median, so that frames in any unit pool. Distances are Kolmogorov-Smirnov: the largest gap in the share "
-    "below any value. The paper notes that a camera's histograms neither prove nor refute its priors."
+    f"{RANGE_PAPER}, §1. Frames are sampled every 8 pixels. The orientation θ is that of the chord between "
+    "two samples with no jump between them, and is 0 when it faces the camera. Depth is taken over each "
+    "frame's median, so that frames in any unit pool. Distances are Kolmogorov-Smirnov: the largest gap in "
+    "the share below any value. The paper notes that a camera's histograms neither prove nor refute its "
+    "priors."
 )
 STRIDE = 8
 # The distance up to which a histogram is said to follow a law.
@@ -95,8 +96,8 @@ def findings(measured: Measured) -> list[Finding]:
     return [
         Finding(
             "Surface orientation is uniform.",
-            f"On {measured.source} the distance is {gap['uniform angle']:.2f}. It is {gap['cosine']:.2f} from "
-            "cos θ / 2, which allows for a slanted surface covering fewer pixels.",
+            f"On {measured.source} the distance is {gap['uniform angle']:.2f}. It is {gap['cosine']:.2f} "
+            "from cos θ / 2, which allows for a slanted surface covering fewer pixels.",
             gap["uniform angle"] < CLOSE,
         ),
         Finding(

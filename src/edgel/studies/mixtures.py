@@ -24,10 +24,12 @@ from edgel.studies.forerunners import (
 from edgel.studies.report import MIXTURES_PAPER, Finding
 
 METHOD = (
-    f"{MIXTURES_PAPER}, §1 and §2.1.2. Each method learns from the same generated ivy leaves, in 8 orientation "
-    "bins. Likelihood is that of the edgels of new leaves; each method's width and the rivals' share of clutter are chosen on "
-    "a separate set. A detection is right when the strongest peak lies within 8 px of a new leaf in clutter. "
-    "The four tables vote through one accumulator. `edgel.learn` adds scoring weights and refinement."
+    f"{MIXTURES_PAPER}, §1 and §2.1.2. Each method learns from the same generated ivy leaves, in 8 "
+    "orientation bins. Likelihood is that of the edgels of new leaves; each method's width and the rivals' "
+    "share of clutter are chosen on a separate set. A detection is right when the strongest peak lies "
+    "within 8 px of a new leaf in clutter. The four tables vote through one accumulator. `edgel.learn` "
+    "adds scoring weights and refinement, and its model of backgrounds is the one that this clutter is "
+    "drawn from."
 )
 MIXTURE, KERNEL, UNIFORM, TABLE, PRODUCT = (
     "mixture",
@@ -37,7 +39,7 @@ MIXTURE, KERNEL, UNIFORM, TABLE, PRODUCT = (
     "edgel.learn",
 )
 _NEAR = 8.0
-# In pixels: a kernel's or a stroke's standard deviation, and the side of the square over which an entry is spread.
+# In pixels: a kernel's or a stroke's standard deviation, and the side of a uniform spread.
 # Edgels lie on whole rows or columns, which a square of even side would count once too often.
 _BANDWIDTHS, _SIDES = (0.7, 1.0, 1.5, 2.2), (3, 5, 7, 9)
 _CLUTTER_SHARES = np.array([0.003, 0.01, 0.03, 0.1, 0.3, 0.6, 0.9])

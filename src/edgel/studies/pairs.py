@@ -14,9 +14,9 @@ from edgel.studies.report import RANGE_PAPER, Finding
 
 METHOD = (
     f"{RANGE_PAPER}, §3. Pairs of neighbours with no jump between them are taken from three ray-cast rooms, "
-    "seen by a time-of-flight sensor of known noise. Each pair is then put on a plane of random orientation, as "
-    "the paper assumes. The Voigt has no free parameter. The Gaussian has the same noise, plus a spread for "
-    "the surfaces' slopes that is fitted to these very pairs."
+    "seen by a time-of-flight sensor of known noise. Each pair is then put on a plane of random "
+    "orientation, as the paper assumes. The Voigt has no free parameter. The Gaussian has the same noise, "
+    "plus a spread for the surfaces' slopes that is fitted to these very pairs."
 )
 ROOMS, PLANES = "rooms", "random planes"
 BOUNDS = (0.2, 12.0)
@@ -99,8 +99,8 @@ def findings(measured: dict[str, Fit]) -> list[Finding]:
             Finding(
                 f"Neighbouring depths follow the Voigt ({name}).",
                 f"Its log likelihood is {abs(gain):.2f} nats a pair {'above' if gain > 0 else 'below'} the "
-                f"Gaussian's. {tail['measured']:.1%} of pairs lie beyond {TAIL:.0f} widths, where the Voigt expects "
-                f"{tail['Voigt']:.1%} and the Gaussian {tail['Gaussian']:.1%}.",
+                f"Gaussian's. {tail['measured']:.1%} of pairs lie beyond {TAIL:.0f} widths, where the Voigt "
+                f"expects {tail['Voigt']:.1%} and the Gaussian {tail['Gaussian']:.1%}.",
                 gain > 0 and 0.5 < tail["measured"] / tail["Voigt"] < 2,
             )
         )

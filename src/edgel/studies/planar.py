@@ -11,8 +11,9 @@ from edgel.depth.densities import planar_density, ratio_law
 from edgel.studies.report import RANGE_PAPER, Finding
 
 METHOD = (
-    f"{RANGE_PAPER}, §3. Runs of 2 to 16 pixels are drawn on randomly oriented planes at 2 m, with 2 to 20 mm of "
-    "noise. Equation (6) is summed on a grid over the run's two ends, and both closed forms are divided by it."
+    f"{RANGE_PAPER}, §3. Runs of 2 to 16 pixels are drawn on randomly oriented planes at 2 m, with 2 to 20 "
+    "mm of noise. Equation (6) is summed on a grid over the run's two ends, and both closed forms are "
+    "divided by it."
 )
 BOUNDS = (0.5, 8.0)
 COUNTS = (2, 3, 4, 6, 8, 12, 16)

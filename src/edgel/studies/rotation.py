@@ -72,7 +72,8 @@ def findings(measured: Measured) -> list[Finding]:
         ),
         Finding(
             "The section moves as the centre of the osculating circle does.",
-            f"To {circle:.2f} px over a path of {travel:.1f} px. The curve's own point strays {material:.1f} px.",
+            f"To {circle:.2f} px over a path of {travel:.1f} px. The curve's own point strays "
+            f"{material:.1f} px.",
             circle < 0.05 * travel,
         ),
         Finding(

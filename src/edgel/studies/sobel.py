@@ -52,7 +52,7 @@ def measure() -> Measured:
     return Measured(constant, errors[LIMIT], np.array(intervals))
 
 
-def approximation(ratio: NDArray, angle: float) -> NDArray:
+def approximation(ratio: NDArray, angle: float | NDArray) -> NDArray:
     """Equation (20): the stand-in for ``arctan(ratio)`` that is exactly Gaussian."""
     return angle + 1.1 * (ratio * np.cos(angle) - np.sin(angle)) / np.hypot(ratio, 1)
 
@@ -61,7 +61,7 @@ def findings(measured: Measured) -> list[Finding]:
     """The claims of the appendix."""
     strong, weak = measured.constant[0], measured.constant[NOISE_RATIOS == LIMIT].item()
     distance = stats.kstest(measured.errors / measured.errors.std(), "norm").statistic
-    ratios = np.linspace(*measured.intervals.T, 100)
+    ratios = np.linspace(measured.intervals[:, 0], measured.intervals[:, 1], 100)
     gap = np.abs(approximation(ratios, ANGLES) - np.arctan(ratios)).max(axis=0)
     return [
         Finding(
@@ -77,8 +77,9 @@ def findings(measured: Measured) -> list[Finding]:
         ),
         Finding(
             "Equation (20) matches arctan r over 95% of ratios.",
-            f"To {gap[:-1].max():.3f} rad up to θ = 3π/16, beside a σ_θ of {weak * LIMIT:.2f}. At π/4, where the "
-            f"ratio's denominator can change sign, one end of the interval is {gap[-1]:.2f} rad off.",
+            f"To {gap[:-1].max():.3f} rad up to θ = 3π/16, beside a σ_θ of {weak * LIMIT:.2f}. At π/4, "
+            f"where the ratio's denominator can change sign, one end of the interval is {gap[-1]:.2f} rad "
+            "off.",
             gap[:-1].max() < 0.1 * weak * LIMIT,
         ),
     ]
@@ -96,7 +97,7 @@ def draw(measured: Measured, figure: Figure) -> None:
     histogram.plot(errors, stats.norm.pdf(errors, 0, PAPER_CONSTANT * LIMIT), label="the paper")
     histogram.set(xlabel="orientation error at σ = 0.8 k (rad)", ylabel="density")
     for index, (angle, interval) in enumerate(zip(ANGLES, measured.intervals, strict=True)):
-        r = np.tan(np.linspace(*np.arctan(interval), 200))
+        r = np.tan(np.linspace(np.arctan(interval[0]), np.arctan(interval[1]), 200))
         ratio.plot(np.arctan(r), approximation(r, angle) - np.arctan(r), label=f"θ = {index}π/16")
     ratio.set(xlabel="arctan r, over its central 95% (rad)", ylabel="equation (20) − arctan r (rad)")
     for axes in figure.axes:
