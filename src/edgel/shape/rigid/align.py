@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgel.compiled import kernel
 from edgel.edgels import Floats
 from edgel.shape.rigid.grid import AT_X, AT_Y, FACING_X, FACING_Y, PAD, SALIENCE, SIGMA, Grid
-from edgel.shape.rigid.part import NORMAL_X, NORMAL_Y, POINT_X, POINT_Y, STRENGTH, VARIANCE
+from edgel.shape.rigid.part import NORMAL_X, NORMAL_Y, POINT_X, POINT_Y, STRENGTH, VARIANCE, WORTH
 from edgel.shape.rigid.poses import FLIP, SCALE, SIGN, TURN, Table, X, Y
 
 # The rows of a table of pairs. For each point: the distance to its edgel; how well their angles agree, from 0
@@ -19,6 +19,10 @@ GAP, AGREEMENT, PAIR_SALIENCE, PAIR_SIGMA, VISIBLE, JACOBIAN = range(6)
 PAIR_ROWS = JACOBIAN + 4
 # The cosine of the largest angle between a point and its edgel: 35°.
 LEAST_COSINE = 0.82
+# A point's promise falls to nothing at this many pixels from its edgel.
+NEAR = 1.2
+# What an edge of the rarer sign loses. A fit that mixes signs has more likely taken some wrong edges.
+MIXED_COST = 0.4
 # No edgel is placed better than this, in pixels, however clean the image.
 LEAST_SIGMA = 0.03
 # Tukey's biweight ends at this many standard deviations, and at this many pixels at most.
@@ -165,11 +169,13 @@ def _settle(
                     inlier = max(one - fall * pairs[GAP, index] * pairs[GAP, index], zero)
                     weights[index] = inlier * inlier * trust[index]
                 _step(pairs, weights, pose, bounds, ROUGH_DAMPING)
-        found = expected = 0.0
+        found = balance = expected = 0.0
         for index in range(len(points)):
-            found += trust[index] * max(one - pairs[GAP, index] * pairs[GAP, index], zero)
-            expected += points[index, STRENGTH] * (one + pairs[VISIBLE, index]) / two
-        promise[number] = found / expected
+            close = max(one - abs(pairs[GAP, index]) / np.float32(NEAR), zero)
+            gain = trust[index] * close * points[index, WORTH] / points[index, STRENGTH]
+            found, balance = found + gain, balance + np.copysign(gain, pairs[AGREEMENT, index])
+            expected += points[index, WORTH] * (one + pairs[VISIBLE, index]) / two
+        promise[number] = (found - MIXED_COST * (found - abs(balance)) / 2) / expected
 
 
 @kernel

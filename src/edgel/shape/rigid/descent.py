@@ -11,7 +11,8 @@ from edgel.shape.rigid.align import pair, settle
 from edgel.shape.rigid.evidence import share_needed, weigh
 from edgel.shape.rigid.grid import Grid, clipped
 from edgel.shape.rigid.part import POINT_X, POINT_Y, Part
-from edgel.shape.rigid.poses import FLIP, SCALE, SIGN, TURN, Table, arms
+from edgel.shape.rigid.poses import SCALE, Table, arms
+from edgel.shape.rigid.restart import restart
 from edgel.threads import spread
 
 # The points of a quick fit, which most poses do not survive, and of a fit that is scored.
@@ -19,15 +20,17 @@ QUICK_POINTS, SCORED_POINTS = 56, 400
 # The widths of the biweight, in pixels of the level: from a peak of the vote, and from a fit.
 FROM_PEAK, FROM_FIT = np.array([2.8, 1.8]), np.array([2.0, 1.1])
 # A pose goes on if its promise is this share of what a match needs, and one peak in this many at most.
-HOPE, SURVIVORS = 0.6, 6
+HOPE, SURVIVORS = 0.5, 6
+# What the best peak of the vote gains in promise. The two judge differently, and either may be right.
+VOTE_BONUS = 0.15
 # A pose that shares its place with this many better ones is dropped, and each costs it this much promise.
 RIVALS, RIVAL_COST = 4, 0.05
 # A fit this promising needs no second start.
 SURE = 0.9
-# Second starts lie this many cells off. Some prefer a sign, so as not to take the far side of a line.
-NUDGE, PREFERENCE = 0.8, 0.9
+# Second starts lie this many cells off.
+NUDGE = 0.8
 # A finer level that keeps this share of the score is the one to refine from.
-CONFIRMED = 0.85
+CONFIRMED = 0.8
 # Setting up a window costs as much as reading this many pixels.
 WINDOW_COST = 20_000
 # Pixels of a level round a part in its window. A grid is used again while half of them remain.
@@ -39,12 +42,15 @@ class Candidate:
     """A pose at the finest level that confirms it.
 
     Attributes:
+        score: The best over the levels.
+        merit: The score at the finest of them, which tells better between poses of one object.
         seen: (M,) x + iy in the image of the points that were seen.
     """
 
     pose: Table
     level: int
     score: float
+    merit: float
     coverage: float
     seen: NDArray[np.complex128]
 
@@ -69,17 +75,18 @@ class Descent:
     _grids: list[tuple[int, Window, Grid]] = field(default_factory=list)
 
     def screen(self, poses: Table) -> Table:
-        """The distinct poses that quick fits leave hope for."""
+        """The distinct poses that quick fits leave hope for, from peaks that are best first."""
         level, last, _ = self.part.levels(self.scale)
         poses, promise = self.fit(level, QUICK_POINTS, poses, FROM_PEAK)
-        poses = poses[self._hopeful(poses, promise)[: max(self.spare, RIVALS + len(poses) // SURVIVORS)]]
+        most = max(self.spare, RIVALS + len(poses) // SURVIVORS)
+        promise += VOTE_BONUS * np.maximum(1 - np.arange(len(poses)) / most, 0)
+        poses = poses[self._hopeful(poses, promise)[:most]]
         level = max(level - 1, last)
         poses, promise = self.fit(level, QUICK_POINTS, poses, FROM_FIT)
         kept = self._hopeful(poses, promise)
         poses, promise = poses[kept], promise[kept]
         doubtful = np.flatnonzero((promise < SURE) & (self._rivals(poses) == 0))
-        if len(doubtful):
-            poses[doubtful] = self._restarted(level, poses[doubtful])
+        poses[doubtful] = self._restarted(level, poses[doubtful])
         return poses
 
     def confirm(self, poses: Table) -> list[Candidate]:
@@ -89,12 +96,14 @@ class Descent:
         alive = np.arange(len(poses))
         # The level that voted comes last, since a blurred part may need it and a sharp one does not.
         for level in [*range(max(coarsest - 1, last), last - 1, -1), *[coarsest][: coarsest - last]]:
-            poses, found = self.score(level, poses)
+            poses, found = self.score(
+                level, self._restarted(level, poses) if last < level == coarsest else poses
+            )
             for index, new in zip(alive, found, strict=True):
                 old = best.get(index, new)
                 fine, coarse = (old, new) if old.level < level else (new, old)
                 chosen = fine if fine.score >= CONFIRMED * coarse.score else coarse
-                best[index] = replace(chosen, score=max(old.score, new.score))
+                best[index] = replace(chosen, score=max(old.score, new.score), merit=fine.merit)
             score = np.array([best[index].score for index in alive])
             kept = (score >= 0.7 * self.min_score) | (alive < self.spare)
             if level == last:
@@ -124,7 +133,7 @@ class Descent:
             + 1j * poses[:, 1:2]
             + arms(poses[:, None], points[:, POINT_X] + 1j * points[:, POINT_Y])
         )
-        rows = zip(poses, score.tolist(), coverage.tolist(), places, seen > 0.5, strict=True)
+        rows = zip(poses, score.tolist(), score.tolist(), coverage.tolist(), places, seen > 0.5, strict=True)
         return poses, [Candidate(pose, level, *worth, place[sure]) for pose, *worth, place, sure in rows]
 
     def on_grids(
@@ -167,20 +176,16 @@ class Descent:
         return grid
 
     def _restarted(self, level: int, poses: Table) -> Table:
-        """The best fit from starts round each pose. A cover's rim or a parallel edge can hold a fit nearby."""
-        shift, swing = NUDGE * self.part.cell * self.scale, NUDGE * self.part.cell / self.part.radius
-        nudges = np.diag([shift, shift, swing, swing * self.scale, 0, 0])[:4]
-        nudges = np.vstack([np.zeros(6), nudges, -nudges])
-        if abs(poses[0, SIGN]) < 1:
-            nudges = np.vstack([nudges + np.eye(6)[SIGN] * sign for sign in (0, PREFERENCE, -PREFERENCE)])
-        starts = (poses[:, None] + nudges).reshape(-1, 6)
-        starts[:, TURN:FLIP] = starts[:, TURN:FLIP].clip(*self.bounds.T)
-        fitted, promise = self.fit(level, QUICK_POINTS, starts, FROM_FIT)
-        best = fitted.reshape(len(poses), -1, 6)[
-            np.arange(len(poses)), promise.reshape(len(poses), -1).argmax(axis=1)
-        ]
-        best[:, SIGN] = poses[:, SIGN]
-        return best
+        """The best of several second fits of each pose."""
+        if not len(poses):
+            return poses
+        points, cell = self.part.points_for(level, self.scale, QUICK_POINTS), self.part.cell
+        nudges = NUDGE * np.array(
+            [cell * self.scale, cell * self.scale, 0, cell / self.part.radius * self.scale]
+        )
+        return self.on_grids(
+            level, poses, lambda grid, run: [restart(points, grid, run, self.bounds, nudges)]
+        )[0]
 
     def _hopeful(self, poses: Table, promise: Table) -> NDArray[np.intp]:
         """The poses worth going on with, best first."""

@@ -13,18 +13,24 @@ from edgel.shape.rigid.poses import FLIP, SCALE, TURN, Table, X, Y
 SAME_EDGES = 0.45
 # One that has this share from several is made of their pieces, unless it is as good as they: parts that touch.
 BORROWED_EDGES, AS_GOOD = 0.5, 0.9
-# Fits this many cells apart, at scales within this ratio, are the inner and outer edges of one object.
-SAME_PLACE, SAME_SCALE = 1.5, 1.4
+# What a borrowed edge takes from a doubtful fit's claim to be a match.
+BORROWED_COST = 0.5
+# Fits this many cells apart, if convincing and if not, at scales within this ratio, are the inner and outer
+# edges of one object.
+SAME_PLACE, SAME_SCALE = (1.5, 4.0), 1.4
 # A fit with this share of its edges under or beside a better one needs this score to be a second object.
 UNDER, CONVINCING = 0.5, 0.8
 # A part that is its own mirror image is reported unmirrored.
 MIRROR_HANDICAP = 0.97
 
 
-def distinct(candidates: Sequence[Candidate], part: Part, size: tuple[int, int]) -> list[Candidate]:
+def distinct(
+    candidates: Sequence[Candidate], part: Part, size: tuple[int, int], min_score: float
+) -> list[Candidate]:
     """The candidates that better ones do not explain, best first."""
     ranked = sorted(
-        candidates, key=lambda each: -each.score * (MIRROR_HANDICAP if each.pose[FLIP] < 0 else 1)
+        candidates,
+        key=lambda each: -(each.score + 2 * each.merit) * (MIRROR_HANDICAP if each.pose[FLIP] < 0 else 1),
     )
     if len(ranked) < 2:
         return ranked
@@ -34,6 +40,7 @@ def distinct(candidates: Sequence[Candidate], part: Part, size: tuple[int, int])
     for each in ranked:
         shares = claims.shares(each.seen)
         borrowed = shares.sum() > BORROWED_EDGES and each.score < AS_GOOD * kept[shares.argmax()].score
+        borrowed |= each.score < CONVINCING and each.score * (1 - BORROWED_COST * shares.sum()) < min_score
         if not (borrowed or shares.max() > SAME_EDGES or _in_the_place_of(each, poses[: len(kept)], part)):
             poses[len(kept)] = each.pose
             kept.append(each)
@@ -49,9 +56,10 @@ def _in_the_place_of(each: Candidate, others: Table, part: Part) -> bool:
         return False
     others, pivots, distance = others[near], pivots[near], distance[near]
     alike = np.abs(np.log(others[:, SCALE] / scale)) < np.log(SAME_SCALE)
-    if np.any(alike & (distance < SAME_PLACE * part.cell * scale)):
+    convincing = each.score >= CONVINCING
+    if np.any(alike & (distance < SAME_PLACE[not convincing] * part.cell * scale)):
         return True
-    if each.score >= CONVINCING or not len(each.seen):
+    if convincing or not len(each.seen):
         return False
     local = (each.seen[::4, None] - pivots) * np.exp(-1j * others[:, TURN]) / others[:, SCALE]
     return bool(part.holds(others[:, FLIP] * local.real + 1j * local.imag).mean(axis=0).max() > UNDER)

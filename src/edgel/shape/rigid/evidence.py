@@ -18,9 +18,9 @@ DIRECTIONS, CUTS = 16, 32
 # An edgel counts in full from this share of the contrast round it, and from this agreement of angle.
 SALIENT, ALIGNED = 0.35, 0.4
 # A point's tolerance grows by this many times its slack, and is sharp up to this slack.
-SLACK_GAIN, SHARP = 3.0, 0.3
+SLACK_GAIN, SHARP = 2.0, 0.3
 # Chance matches more of a short contour. Below this length in pixels, what is missing counts for more.
-AMPLE_LENGTH, SHORTNESS_POWER = 350.0, 0.35
+AMPLE_LENGTH, SHORTNESS_POWER = 300.0, 0.3
 
 
 def weigh(points: Floats, pairs: Floats, tolerance: float, length: float) -> tuple[Table, Table, Floats]:

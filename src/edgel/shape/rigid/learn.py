@@ -8,12 +8,20 @@ from edgel.shape.examples import Aligned, Example
 from edgel.shape.mixture import Mixture
 from edgel.shape.model import Model
 from edgel.shape.rigid.matcher import RigidMatcher
+from edgel.shape.rigid.part import NORMAL_X, NORMAL_Y, POINT_X, POINT_Y, WORTH, Part
 from edgel.shape.rigid.tracing import trace
 
 # 0.1 radians each, past which finer bins gain nothing (Assheton and Hunter, §2.1.1).
 BINS = 64
-# Clutter seldom shows more of a part than this, and a part with a third covered seldom less.
-MIN_SCORE = 0.57
+# A stroke's standard deviations along and across its edge, in pixels of the level that votes.
+ALONG, ACROSS = 1.0, 0.4
+# One example gives EM little to move.
+ROUNDS = 5
+# The score to believe, by the share of a part that lies on four straight lines. Clutter seldom reaches the
+# first on a distinctive part; it is full of straight edges, and so comes nearer to a plain one.
+PLAINNESS, MIN_SCORES = (0.52, 0.76), (0.55, 0.68)
+# The cosine of the largest angle between a point's edge and a line that it lies on: 15°.
+PARALLEL = 0.966
 
 
 def learn_part(example: Example, mirror: bool) -> Model:
@@ -25,14 +33,26 @@ def learn_part(example: Example, mirror: bool) -> Model:
         box=example.box,
         origin=example.centre,
         angles=(-180.0, 180.0),
-        min_score=MIN_SCORE,
+        min_score=round(float(np.interp(_plainness(Part.of(contours)), PLAINNESS, MIN_SCORES)), 2),
         mirror=mirror,
         examples=(Aligned(contours[0], *example.centre),),
     )
 
 
 def _mixture(contour: Edgels, step: int, area: float) -> Mixture:
-    """Strokes as wide as the level's edges. A bin's own width ends a stroke on a curve; the prior, on a line."""
-    prior = Prior(along=1.0 * step, across=0.4 * step)
+    """Strokes as wide as the level's edges. A curve ends one by leaving its bin, and the prior cuts up a line."""
+    prior = Prior(ALONG * step, ACROSS * step)
     start = seed_mixture(contour, BINS, 2 * np.pi, area, prior, components=len(contour))
-    return fit_mixture(contour, start, prior, rounds=5)
+    return fit_mixture(contour, start, prior, ROUNDS)
+
+
+def _plainness(part: Part) -> float:
+    """The share of a part's worth that its four best straight lines hold."""
+    points = part.points_for(part.levels(1.0)[1], 1.0, 400)
+    places, normals = points[:, [POINT_X, POINT_Y]], points[:, [NORMAL_X, NORMAL_Y]]
+    distance = np.abs(normals @ places.T - np.sum(normals * places, axis=1)[:, None])
+    on_line = (distance < part.tolerance(1.0)) & (np.abs(normals @ normals.T) > PARALLEL)
+    left = points[:, WORTH].copy()
+    for _ in range(4):
+        left[on_line[(on_line @ left).argmax()]] = 0
+    return float(1 - left.sum() / points[:, WORTH].sum())

@@ -14,11 +14,13 @@ FEWEST_POINTS, MOST_LEVELS = 8, 16
 MOST_POINTS = 1200
 # A part's radius in cells of the vote. The cost goes with the fourth power of this over the radius squared,
 # so above a usual radius, in pixels, a part can afford more.
-CELLS_IN_RADIUS, MOST_CELLS_IN_RADIUS, USUAL_RADIUS = 12.0, 20.0, 64.0
+CELLS_IN_RADIUS, MOST_CELLS_IN_RADIUS, USUAL_RADIUS = 12.0, 20.0, 100.0
 # A slender part gets smaller cells, so that its spread across is this many.
 CELLS_ACROSS = 2.5
 # An edge counts within this distance of the part's: in pixels, or as a share of its radius if that is more.
 TOLERANCE, RELATIVE_TOLERANCE = 1.0, 0.02
+# A part with this radius in the pixels of a level gains little from finer ones, which cost four times as much.
+AMPLE_RADIUS = 320.0
 # Blur moves an edge by half its curvature times the blur's variance, which is in doubt by about twice this.
 BLUR_DOUBT = 0.3
 # Clutter is full of straight edges, so points within this share of the radius of a bend count for more.
@@ -72,9 +74,9 @@ class Part:
 
     def levels(self, scale: float) -> tuple[int, int, int]:
         """The levels of an image that vote, that last judge a match, and that last refine it."""
-        finest = max(math.floor(math.log2(scale)), 0)
+        finest = max(math.floor(math.log2(scale * max(2 * self.radius / AMPLE_RADIUS, 1))), 0)
         coarsest = max(level_of(self.cell * scale), finest)
-        return coarsest, min(round(math.log2(self.tolerance(scale))), coarsest), finest
+        return coarsest, min(max(round(math.log2(self.tolerance(scale))), finest), coarsest), finest
 
     def points_for(self, level: int, scale: float, most: int = MOST_POINTS) -> Floats:
         """At most so many points, as blurred as a level of an image shows the part at a scale."""

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from edgel.compiled import kernel
 
 # Positions to a side of a block, and the most peaks that one gives.
-BLOCK, PEAKS_IN_BLOCK = 8, 3
+BLOCK, PEAKS_IN_BLOCK = 8, 5
 # A peak under this share of its block's best vote is dropped.
-RUNNER_UP = 0.8
+RUNNER_UP = 0.7
 
 
 def pick_peaks(votes: NDArray[np.uint16], width: int, turns: int, least: int) -> NDArray[np.int64]:
@@ -20,31 +20,55 @@ def pick_peaks(votes: NDArray[np.uint16], width: int, turns: int, least: int) ->
         least: Peaks are higher than this.
     """
     found = np.empty((PEAKS_IN_BLOCK * (votes.shape[1] // BLOCK + 1) * (width // BLOCK + 1), 5), np.int64)
-    return found[: _pick(votes, votes[:, :, :width].max(axis=0), turns, least, found)]
+    return found[: _pick(votes, width, turns, least, found)]
 
 
 @kernel
-def _pick(votes: NDArray, best: NDArray, turns: int, least: int, found: NDArray) -> int:
-    height, width = best.shape
+def _pick(votes: NDArray, width: int, turns: int, least: int, found: NDArray) -> int:
+    layers, height, _ = votes.shape
+    tops, highest = np.empty((layers, width), np.uint16), np.empty(layers, np.int64)
     count = 0
     for top in range(1, height - 1, BLOCK):
+        bottom = min(top + BLOCK, height - 1)
+        for layer in range(layers):
+            most = tops[layer]
+            for row in range(top, bottom):
+                line, later = votes[layer, row], np.uint16(row > top)
+                for column in range(width):
+                    most[column] = max(np.uint16(later * most[column]), line[column])
         for left in range(1, width - 1, BLOCK):
-            bottom, right = min(top + BLOCK, height - 1), min(left + BLOCK, width - 1)
-            floor, kept = least, 0
-            for row in range(top, bottom):
+            right = min(left + BLOCK, width - 1)
+            for layer in range(layers):
+                best = 0
                 for column in range(left, right):
-                    floor = max(floor, int(RUNNER_UP * best[row, column]))
-            for row in range(top, bottom):
-                for column in range(left, right):
-                    for layer in range(len(votes) if best[row, column] > floor else 0):
-                        value = votes[layer, row, column]
-                        if value > floor and _is_peak(votes, layer, row, column, turns):
-                            kept = min(kept + 1, PEAKS_IN_BLOCK)
-                            _insert(found[count : count + kept], value, layer, row, column)
-                            if kept == PEAKS_IN_BLOCK:
-                                floor = found[count + kept - 1, 0]
-            count += kept
+                    best = max(best, tops[layer, np.uint64(column)])
+                highest[layer] = best
+            count += _pick_block(votes, highest, (left, top, right, bottom), turns, least, found[count:])
     return count
+
+
+@kernel
+def _pick_block(
+    votes: NDArray, highest: NDArray, block: tuple[int, int, int, int], turns: int, floor: int, found: NDArray
+) -> int:
+    """Search the layers from the highest down, until none can beat the peaks in hand."""
+    left, top, right, bottom = block
+    kept = 0
+    while True:
+        layer = 0
+        for other in range(len(highest)):
+            layer = other if highest[other] > highest[layer] else layer
+        if highest[layer] <= floor:
+            return kept
+        floor, highest[layer] = max(floor, int(RUNNER_UP * highest[layer])), 0
+        for row in range(top, bottom):
+            for column in range(left, right):
+                value = votes[layer, np.uint64(row), np.uint64(column)]
+                if value > floor and _is_peak(votes, layer, row, column, turns):
+                    kept = min(kept + 1, PEAKS_IN_BLOCK)
+                    _insert(found[:kept], value, layer, row, column)
+                    if kept == PEAKS_IN_BLOCK:
+                        floor = max(floor, found[kept - 1, 0])
 
 
 @kernel

@@ -52,7 +52,7 @@ def refine(
                 [each for each in found if each.score >= NEARLY * search.min_score], descent, symmetry
             )
             homes |= {each: descent for each in found if each.score >= search.min_score}
-    kept = distinct(list(homes), part, source.size)
+    kept = distinct(list(homes), part, source.size, search.min_score)
     poses, covariance, error = np.empty((len(kept), 6)), np.empty((len(kept), 4, 4)), np.empty(len(kept))
     for descent in {homes[each] for each in kept}:
         at = [index for index, each in enumerate(kept) if homes[each] is descent]
@@ -65,5 +65,5 @@ def _turned(found: list[Candidate], descent: Descent, symmetry: Symmetry) -> lis
     """Each object at the best of the poses that a nearly symmetric part could have there."""
     if len(symmetry.motions) == 1 or symmetry.round or not found:
         return found
-    objects = distinct(found, descent.part, descent.source.size)
-    return descent.confirm(np.array([symmetry.best_turned(descent, each) for each in objects]))
+    objects = distinct(found, descent.part, descent.source.size, 0)
+    return objects + descent.confirm(np.array([symmetry.best_turned(descent, each) for each in objects]))

@@ -31,8 +31,9 @@ SHORTEST = 4
 SPARSE = 0.4
 # A level with fewer points than this says too little about the part to vote with.
 FEWEST_TO_VOTE = 28
-# The sigma of an edge too soft to show at the level below. It widens the tolerance there.
-SOFT = 0.4
+# An edge whose gradient falls below this share at the level below is soft, and gets this sigma, which widens
+# its tolerance.
+STEEP, SOFT = 0.75, 0.4
 # How far outside a box or a mask its own rim may lie, in pixels.
 RIM = 1.5
 # A mask that holds this share of the picture's border has no rim: it only cuts holes.
@@ -47,16 +48,16 @@ def trace(example: Example) -> list[Edgels]:
     count = min(max(level_of(math.hypot(*example.box[2:]) / 2 / CELLS_IN_RADIUS), 0) + 1, MOST_LEVELS)
     levels = [_wanted(example, level) for level in range(count)]
     strong = [_strong(edgels.weight) for edgels in levels]
-    contours: list[Edgels] = []
-    for level, edgels in enumerate(levels):
-        reference = max(strong[level], SHARPNESS * max(strong[level : level + 4]))
-        contour = _curves(edgels, 2**level, reference)
-        if level:
-            contour = _softened(contour, levels[level - 1], 2**level)
-        contour = replace(contour, weight=np.minimum(contour.weight / reference, 1))
-        if level:
-            contour = _with_rim(contour, contours[-1], 2**level, example.source.size)
-        contours.append(contour)
+    strong = [max(strong[level], SHARPNESS * max(strong[level : level + 4])) for level in range(count)]
+    contours = [_curves(levels[0], 1, strong[0])]
+    for level in range(1, count):
+        contour = _softened(_curves(levels[level], 2**level, strong[level]), levels[level - 1], 2**level)
+        contour = _with_rim(contour, contours[-1], 2**level, example.source.size)
+        contours.append(contour[contour.weight > 0.6 * FAINTEST * strong[level]])
+    contours = [
+        replace(each, weight=np.minimum(each.weight / top, 1))
+        for each, top in zip(contours, strong, strict=True)
+    ]
     for level in reversed(range(count - 1)):
         if len(contours[level]) < SPARSE * 2 * len(contours[level + 1]):
             contours[level] = replace(contours[level + 1], sigma=np.maximum(contours[level + 1].sigma, SOFT))
@@ -127,21 +128,29 @@ def _smoothed(angle: NDArray, curve: NDArray) -> NDArray:
 
 def _softened(contour: Edgels, finer: Edgels, step: int) -> Edgels:
     """Mark the soft edges. A step has the same gradient at the level below, and a ramp has half."""
-    if not len(contour):
+    if not len(contour) or not len(finer):
         return contour
-    columns, rows = (np.concatenate(pair) / step for pair in ((contour.x, finer.x), (contour.y, finer.y)))
-    columns, rows = ((values - values.min()).astype(int) + 1 for values in (columns, rows))
-    strongest, count = np.zeros((rows.max() + 2, columns.max() + 2), np.float32), len(contour)
-    np.maximum.at(strongest, (rows[count:], columns[count:]), finer.weight)
-    down, across = np.mgrid[-1:2, -1:2].reshape(2, -1, 1)
-    below = strongest[rows[:count] + down, columns[:count] + across].max(axis=0)
-    return replace(contour, sigma=np.where(below < 0.75 * contour.weight, SOFT, contour.sigma))
+    cells = np.rint((finer.x + 1j * finer.y) * 2 / step)
+    order = np.argsort(cells, kind="stable")
+    around = (np.arange(-1, 2)[:, None] + 1j * np.arange(-1, 2)).reshape(-1, 1)
+    wanted = np.rint((contour.x + 1j * contour.y) * 2 / step) + around
+    nearby = order[np.searchsorted(cells[order], wanted).clip(max=len(order) - 1)]
+    below = (cells[nearby] == wanted) * finer.weight[nearby] * np.cos(finer.angle[nearby] - contour.angle)
+    return replace(contour, sigma=np.where(below.max(axis=0) < STEEP * contour.weight, SOFT, contour.sigma))
 
 
 def _with_rim(contour: Edgels, finer: Edgels, step: int, size: tuple[int, int]) -> Edgels:
     """A coarse level has no room for the edges of a tight crop, so those come from the level below."""
-    inner, rim = contour[_clearance(contour, size) >= 1.5 * step], finer[_clearance(finer, size) < 1.5 * step]
-    rim = replace(rim, sigma=np.full(len(rim), SOFT))[::2]
+    inner, near = (
+        contour[_clearance(contour, size) >= 1.5 * step],
+        finer[_clearance(finer, size) < 1.5 * step],
+    )
+    near = thinned(near)
+    rim, (x, y) = near[::2], (near.x - near.x[::2, None], near.y - near.y[::2, None])
+    # The level's blur is applied by hand: it lets the two sides of a thin line cancel.
+    pooled = np.exp(-0.5 * (x * x + y * y) / (0.8 * step) ** 2) * np.cos(near.angle - rim.angle[:, None])
+    kept = pooled @ near.weight / (np.maximum(pooled, 0) @ near.weight)
+    rim = replace(rim, sigma=np.full(len(rim), SOFT), weight=rim.weight * kept)
     return Edgels(*np.hstack([astuple(inner), astuple(rim)]))
 
 
