@@ -20,13 +20,13 @@ SURROUNDINGS = 0.9
 # The width of the response's peak, in cells.
 PEAK_WIDTH = 0.8
 # The ridge penalty in the middle of the box, and how much more it is on the rim, where the background shows.
-PENALTY, RIM_PENALTY = 0.0005, 3.0
+PENALTY, RIM_PENALTY = 0.002, 3.0
 # The size of a tone beside a cell's length of edge.
 TONE_WEIGHT = 0.25
 # How much the share of the object's colours in the box counts, beside the filter's response.
-COLOUR_WEIGHT = 2.0
+COLOUR_WEIGHT = 1.0
 # A new view's share of the memory. The first view, which the model vouched for, counts as several.
-RATE, FIRST_VIEW = 0.025, 3
+RATE, FIRST_VIEW = 0.025, 5
 # Steps of conjugate gradients for the first view, and for each later one.
 FIRST_STEPS, STEPS = 12, 3
 # The response falls off from the predicted place as a Gaussian this many standard deviations wide.
@@ -64,7 +64,6 @@ class Appearance:
             _running_mean(self.window.columns, 0.6 * self.half[0]),
         )
         self._views = 0
-        self.colour_weight = 0.0
         self.learn(frame, pose)
 
     def learn(self, frame: Frame, pose: Pose) -> None:
@@ -74,8 +73,6 @@ class Appearance:
         self.filter.learn(channels, rate, STEPS if self._views else FIRST_STEPS)
         if self.palette and colours:
             self.palette.learn(colours, self._regions, rate)
-            own = np.vdot(self.filter.weights, channels - channels.mean(axis=(1, 2), keepdims=True))
-            self.colour_weight = COLOUR_WEIGHT * max(float(own), 0)
         self._views += 1
 
     def read(self, frame: Frame, edgels: Edgels, grid: Grid, pose: Pose) -> tuple[Floats, Colours | None]:
@@ -103,7 +100,7 @@ class View:
         self._colour = np.zeros_like(self._response)
         if colours:
             share = appearance.core[0] @ colours.share @ appearance.core[1].T
-            self._colour = appearance.colour_weight * (share - share.mean())
+            self._colour = COLOUR_WEIGHT * (share - share.mean())
 
     def peak(self, spread: float) -> tuple[Pose, float]:
         """The best pose, given a prior of this standard deviation in pixels, and the response there."""

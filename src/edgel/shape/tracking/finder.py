@@ -68,30 +68,30 @@ class Finder:
             )
         return frame
 
-    def everywhere(self, frame: Frame, share: float) -> Fits:
-        """The fits that ``find`` would give, down to a share of the least score."""
-        return self._fits(frame, replace(self._search, min_score=share * self.min_score))
+    def everywhere(self, frame: Frame, least: float) -> Fits:
+        """The fits that ``find`` would give, down to this score."""
+        return self._fits(frame, replace(self._search, min_score=least))
 
-    def near(self, frame: Frame, motion: Motion, share: float) -> Fits:
-        """The fits within the uncertainty of a prediction, down to a share of the least score."""
+    def near(self, frame: Frame, motion: Motion, least: float) -> Fits:
+        """The fits within the uncertainty of a prediction, down to this score."""
         shift, _, turn, zoom = (WIDTH * motion.spread).tolist()
         reach = motion.size * _clamp(shift / motion.size, SHIFT), _clamp(turn, TURN), _clamp(zoom, ZOOM)
-        fits = self.around(frame, motion.pose, *reach, share)
+        fits = self.around(frame, motion.pose, *reach, least)
         if len(fits):
             best = poses_of(fits)[fits.score.argmax()]
             if max(np.abs(motion.error(best)[2:]) / reach[1:]) > 1 - AT_LIMIT:
-                return self.around(frame, best, reach[0], min(2 * reach[1], 180), 2 * reach[2], share)
+                return self.around(frame, best, reach[0], min(2 * reach[1], 180), 2 * reach[2], least)
         return fits
 
-    def around(self, frame: Frame, pose: Pose, shift: float, turn: float, zoom: float, share: float) -> Fits:
-        """The fits within these distances of a pose. They may have any scale, but only the search's angles."""
+    def around(self, frame: Frame, pose: Pose, shift: float, turn: float, zoom: float, least: float) -> Fits:
+        """The fits within these distances of a pose. Only the search's angles bound them, not its scales."""
         x, y, angle, log_scale = pose.tolist()
         search = replace(
             self._search,
             region=(x - shift, y - shift, x + shift, y + shift),
             angles=self._angles(angle, turn),
             scales=(math.exp(log_scale - zoom), math.exp(log_scale + zoom)),
-            min_score=share * self.min_score,
+            min_score=least,
         )
         return self._fits(frame, search)
 

@@ -14,7 +14,7 @@ X, Y, ANGLE, ZOOM = range(4)
 
 # Standard deviations for one frame. Positions are in units of the object's size.
 FIRST_SPEED = np.array([0.15, 0.15, 5.0, 0.005])
-ACCELERATION = np.array([0.015, 0.015, 0.7, 0.0005])
+ACCELERATION = np.array([0.022, 0.022, 0.7, 0.0005])
 # Movement that does not last: a stride, a shaking camera.
 JITTER = np.array([0.03, 0.03, 1.0, 0.01])
 # The weight of the latest frame in the mean square error of the predictions.
@@ -62,6 +62,10 @@ class Motion:
     @property
     def _units(self) -> Pose:
         return np.array([self.size, self.size, 1.0, 1.0])
+
+    def doubt(self, spread: Pose) -> None:
+        """Add these standard deviations to the pose's."""
+        self._covariance[:4, :4] += np.diag(spread**2)
 
     def predict(self) -> None:
         """Move on by one frame."""

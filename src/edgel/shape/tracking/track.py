@@ -15,10 +15,12 @@ from edgel.shape.tracking.motion import ANGLE, ZOOM, Motion, Pose, X, Y, poses_o
 # Likeness is the appearance's response over its usual response. From here an object counts as seen; a lost
 # one needs more; and only clear views are learned from, so that what hides it is not.
 SEEN, SEEN_AGAIN, CLEAR = 0.35, 0.45, 0.5
+SEEN_AFAR = 0.7
+GATE, ROAM, SPIRAL, GOLDEN_ANGLE = 3.0, 2.5, 4, math.pi * (3 - math.sqrt(5))
 # The latest frame's weight in the usual response.
-USUAL_RATE = 0.1
+USUAL_RATE, YOUNG = 0.1, 2
 # The standard deviation of a pose that the appearance gives. Positions are in units of the object's size.
-APPEARANCE_SPREAD = np.array([0.03, 0.03, 2.0, 0.01])
+APPEARANCE_SPREAD = np.array([0.05, 0.05, 2.0, 0.01])
 # The appearance is sought with at least and at most this standard deviation, in the same units.
 LEAST_SPREAD, MOST_SPREAD = 0.1, 0.4
 
@@ -101,15 +103,34 @@ class Track(ABC):
         pose, response = view.peak(
             min(math.hypot(self.motion.spread[X], LEAST_SPREAD * size), MOST_SPREAD * size)
         )
+        if self.missed >= 6 and response < SEEN_AGAIN * self._usual:
+            # Once lost it may be anywhere. One more window a frame, on a sunflower's spiral, covers the ground.
+            reach = min(GATE * self.motion.spread[X], ROAM * size) * math.sqrt(
+                (self.missed % SPIRAL + 1) / SPIRAL
+            )
+            turn = self.missed * GOLDEN_ANGLE
+            other = View(
+                self.appearance,
+                frame,
+                self.motion.pose + reach * np.array([math.cos(turn), math.sin(turn), 0, 0]),
+            )
+            other_pose, other_response = other.peak(size)
+            if other_response >= SEEN_AFAR * self._usual:
+                view, pose, response = other, other_pose, other_response
         return view, pose, response / self._usual
 
+    def _likeness(self, frame: Frame, view: View, pose: Pose) -> float:
+        """The likeness at exactly this pose. The view round the prediction serves if it is near."""
+        if math.hypot(*self.motion.error(pose)[:2]) > self.motion.size / 2:
+            view = View(self.appearance, frame, pose)
+        return view.at(pose) / self._usual
+
     def _follow(self, view: View, pose: Pose, likeness: float) -> None:
-        """Take the appearance's word for the place and the scale. It does not measure the angle."""
+        """Take the appearance's word for the place and the scale."""
         pose = view.rescaled(pose)
-        pose[ANGLE] = self.last_seen[ANGLE]
         doubt = self.motion.size / min(likeness, 1) ** 2
         self.motion.correct(pose, APPEARANCE_SPREAD * (doubt, doubt, 1, 1))
 
     def _saw(self, likeness: float) -> None:
         self.missed, self.last_seen, self.likeness = 0, self.motion.pose, likeness
-        self._usual *= 1 + USUAL_RATE * (likeness - 1)
+        self._usual *= 1 + max(USUAL_RATE, 1 / (self.age + YOUNG)) * (likeness - 1)

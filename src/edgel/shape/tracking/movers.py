@@ -1,0 +1,97 @@
+"""The edgels that move against the rest of the picture, whatever the camera does.
+
+Nothing depends on there being any. Where there are, they stand clear of the clutter behind them.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.edgels import Edgels, EdgelSource, Window
+from edgel.shape.tracking.camera import Affine, camera_motion, gaps
+
+# An edgel is still if an earlier frame had one like it within this many pixels of its level.
+STILL_GAP = 0.5
+# What is left of a still edgel's weight.
+STILL_WEIGHT = 0.1
+# Noise is never found twice, so only the contrast above this many times the median counts as moving.
+NOISE = 1.0
+# Frames are compared with the last of this many and the first. The last shows what is still, and the first
+# what has just been uncovered.
+HISTORY = 4
+# The surroundings of a box reach this many times as far as it does.
+SURROUNDINGS = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """An earlier frame's edgels at each level, and the map from the present frame into it."""
+
+    levels: dict[int, Edgels]
+    back: Affine
+
+
+class Movers:
+    """A frame as an :class:`edgel.edgels.EdgelSource` in which what is still has faded.
+
+    Args:
+        source: The frame.
+        last: The movers of an earlier frame. Only their edgels are kept, never their image.
+    """
+
+    def __init__(self, source: EdgelSource, last: list[Past]) -> None:
+        self._source = source
+        self._read: dict[int, Edgels] = {}
+        self._moving: dict[int, NDArray[np.floating]] = {}
+        back = camera_motion(self._plain, last[-1].levels if last else {}, source.size)
+        self._past = [] if back is None else [Past(each.levels, each.back @ back) for each in last]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height of the full image."""
+        return self._source.size
+
+    @property
+    def history(self) -> list[Past]:
+        """What the next frame is to be compared with."""
+        return [*self._past, Past(self._read, np.eye(3))][-HISTORY:]
+
+    def edgels(self, level: int = 0, window: Window | None = None) -> Edgels:
+        """The source's edgels, with the still ones weakened."""
+        found = self._plain(level)
+        found = replace(found, weight=STILL_WEIGHT * found.weight + self._motion(level))
+        return found if window is None else found.within(window)
+
+    def mobility(self, x: float, y: float, width: float, height: float) -> float:
+        """The share of a box's edges that move, less that of its surroundings. The box is given by its centre."""
+        wanted = math.log2(math.sqrt(width * height) / 32)
+        level = min(self._read, key=lambda level: abs(level - wanted))
+        found, moving = self._plain(level), self._motion(level)
+        reach = np.maximum(np.abs(found.x - x) / width, np.abs(found.y - y) / height) * 2
+        inside, around = (
+            moving[at].sum() / (found.weight[at].sum() or 1)
+            for at in (reach < 0.9, (reach > 1.2) & (reach < SURROUNDINGS))
+        )
+        return float(inside), float(around)
+
+    def _plain(self, level: int) -> Edgels:
+        if level not in self._read:
+            self._read[level] = self._source.edgels(level)
+        return self._read[level]
+
+    def _motion(self, level: int) -> NDArray[np.floating]:
+        """The part of each edgel's weight that moves."""
+        if level not in self._moving:
+            found = self._plain(level)
+            known = [each for each in self._past[:-1][:1] + self._past[-1:] if level in each.levels]
+            moving = np.full(len(found), bool(known))
+            for each in known:
+                moving[moving] = (
+                    np.abs(gaps(found[moving], each.levels[level], each.back, level, self.size))
+                    > STILL_GAP * 2**level
+                )
+            floor = NOISE * np.median(found.weight[::8]) if len(found) else 0
+            self._moving[level] = np.maximum(found.weight - floor, 0) * moving
+        return self._moving[level]
