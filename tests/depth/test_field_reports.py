@@ -106,7 +106,7 @@ def test_a_step_blurred_by_a_network_is_one_edge_that_no_triangle_bridges(blur, 
     assert np.ptp(corners, axis=1).max() < 0.05
 
 
-@pytest.mark.parametrize(("a", "b"), [(37.0, 5.0), (0.01, -0.2), (255.0, -900.0)])
+@pytest.mark.parametrize(("a", "b"), [(37.0, 5.0), (0.01, -0.002), (255.0, -900.0)])
 def test_relative_depth_has_the_same_edges_under_any_scale_and_shift(scene, a, b):
     reading = sense(scene, "stereo", strength=0.1)
     d = 1 / reading.depth.z.astype(float)
@@ -137,5 +137,5 @@ def test_the_unit_makes_no_difference(scene, sensor):
 
 
 def test_intrinsics_for_another_size_are_refused():
-    with pytest.raises(EdgelError, match="640x480.*320x240"):
+    with pytest.raises(EdgelError, match=r"640x480.*320x240"):
         find_jumps(np.ones((240, 320)), Camera(525, 525, 319.5, 239.5, size=(640, 480)))

@@ -41,6 +41,8 @@ _LEEWAY = (math.log(0.6), math.log(1.8))
 _EXPONENTS = np.linspace(0, 2.5, 11)
 # Below this share of the depth, noise is float32's own.
 _SILENT = 1e-6
+# A reading this many times its neighbour, or the median, is left out.
+_ABSURD = 1e6
 # Frames that differ by more than this many times the noise within one have moved.
 _MOVED = 3.0
 
@@ -202,7 +204,7 @@ def _second_differences(
                 middle = z[y, x] + offset
                 bend = (middle / before + middle / after if distance else (before + after) / middle) - 2
                 levels[count], bends[count] = middle * gain, bend
-                count += abs(bend) < np.inf and middle > 0
+                count += abs(bend) < _ABSURD and 1 / _ABSURD < middle * gain < _ABSURD
     return levels[:count], bends[:count]
 
 

@@ -32,12 +32,12 @@ _SPACING, _CORRELATIONS = 2, 7.3
 _WIDEST_HOLE, _NARROWEST_LIMIT = 0.1, 20
 # A difference of this many σ is not noise, whether it extends a transition or crosses a hole.
 _PLAIN = 2.8
-# Under blur the bar comes down with the step's steepest share, but not below this, or noise floods the screen.
+# Under blur the bar falls with the step's steepest share, but not below this, or noise floods the screen.
 _LOWEST_BAR = 2.25
 # A step's tail flattens by more than this factor from one pixel to the next; a surface does not.
 _CONVEX = 1.5
 # Blur widens the transition, and so the chance that it holds a jump, to this power.
-_BLUR_POWER = 0.3
+_BLUR_POWER = 0.5
 # Each pixel of correlation adds this share to the length of contour that counts as one observation.
 _REDUNDANCY = 0.19
 # Pixels over which the screen measures the slope on each side of a sharp step.
@@ -155,7 +155,8 @@ def _priors(tolerance: Tolerance) -> Priors:
         bend=f32(weights.bend),
         beside=f32(weights.beside),
         width=f32(max(weights.width, 1.1 * width)),
-        sideways=f32(weights.sideways),
+        # Blur smooths terraces away.
+        sideways=f32(weights.sideways / width),
         smooth=f32(tolerance.smooth),
         correlation=f32(max(noise.correlation, 0.01)),
     )

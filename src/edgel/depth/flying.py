@@ -23,6 +23,8 @@ _ROUGHNESS = 0.3
 _RUN, _STRAIGHT = 4, 8.0
 # A round body turns away at its rim. Its last pixel may fall further by this many times the slope before.
 _LIMB = 0.5
+# A pixel continues a surface if it and the next two along some direction bend by less than this many σ.
+_SUPPORTED = 6.0
 _WIDEST_HOLE = 24
 
 
@@ -39,6 +41,7 @@ def find_flying(frame: Frame, tolerance: Tolerance, cuts: tuple[Cuts, ...]) -> M
         # A line that meets a jump at a slant crosses its mixed pixels too, though it may doubt the jump.
         taken = some.sure | on_line[some.near] | on_line[some.far]
         _mark_transitions(w, sigma, some.start[taken], some.end[taken], axis, flying)
+    _mark_unsupported(w, sigma, np.flatnonzero(on_line), flying)
     return flying
 
 
@@ -121,3 +124,26 @@ def _mark_transitions(
             )
             if clear_left and clear_right:
                 marks[at] = True
+
+
+@kernel
+def _mark_unsupported(w: Floats, sigma: Floats, pixels: NDArray[np.intp], flying: Mask) -> None:
+    """Mark those of some pixels that lie between their neighbours and continue a surface in no direction.
+
+    Where mixed pixels crowd, a line through them finds no surface at its ends to judge them by.
+    """
+    height, width = w.shape
+    for pixel in pixels:
+        y, x = pixel // width, pixel % width
+        if not (2 <= y < height - 2 and 2 <= x < width - 2):
+            continue
+        here, bar = w[y, x], _SUPPORTED * sigma[y, x]
+        nearer = farther = supported = False
+        for down in range(-1, 2):
+            for right in range(-1, 2):
+                if down or right:
+                    rise, later = w[y + down, x + right] - here, w[y + 2 * down, x + 2 * right] - here
+                    nearer, farther = nearer or rise > bar, farther or rise < -bar
+                    supported = supported or abs(later - 2 * rise) <= bar
+        if nearer and farther and not supported:
+            flying[y, x] = True

@@ -213,7 +213,11 @@ class Jumps:
         cuts, stride = self._placed[axis], self.depth.z.shape[1] if axis else 1
         marks = self._marked((cuts.near - stride * (cuts.far < cuts.near))[cuts.sure])
         # A line that runs nearly along this axis was cut across the other one only. Close its stair steps.
-        planes = (marks, self.mask, self.occluded, self.inverse)
+        behind = self.occluded.copy()
+        sideways, source = (plane.T if axis else plane for plane in (behind, self.occluded))
+        sideways[1:] |= source[:-1]
+        sideways[:-1] |= source[1:]
+        planes = (marks, self.mask, behind, self.inverse)
         cut, near, far, w = (plane if axis else plane.T for plane in planes)
         cut[:-1] |= np.where(w[:-1] > w[1:], near[:-1] & far[1:], far[:-1] & near[1:]) & ~(
             near[:-1] & near[1:]

@@ -59,8 +59,9 @@ class Priors(NamedTuple):
 @kernel
 def _bell(square: np.float32) -> np.float32:
     """``exp(−square / 2)``, in a form that vectorises."""
-    t = min(square, f32(100)) * f32(1 / 32)
+    t = min(square, f32(100)) * f32(1 / 64)
     power = f32(1) / (f32(1) + t * (f32(1) + t * (f32(1 / 2) + t * (f32(1 / 6) + t * f32(1 / 24)))))
+    power *= power
     power *= power
     power *= power
     power *= power
@@ -134,9 +135,12 @@ def _fit_runs(block: Floats, priors: Priors, runs: Floats, fits: Floats) -> None
         g12, g23 = (c22 - c12) / v12, (c22 - c23) / v23
         t12, s12 = x2 + g12 * (x1 - x2), (c11 * c22 - c12 * c12) / v12
         t23, s23 = x2 + g23 * (x3 - x2), (c22 * c33 - c23 * c23) / v23
+        # The first two links' disagreement also says something of the third's noise.
+        told = (c13 - c23) / v12
+        y3, d33 = x3 - told * (x1 - x2), c33 - told * (c13 - c23)
         shared = (one - g12) * c23 + g12 * c13
-        v123 = s12 + c33 - two * shared
-        t123, s123 = t12 + (s12 - shared) / v123 * (x3 - t12), (s12 * c33 - shared * shared) / v123
+        v123 = s12 + d33 - two * shared
+        t123, s123 = t12 + (s12 - shared) / v123 * (y3 - t12), (s12 * d33 - shared * shared) / v123
         slopes, variances = (x1, x2, x3, t12, t23, t123), (c11, c22, c33, s12, s23, s123)
         levels = (low, one, high, one, one, one)
         for run in range(_RUNS):
@@ -145,7 +149,7 @@ def _fit_runs(block: Floats, priors: Priors, runs: Floats, fits: Floats) -> None
             runs[(2 * _RUNS + run) * _BATCH + i] = spread * levels[run]
         fits[_FIT_LEFT * _BATCH + i] = _gaussian(x1 - x2, v12)
         fits[_FIT_RIGHT * _BATCH + i] = _gaussian(x3 - x2, v23)
-        fits[_FIT_WHOLE * _BATCH + i] = _gaussian(x3 - t12, v123)
+        fits[_FIT_WHOLE * _BATCH + i] = _gaussian(y3 - t12, v123)
 
         # With a crease inside it, the middle link has any slope between the other two.
         outside = max(abs(x2 - (x1 + x3) / two) - abs(x1 - x3) / two, f32(0))

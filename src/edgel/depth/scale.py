@@ -10,6 +10,8 @@ from edgel.depth.noise import DISTANCES
 
 # A network's inverse depth has lost its shift. Give it that of a room five times as deep as it is near.
 _FARTHEST_SHARE = 0.25
+# Levels are held within this factor of 1, so that one absurd reading overflows nothing.
+_EXTREME = 1e12
 _SAMPLES = 4096
 # Keeps the round ratios of whole-number readings off the borders between table entries.
 _OFF_ROUND = 1.0137
@@ -27,7 +29,8 @@ class Scale(NamedTuple):
 
     def levels(self, z: NDArray) -> NDArray:
         """The levels of readings."""
-        return (z + self.offset) * self.gain
+        with np.errstate(over="ignore"):
+            return np.clip((z + self.offset) * self.gain, 1 / _EXTREME, _EXTREME)
 
     def readings(self, levels: NDArray) -> NDArray:
         """The inverse of :meth:`levels`."""
@@ -35,7 +38,7 @@ class Scale(NamedTuple):
 
     def inverse(self, z: NDArray) -> NDArray:
         """The inverse depth of readings, to a common factor."""
-        levels = np.maximum(self.levels(z), np.float32(1e-12))
+        levels = self.levels(z)
         return 1 / levels if self.distance else levels
 
 

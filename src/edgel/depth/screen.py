@@ -37,7 +37,7 @@ _TIE = f32(1e-6)
 
 
 class Pairs(NamedTuple):
-    """Valid pixels that follow one another along a row or a column, perhaps across a hole. Arrays are (N,)."""
+    """Valid pixels that follow one another on a row or a column, perhaps across a hole. Arrays are (N,)."""
 
     first: NDArray[np.int32]  # Flat index of the upper or left pixel.
     position: NDArray[np.int32]  # Its index along its row or column.

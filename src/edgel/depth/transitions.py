@@ -75,8 +75,11 @@ def find_transitions(
             elif abs(rise) > bar * here:
                 later = (inverse(at + 2 * way) - there) * sign if taken + 2 <= room else f32(0)
                 if rise > 0:
-                    tail = rise - convex * (later if later > 0 else f32(0)) > bar * here
-                    goes_on = tail | (rise > _FLANK * peak) | (rise > cliff * here)
+                    tail = rise - convex * (later if later > 0 else f32(0)) > (
+                        f32(0) if margin else bar * here
+                    )
+                    flank = (rise > _FLANK * peak) | (abs(stored(at + way) - stored(at)) > _FLANK * top)
+                    goes_on = tail | flank | (rise > cliff * here)
                 else:
                     # Two mixed pixels need not be in order.
                     goes_on = (

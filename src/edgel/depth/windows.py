@@ -94,8 +94,11 @@ def lay_windows(
         return share * abs(high - low) / f32(_INCLINE_REACH)
 
     def askew(at: int, slope: np.float32) -> bool:
-        inside = across <= at < len(z) - across
-        return inside and abs(inverse(at + across) - inverse(at - across)) > f32(2) * _ASKEW * slope
+        if not across <= at < len(z) - across:
+            return False
+        here, bar = inverse(at), _ASKEW * slope
+        before, after = inverse(at - across) - here, inverse(at + across) - here
+        return before * after < 0 and max(abs(before), abs(after)) > bar
 
     measures = np.empty((MEASURES, count), np.float32)
     for index in range(count):
