@@ -7,17 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import Floats
-from edgel.shape.rigid.align import GAP, JACOBIAN, LEAST_SPREAD, polish
+from edgel.shape.rigid.align import GAP, JACOBIAN, polish
 from edgel.shape.rigid.descent import Candidate, Descent
 from edgel.shape.rigid.grid import Grid
 from edgel.shape.rigid.poses import Table
 
-# Errors are alike over about this many neighbouring edgels.
-RUN = 10
-# The biweight hides scatter and flattens the minimum, and the fit itself absorbs some more.
-INFLATION = 1.5
 # A finer level must find edgels for this share as many of its points, or it sees only noise.
 SUPPORT = 0.5
+# Neighbouring edgels share pixels, and a whole side may share one error. These are the two lengths, in points,
+# and what the scatter over each counts for. The biweight and the fit itself hide much of it, so the factors
+# were set on scenes with known poses.
+SHORT_RUN, LONG_RUN, SHORT_FACTOR, LONG_FACTOR = 6, 100, 1.3, 2.0
+# The least share of the edgels' own variance that is believed, even of a perfect fit.
+LEAST_SCATTER = 0.03
+# All the edges may be too far out together, unseen, by this share of their own errors.
+SWELLING = 0.07
 
 
 def finish(descent: Descent, found: Sequence[Candidate]) -> tuple[Table, Table, Table]:
@@ -25,47 +29,62 @@ def finish(descent: Descent, found: Sequence[Candidate]) -> tuple[Table, Table, 
 
     The (N, 4, 4) covariances are over x, y, turn and log scale.
     """
-    poses, levels = np.array([each.pose for each in found]), np.array([each.level for each in found])
-    covariance, error = np.empty((len(found), 4, 4)), np.empty(len(found))
-    doubt, support, gaining = np.zeros(len(found)), np.zeros(len(found)), np.zeros(len(found), bool)
-    for level in range(levels.max(), descent.part.levels(descent.scale)[2] - 1, -1):
-        at = np.flatnonzero(gaining | (levels == level))
+    coarsest, _, finest = descent.part.levels(descent.scale)
+    poses = np.array([each.pose for each in found])
+    # Under blur, the finest level still finds edgels, but the one above it places them better.
+    first = np.minimum([each.level + 1 for each in found], coarsest)
+    covariance, error = np.empty((len(found), 4, 4)), np.zeros(len(found))
+    support, gaining = np.zeros(len(found)), np.zeros(len(found), bool)
+    for level in range(first.max(), finest - 1, -1):
+        at = np.flatnonzero(gaining | (first == level))
         fitted, spread, rms, share = descent.on_grids(level, poses[at], partial(_polished, descent, level))
-        size = np.linalg.slogdet(spread)[1]
-        gaining[at] = won = (levels[at] == level) | ((size < doubt[at]) & (share >= SUPPORT * support[at]))
+        # Twice as many points are worth errors that are larger by the root of two.
+        better = (rms <= np.sqrt(2) * error[at]) & (share >= SUPPORT * support[at])
+        gaining[at] = won = better | (first[at] == level)
         at = at[won]
-        poses[at], covariance[at], error[at] = fitted[won], spread[won], rms[won]
-        doubt[at], support[at] = size[won], share[won]
+        poses[at], covariance[at], error[at], support[at] = fitted[won], spread[won], rms[won], share[won]
     return poses, covariance, error
 
 
 def _polished(descent: Descent, level: int, grid: Grid, poses: Table) -> tuple[NDArray, ...]:
     poses, pairs, weights = polish(descent.part.points_for(level, descent.scale), grid, poses, descent.bounds)
     inliers = weights > 0
-    squares = np.sum(inliers * pairs[:, GAP] ** 2, axis=1) / np.maximum(inliers.sum(axis=1), 1)
-    return (
-        poses,
-        _covariance(descent, pairs, weights, grid.step),
-        grid.step * np.sqrt(squares),
-        inliers.mean(axis=1),
-    )
+    rms = np.sqrt(np.sum(inliers * pairs[:, GAP] ** 2, axis=1) / np.maximum(inliers.sum(axis=1), 1))
+    return poses, _covariance(descent, pairs, weights, grid.step), grid.step * rms, inliers.mean(axis=1)
 
 
 def _covariance(descent: Descent, pairs: Floats, weights: Floats, step: int) -> Table:
     """Newey and West's sandwich along the contour, so that errors which neighbours share count in full."""
-    jacobian = pairs[:, JACOBIAN:] / np.array([[step], [step], [1], [1]])
+    jacobian, gaps = pairs[:, JACOBIAN:] / np.array([[step], [step], [1], [1]]), pairs[:, GAP]
     weighted = jacobian * weights[:, None]
-    information = weighted @ jacobian.transpose(0, 2, 1)
-    sums = np.zeros((len(pairs), 4, weights.shape[1] + 2 * RUN))
-    sums[..., RUN:-RUN] = weighted * pairs[:, GAP, None]
+    information, prior = weighted @ jacobian.transpose(0, 2, 1), _prior(descent)
+    inverse = np.linalg.inv(information + prior)
+    pulls = weighted * gaps[:, None]
+    # A contour holds too few long runs to give a matrix, so they only scale the information.
+    excess = np.sum(inverse * _scatter(pulls, min(LONG_RUN, gaps.shape[1] // 4)), axis=(1, 2)) / 4
+    swelling = SWELLING**2 * np.sum(weights * gaps**2, axis=1) / np.maximum(weights.sum(axis=1), 1e-9)
+    outward = weighted.sum(axis=2)
+    scatter = SHORT_FACTOR * _scatter(pulls, SHORT_RUN)
+    scatter += (LONG_FACTOR * excess + LEAST_SCATTER)[:, None, None] * information
+    scatter += swelling[:, None, None] * outward[:, :, None] * outward[:, None]
+    # Where the finest level is of no use, blur moves the edges in ways that the gaps do not show.
+    scatter *= step / 2 ** descent.part.levels(descent.scale)[2]
+    return inverse @ (scatter + prior) @ inverse
+
+
+def _scatter(pulls: Table, run: int) -> Table:
+    """(N, 4, 4) the outer products of the sums over every run of this many points, per point of a run."""
+    sums = np.zeros((len(pulls), 4, pulls.shape[2] + 2 * run))
+    sums[..., run:-run] = pulls
     sums = sums.cumsum(axis=2)
-    runs = sums[..., RUN:] - sums[..., :-RUN]
-    scatter = INFLATION / RUN * runs @ runs.transpose(0, 2, 1) + LEAST_SPREAD**2 * information
-    # What the edges leave open is still known to lie in its range, with the variance of a uniform law.
+    runs = sums[..., run:] - sums[..., :-run]
+    return runs @ runs.transpose(0, 2, 1) / run
+
+
+def _prior(descent: Descent) -> Table:
+    """What the edges leave open still lies in its range: the precision of a uniform law over each."""
     (low, high), (least, most) = descent.bounds
     width = 2 * descent.part.radius * descent.scale
-    prior = np.diag(
+    return np.diag(
         12 / np.maximum([width, width, min(high - low, 2 * np.pi), np.log(most / least)], 1e-6) ** 2
     )
-    inverse = np.linalg.inv(information + prior)
-    return inverse @ (scatter + prior) @ inverse
