@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 
 EDGEL = [sys.executable, "-m", "edgel"]
@@ -22,6 +23,13 @@ class Ran:
 def in_a_process(*words, **options):
     done = subprocess.run([*EDGEL, *map(str, words)], capture_output=True, text=True, timeout=400, **options)
     return Ran(done.returncode, done.stdout, done.stderr)
+
+
+def wait_for(condition, seconds=200):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
 
 
 def visible(folder):

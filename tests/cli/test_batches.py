@@ -1,8 +1,8 @@
+import json
 import os
 import resource
 import signal
 import subprocess
-import time
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -12,14 +12,7 @@ import pytest
 from edgel.batch.jobs import Job
 from edgel.batch.names import output_names
 from edgel.batch.run import LOOK_AHEAD, run_batch
-from tests.cli.running import EDGEL, in_a_process, visible
-
-
-def wait_for(condition, seconds=200):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
+from tests.cli.running import EDGEL, in_a_process, visible, wait_for
 
 
 def finished(folder):
@@ -161,3 +154,58 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(edgel, many, tmp_
     assert "edgel: in/75.png: the file is empty" in err
     assert out == local.out
     assert visible(Path("remote")) == visible(Path("local"))
+
+
+def test_mirrored_outputs_are_kept_out_of_the_inputs_folders(edgel, frame):
+    frame("runs/a/0.npy")
+    frame("runs/b/0.npy")
+    Path("runs/a/0.png").write_bytes(b"its colour picture")
+    assert "overwrite" in edgel("jumps", "runs/*/0.npy", "-o", "runs", status=1).err
+    assert Path("runs/a/0.png").read_bytes() == b"its colour picture"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("-o", "out", "--camera", "absent.yaml"),
+        ("-o", "out", "--camera", "notes.txt"),
+        ("-o", "out", "--camera", "1,2,3"),
+        ("-o", "notes.txt/out"),
+        ("-o", "out.mp4"),
+        ("-o", "-"),
+    ],
+)
+def test_a_setting_that_suits_no_frame_is_refused_once(edgel, frame, words):
+    frame("in/0.png")
+    frame("in/1.png")
+    Path("notes.txt").write_text("lens: wide")
+    assert len(edgel("jumps", "in", *words, status=1).err.splitlines()) == 1
+    assert sorted(path.name for path in Path().iterdir()) == ["in", "notes.txt"]
+
+
+def test_a_camera_file_may_have_a_record_for_each_frame(edgel, frame):
+    frame("in/000003.png")
+    frame("in/000004.png")
+    records = {n: {"cam_K": [100 + n, 0, 64, 0, 100, 48, 0, 0, 1], "depth_scale": n} for n in (3, 4)}
+    Path("scene_camera.json").write_text(json.dumps(records))
+    ran = edgel("jumps", "in", "--camera", "scene_camera.json", "--json")
+    assert [record["unit"] for record in ran.records] == pytest.approx([0.003, 0.004])
+
+
+def test_like_failures_in_a_row_are_summed_up_and_the_batch_goes_on(edgel, frame):
+    frame("in/10.png")
+    for number in (*range(10), 11):
+        Path(f"in/{number}.png").touch()
+    lines = edgel("jumps", "in", "-o", "out", status=1).err.splitlines()
+    assert [line for line in lines if line.startswith("edgel: ")] == [
+        *(f"edgel: in/{number}.png: the file is empty" for number in range(3)),
+        "edgel: and likewise 7 more frames in a row, up to in/9.png",
+        "edgel: in/11.png: the file is empty",
+    ]
+    assert lines[-1] == "1 frame done; 11 failed."
+
+
+def test_a_folder_of_subfolders_gets_a_pattern_that_works(edgel, frame):
+    frame("runs/a/0.png")
+    pattern = edgel("jumps", "runs", "-o", "out", status=1).err.split('"')[1]
+    assert len(edgel("jumps", pattern, "--json").records) == 1

@@ -105,7 +105,8 @@ def test_a_bad_file_gives_one_line_that_names_it_and_no_output(edgel, frame, com
     if damage != "missing":
         Path("bad.png").write_bytes(Path("frame.png").read_bytes()[: 3000 * (damage == "truncated")])
     before = sorted(Path().iterdir())
-    [line] = edgel(command, "bad.png", "-o", "out.png", status=1).err.splitlines()
+    output = {"noise": "out.json", "learn": "out.edgel"}.get(command, "out.png")
+    [line] = edgel(command, "bad.png", "-o", output, status=1).err.splitlines()
     assert line.startswith("edgel: bad.png: ")
     assert sorted(Path().iterdir()) == before
 
@@ -141,3 +142,31 @@ def test_a_real_recording_is_cleaned_frame_by_frame(edgel, data):
     ran = edgel("clean", data / "depth/realsense_bag/single_depth_color_640x480.bag", "-o", "out", "--json")
     assert [record["assumed_camera"] for record in ran.records] == [False, False]
     assert picture("out/000001.png").dtype == np.uint16
+
+
+def test_a_real_recording_of_one_frame_goes_to_one_file(edgel, data):
+    edgel("clean", data / "depth/azure_kinect/recording.mkv", "-o", "clean.png")
+    assert picture("clean.png").shape == (576, 640)
+
+
+@pytest.mark.parametrize("command", ["jumps", "clean", "segment"])
+def test_a_picture_alone_is_enough_but_nothing_is_not(edgel, frame, command):
+    frame()
+    edgel(command, "frame.png", "--overlay", "seen.png")
+    assert picture("seen.png").shape == (96, 128, 3)
+    assert "-o" in edgel(command, "frame.png", status=2).err
+
+
+def test_a_mesh_goes_only_to_a_ply_name(edgel, frame):
+    frame()
+    ran = edgel("mesh", "frame.png", "--unit", "mm", "--camera", "99,99,64,48", "-o", "m.obj", status=1)
+    assert ".ply" in ran.err
+    assert not Path("m.obj").exists()
+
+
+@pytest.mark.parametrize("command", ["noise", "learn"])
+def test_a_forgotten_output_name_costs_no_frame(edgel, frame, command):
+    z = frame("0.png")
+    frame("1.png")
+    edgel(command, "-o", "0.png", "1.png", status=1)
+    assert np.array_equal(picture("0.png"), z)

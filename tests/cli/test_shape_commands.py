@@ -11,7 +11,7 @@ from PIL import Image
 from edgel.io.depth import write_depth
 from edgel.io.video import VideoWriter, read_video
 from edgel.samples.parts import PARTS, Pose, scene, table
-from tests.cli.running import EDGEL
+from tests.cli.running import EDGEL, wait_for
 
 PART = PARTS["latch"]
 
@@ -117,7 +117,7 @@ def test_an_interrupted_track_keeps_its_rows(edgel, model):
     listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     command = [*EDGEL, "track", model, "frames", "-o", "t.csv"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=listen) as run:
-        next(line for line in run.stderr if b"25%" in line)
+        wait_for(lambda: Path("t.csv").exists() and Path("t.csv").read_text().count("\n") >= 50)
         run.send_signal(signal.SIGINT)
         assert b"Traceback" not in run.stderr.read()
     frames = np.loadtxt("t.csv", delimiter=",")[:, 0]
@@ -145,3 +145,25 @@ def test_a_study_writes_its_figure_and_report(edgel):
     assert "sobel: agrees" in edgel("study", "sobel", "-o", "out").out
     assert sorted(path.name for path in Path("out").iterdir()) == ["sobel.md", "sobel.png"]
     assert "choose from" in edgel("study", "nonsense", "-o", "out", status=1).err
+
+
+def test_a_search_that_reads_nothing_keeps_earlier_results(edgel, model):
+    for name in ("found.jsonl", "coco.json"):
+        Path(name).write_text("earlier")
+    edgel("find", model, "a.png", "b.png", "-o", "found.jsonl", "--coco", "coco.json", status=1)
+    assert Path("found.jsonl").read_text() == Path("coco.json").read_text() == "earlier"
+
+
+def test_an_output_holds_what_its_name_says(edgel, model):
+    save_scene("scene.png", Pose(150, 120))
+    assert ".jsonl" in edgel("find", model, "scene.png", "-o", "found.csv", status=1).err
+    edgel("find", model, "scene.png", "-o", "a.png", "--overlay", "b.png", status=1)
+    edgel("track", model, "scene.png", "-o", "seen.mp4")
+    assert len(list(read_video("seen.mp4"))) == 1
+
+
+def test_depth_is_not_taken_for_a_photograph_in_silence(edgel, model, frame):
+    np.savez("frame.npz", depth=frame())
+    assert "give --depth" in edgel("find", model, "frame.png").err
+    assert "give --depth" not in edgel("find", model, "frame.png", "--depth").err
+    assert "give --depth" not in edgel("find", model, "*.npz").err

@@ -1,7 +1,7 @@
 """Files, folders, patterns, recordings and videos, as one stream of frames."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from edgel.io.photos import IMAGE_SUFFIXES, read_image
 from edgel.io.recordings import RECORDING_SUFFIXES, is_recording, read_recording
 from edgel.io.video import VIDEO_SUFFIXES, read_video
 
+FRAME_SUFFIXES = frozenset((*DEPTH_SUFFIXES, *RECORDING_SUFFIXES, *IMAGE_SUFFIXES, *VIDEO_SUFFIXES))
 _ALWAYS_DEPTH = (".pfm", ".exr", ".dpt", ".pcd", ".npz")
 
 
@@ -53,13 +54,10 @@ class Reader:
 
     def sources(self, names: Sequence[Path]) -> list[Source]:
         """What the names stand for, each once. One that cannot be opened is a source with an error."""
-        suffixes = (
-            (*DEPTH_SUFFIXES, *RECORDING_SUFFIXES) if self.depth else (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES)
-        )
         found: dict[Path, Source] = {}
         for name in names:
             try:
-                paths = [name] if is_recording(name) and name.exists() else expand(name, suffixes)
+                paths = self._paths(name)
             except EdgelError as error:
                 found[name] = Source(name, error=str(error))
                 continue
@@ -94,6 +92,19 @@ class Reader:
         if self.depth or content.suffix.lower() in _ALWAYS_DEPTH:
             return read_depth(content, self.unit, self.camera, self.kind)
         return read_image(content)
+
+    def _paths(self, name: Path) -> list[Path]:
+        if is_recording(name) and name.exists():
+            return [name]
+        if not self.depth:
+            try:
+                return expand(name, (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES))
+            except EdgelError:
+                # With no photographs there, files that can only be depth need no --depth.
+                with suppress(EdgelError):
+                    return expand(name, (*_ALWAYS_DEPTH, *RECORDING_SUFFIXES))
+                raise
+        return expand(name, (*DEPTH_SUFFIXES, *RECORDING_SUFFIXES))
 
     def _source(self, path: Path) -> Source:
         is_video = not self.depth and path.suffix.lower() in VIDEO_SUFFIXES

@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from edgel.atomic import PARTIAL_PREFIX
-from edgel.batch.inputs import Frame, Reader, Source
+from edgel.batch.inputs import FRAME_SUFFIXES, Frame, Reader, Source
 from edgel.batch.jobs import Job
 from edgel.batch.journal import file_stamp
 from edgel.batch.names import check_outputs, output_names
 from edgel.errors import EdgelError
-from edgel.io.depth import DEPTH_SUFFIXES
 from edgel.io.folders import listed
 from edgel.io.photos import IMAGE_SUFFIXES
 
-_FILE_SUFFIXES = (*DEPTH_SUFFIXES, *IMAGE_SUFFIXES, ".ply")
+_FILE_SUFFIXES = FRAME_SUFFIXES | {".ply"}
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Plan:
         self.folders = [path for path, _ in self._targets.values() if self._is_folder(path, names)]
         inputs = [*(source.path for source in self._sources), *(self._colors.files if self._colors else ())]
         self._check_folders(inputs)
-        check_outputs(self._first_outputs(also_written), [*inputs, self._camera, *also_read])
+        check_outputs(chain(also_written, self._first_outputs()), [*inputs, self._camera, *also_read])
         self._leftovers = [file for folder in self.folders for file in folder.rglob(f"{PARTIAL_PREFIX}*")]
 
     def jobs(self) -> Iterator[Job]:
@@ -105,6 +105,8 @@ class Plan:
         return Job(frame.label, {"frame": frame.content, **others}, outputs, stamp)
 
     def _is_folder(self, target: Path, names: Sequence[Path]) -> bool:
+        if str(target) == "-":
+            return False
         if target.is_dir() or not target.suffix:
             return True
         named_outright = self.single and self._sources[0].path in names
@@ -117,18 +119,21 @@ class Plan:
     def _check_folders(self, inputs: Sequence[Path]) -> None:
         """Outputs take their inputs' names, so beside them they could replace a frame's colour picture."""
         homes = {parent.resolve() for parent in {path.parent for path in inputs}}
+        mirrored = {Path(name).parent for name in self._names}
         for folder in self.folders:
-            if folder.resolve() in homes:
-                raise EdgelError(
-                    f"{folder}: outputs could overwrite the inputs in this folder: choose another"
-                )
+            nearest = next(place for place in (folder, *folder.parents) if place.exists())
+            if not nearest.is_dir():
+                raise EdgelError(f"{nearest}: cannot write: it is not a folder")
+            for place in (folder / inner for inner in mirrored):
+                if place.resolve() in homes:
+                    raise EdgelError(
+                        f"{place}: outputs could overwrite the inputs here: choose another folder"
+                    )
 
-    def _first_outputs(self, others: Sequence[Path | None]) -> Iterator[Path | None]:
-        yield from others
+    def _first_outputs(self) -> Iterator[Path]:
         for source, name in zip(self._sources, self._names, strict=True):
-            yield from self._outputs(
-                name, None if source.form == "file" else 0, self._suffixes(source)
-            ).values()
+            index = None if source.form == "file" else 0
+            yield from self._outputs(name, index, self._suffixes(source)).values()
 
     def _outputs(self, name: str, index: int | None, suffixes: Mapping[str, str]) -> dict[str, Path]:
         if index is not None:

@@ -35,8 +35,9 @@ def load(reader: Reader, inputs: Inputs) -> Any:
 
 @dataclass(frozen=True)
 class DepthTask:
-    """Find a frame's jumps, and write whichever results the job has outputs for."""
+    """Find a frame's jumps, and make the ``product``: ``mask``, ``cleaned``, ``labels`` or ``mesh``."""
 
+    product: str
     reader: Reader
     noise: Noise | str | float | None = None
     method: str = "window"
@@ -47,13 +48,13 @@ class DepthTask:
 
         jumps = find_jumps(load(self.reader, inputs), noise=self.noise, method=self.method, threads=threads)
         result = _summary(jumps)
-        if "mask" in outputs:
+        if self.product == "mask":
             _write_edges(jumps, outputs)
-        if "cleaned" in outputs:
+        elif self.product == "cleaned":
             result |= _write_cleaned(jumps, inputs["frame"], outputs)
-        if "labels" in outputs:
+        elif self.product == "labels":
             result |= _write_segments(jumps, outputs)
-        if "mesh" in outputs:
+        else:
             mesh = jumps.mesh(read_image(inputs["colors"]) if "colors" in inputs else None)
             write_ply(outputs["mesh"], mesh.vertices, mesh.faces if self.faces else None, mesh.colors)
             result |= {"points": len(mesh.vertices), "triangles": len(mesh.faces) * self.faces}
@@ -80,7 +81,8 @@ def _summary(jumps: "Jumps") -> Result:
 
 
 def _write_edges(jumps: "Jumps", outputs: Outputs) -> None:
-    write_image(outputs["mask"], jumps.mask)
+    if path := outputs.get("mask"):
+        write_image(path, jumps.mask)
     if path := outputs.get("probability"):
         exact = path.suffix.lower() in (".npy", ".tif", ".tiff")
         write_image(path, jumps.probability if exact else np.rint(255 * jumps.probability).astype(np.uint8))
@@ -94,7 +96,8 @@ def _write_edges(jumps: "Jumps", outputs: Outputs) -> None:
 
 
 def _write_cleaned(jumps: "Jumps", frame: Any, outputs: Outputs) -> Result:
-    write_depth(outputs["cleaned"], jumps.cleaned(), like=frame if isinstance(frame, Path) else None)
+    if path := outputs.get("cleaned"):
+        write_depth(path, jumps.cleaned(), like=frame if isinstance(frame, Path) else None)
     if path := outputs.get("overlay"):
         write_image(path, overlays.flying_picture(jumps))
     return {"flying_pixels": int(np.count_nonzero(jumps.flying))}
@@ -102,7 +105,8 @@ def _write_cleaned(jumps: "Jumps", frame: Any, outputs: Outputs) -> Result:
 
 def _write_segments(jumps: "Jumps", outputs: Outputs) -> Result:
     labels = jumps.segments()
-    write_image(outputs["labels"], labels)
+    if path := outputs.get("labels"):
+        write_image(path, labels)
     if path := outputs.get("overlay"):
         write_image(path, overlays.segments_picture(jumps.depth, labels))
     return {"segments": int(labels.max())}
@@ -125,7 +129,13 @@ class FindTask:
         if path := outputs.get("overlay"):
             write_image(path, overlays.matches_picture(image, matches))
         height, width = image.shape[:2]
-        return {"width": width, "height": height, "matches": [record(m, self.outline) for m in matches]}
+        found = [record(match, self.outline) for match in matches]
+        return {"width": width, "height": height, "may_be_depth": may_be_depth(image), "matches": found}
+
+
+def may_be_depth(image: Any) -> bool:
+    """Whether a frame that was read as a photograph has the type that depth has."""
+    return isinstance(image, np.ndarray) and image.ndim == 2 and image.dtype != np.uint8
 
 
 def record(match: "Match", outline: bool = False) -> Result:

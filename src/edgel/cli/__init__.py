@@ -3,6 +3,8 @@
 Each command imports what it needs when it runs, so that ``--help`` and usage errors are instant.
 """
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -14,7 +16,14 @@ from edgel.cli import demo, depth, evaluate, find, learn, study, track
 from edgel.cli.console import say
 from edgel.errors import EdgelError
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+_ALLOCATIONS_PER_COLLECTION = 20_000
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
 for _command in (
     *(demo.demo, depth.jumps, depth.clean, depth.segment, depth.mesh, depth.noise),
     *(learn.learn, find.find, track.track, learn.show),
@@ -39,6 +48,10 @@ def main() -> None:
     """Run the command line. Bad input ends in one line and exit status 1."""
     # The matrices here are tiny: BLAS threads would only take cores from the frames.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Numba's import makes a great many objects that live for good. Searching them for garbage, as they are
+    # made and again at exit, would be a fifth of a short run.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="edgel")
     except (EdgelError, OSError) as error:

@@ -10,7 +10,7 @@ from edgel.batch.jobs import Result, Task, perform
 from edgel.batch.journal import Journal
 from edgel.batch.plan import Plan
 from edgel.batch.run import run_batch
-from edgel.cli.console import announce_compiling, counted, progress, say
+from edgel.cli.console import Failures, announce_compiling, counted, progress, say
 from edgel.errors import EdgelError
 
 
@@ -28,7 +28,7 @@ class Run:
         self._plan, self._task, self._threads, self._scheduler = plan, task, threads, scheduler
         homes = [*plan.folders, *([] if results is None else [results.parent])]
         self._journal = Journal(homes[0], task) if homes and not plan.single else None
-        self._done = self._reused = self._failed = 0
+        self._done, self._reused, self._failures = 0, 0, Failures()
         announce_compiling()
 
     def __iter__(self) -> Iterator[tuple[str, Result]]:
@@ -40,8 +40,8 @@ class Run:
             return
         self._plan.tidy()
         reused = f", {self._reused:,} of them by an earlier run" if self._reused else ""
-        say(f"{counted(self._done, 'frame')} done{reused}; {self._failed:,} failed.")
-        if self._failed:
+        say(f"{counted(self._done, 'frame')} done{reused}; {self._failures.count:,} failed.")
+        if self._failures.count:
             raise typer.Exit(1)
 
     def _single(self) -> Iterator[tuple[str, Result]]:
@@ -60,9 +60,13 @@ class Run:
             for count, outcome in enumerate(outcomes, 1):
                 update(count)
                 if outcome.result is None:
-                    self._failed += 1
-                    say(f"edgel: {outcome.error}")
+                    self._failures.add(outcome.label, str(outcome.error))
                 else:
+                    self._failures.end_run()
                     self._done += 1
                     self._reused += outcome.reused
                     yield outcome.label, outcome.result
+        self._failures.end_run()
+        if not self._done:
+            # Leaving from here keeps an earlier results file from being replaced by an empty one.
+            self.finish()

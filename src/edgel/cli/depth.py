@@ -2,9 +2,9 @@
 
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
+from typer import BadParameter, Option
 
 from edgel.cli import options
 from edgel.cli.console import announce_compiling, counted, say
@@ -22,14 +22,16 @@ def _output(what: str) -> Any:
 
 def jumps(
     frames: options.DepthFrames,
-    output: Annotated[Path, _output("The edge mask: 255 on the nearer side of each jump.")],
+    output: Annotated[Path | None, _output("The edge mask: 255 on the nearer side of each jump.")] = None,
     probability: Annotated[
-        Path | None, Option(help="Also save the probability: 0 to 255 in .png, exact in .npy or .tiff.")
+        Path | None, Option(help="Save the probability: 0 to 255 in .png, exact in .npy or .tiff.")
     ] = None,
-    overlay: Annotated[Path | None, Option(help="Also draw the edges on the depth.")] = None,
-    occluded: Annotated[Path | None, Option(help="Also save the mask of the farther side.")] = None,
-    creases: Annotated[Path | None, Option(help="Also save the creases: 128 convex, 255 concave.")] = None,
-    method: Annotated[str, Option(help="window, or pair: the paper's two-pixel detector.")] = "window",
+    overlay: Annotated[Path | None, Option(help="Draw the edges on the depth.")] = None,
+    occluded: Annotated[Path | None, Option(help="Save the mask of the farther side.")] = None,
+    creases: Annotated[Path | None, Option(help="Save the creases: 128 convex, 255 concave.")] = None,
+    method: Annotated[
+        Literal["window", "pair"], Option(help="pair is the paper's two-pixel detector.")
+    ] = "window",
     unit: options.Unit = None,
     camera: options.Camera = None,
     kind: options.Kind = None,
@@ -47,8 +49,8 @@ def jumps(
 
 def clean(
     frames: options.DepthFrames,
-    output: Annotated[Path, _output("The cleaned frame, in the input's own format and unit.")],
-    overlay: Annotated[Path | None, Option(help="Also draw the removed pixels on the depth.")] = None,
+    output: Annotated[Path | None, _output("The cleaned frame, in the input's own format and unit.")] = None,
+    overlay: Annotated[Path | None, Option(help="Draw the removed pixels on the depth.")] = None,
     unit: options.Unit = None,
     camera: options.Camera = None,
     kind: options.Kind = None,
@@ -65,8 +67,10 @@ def clean(
 
 def segment(
     frames: options.DepthFrames,
-    output: Annotated[Path, _output("The labels: a number for each segment, and 0 for none.")],
-    overlay: Annotated[Path | None, Option(help="Also save a coloured picture of the segments.")] = None,
+    output: Annotated[
+        Path | None, _output("The labels: a 16-bit number for each segment, 0 for none.")
+    ] = None,
+    overlay: Annotated[Path | None, Option(help="A coloured picture of the segments.")] = None,
     unit: options.Unit = None,
     camera: options.Camera = None,
     kind: options.Kind = None,
@@ -79,6 +83,8 @@ def segment(
     """Part depth frames into objects, at jumps and concave creases."""
     reader = options.reader(True, unit, camera, kind, topic)
     _run(frames, reader, noise, {"labels": output, "overlay": overlay}, json, threads, scheduler)
+    if output is not None and overlay is None:
+        say("The labels are small numbers, so they look black. --overlay draws them in colour.")
 
 
 def mesh(
@@ -115,13 +121,17 @@ def noise(
     kind: options.Kind = None,
     topic: options.Topic = None,
 ) -> None:
-    """Measure a sensor's noise, from one frame or from a still sequence."""
-    from edgel.batch.names import check_outputs
+    """Measure a sensor's noise.
+
+    Give one frame, or a sequence in which neither the camera nor the scene moves.
+    """
+    from edgel.batch.names import check_not_a_frame, check_outputs
     from edgel.depth.noise import estimate_noise
     from edgel.io.guard import naming
     from edgel.io.noise import save_noise
 
     reader = options.reader(True, unit, camera, kind, topic)
+    check_not_a_frame(output, "name it such as noise.json, or draw it with --plot")
     check_outputs([output, plot], [camera, *(source.path for source in reader.sources(frames))])
     sequence = list(islice(reader.images(frames), _MOST_NOISE_FRAMES))
     announce_compiling()
@@ -134,11 +144,12 @@ def noise(
     if output is not None:
         save_noise(output, model)
     shown = "m" if model.metric and model.kind in ("depth", "range") else "stored values"
-    say(f"From {counted(len(sequence), 'frame')}, in {shown}.")
+    still = ", taken to be of a still scene" if len(sequence) > 1 else ""
+    say(f"From {counted(len(sequence), 'frame')}{still}, in {shown}.")
     say(f"Blur {model.blur:.2f} px; noise correlated over {model.correlation:.2f} px.")
     print(f"{model.kind:>12} {'sigma':>12} {'step':>12}")
     for value in model.values:
-        print(f"{value:12.5g} {float(model.sigma(value)):12.3g} {float(model.step(value)):12.3g}")
+        print(f"{value:12.5g} {float(model.sigma(value)):12.4g} {float(model.step(value)):12.4g}")
 
 
 def _run(
@@ -152,6 +163,9 @@ def _run(
     colors: Path | None = None,
     **settings: Any,
 ) -> None:
+    """The first of ``paths`` is the command's own product, which ``-o`` names."""
+    if not json and not any(paths.values()):
+        raise BadParameter("say where to save the result, or give --overlay or --json", param_hint="'-o'")
     from edgel.batch.plan import Plan, Target
     from edgel.batch.tasks import DepthTask
     from edgel.cli.batches import Run
@@ -161,7 +175,8 @@ def _run(
     suffixes = {"cleaned": None, "mesh": ".ply"}
     targets = {role: Target(path, suffixes.get(role, ".png")) for role, path in paths.items()}
     plan = Plan(frames, reader, targets, also_read=[noise], colors=colors)
-    run = Run(plan, DepthTask(reader, options.noise_model(noise), **settings), threads, scheduler)
+    task = DepthTask(next(iter(paths)), reader, options.noise_model(noise), **settings)
+    run = Run(plan, task, threads, scheduler)
     assumed = False
     for label, result in run:
         assumed |= result["assumed_camera"]

@@ -56,7 +56,10 @@ def evaluate(
     kind: options.Kind = None,
     threads: options.Threads = None,
 ) -> None:
-    """Score a model (AP, recall) or the depth edges (F, ODS, OIS) against your labels."""
+    """Score a model, or the depth edges, against your labels.
+
+    A model gets AP and recall, and edges get F, ODS and OIS.
+    """
     from zipfile import is_zipfile
 
     from edgel.io.results import json_line

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from edgel.cli import options
-from edgel.cli.console import counted, printable, say
+from edgel.cli.console import counted, printable, say, say_read_as_photograph
 from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
@@ -25,7 +25,12 @@ def find(
     ],
     json: options.Json = False,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="Also save the matches as JSON Lines.")
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            help="Also save the matches as JSON Lines. A picture's name is taken as --overlay.",
+        ),
     ] = None,
     overlay: Annotated[
         Path | None, Option(help="Draw each match's outline on the image. For several images, a folder.")
@@ -55,6 +60,7 @@ def find(
 ) -> None:
     """Find a learned shape: its position, angle, scale and score."""
     from edgel.atomic import atomic_path
+    from edgel.batch.names import check_not_a_frame
     from edgel.batch.plan import Plan, Target
     from edgel.batch.tasks import FindTask
     from edgel.cli.batches import Run
@@ -64,6 +70,10 @@ def find(
 
     if output is not None and overlay is None and output.suffix.lower() in IMAGE_SUFFIXES:
         output, overlay = None, output
+    for data in (output, coco):
+        check_not_a_frame(data, "name it such as matches.jsonl, or draw with --overlay")
+    if output is not None and output.suffix.lower() == ".csv":
+        raise EdgelError(f"{output}: matches are saved as JSON Lines: name it .jsonl")
     files = [model, *(also or ())]
     models = tuple(map(load_model, files))
     search = options.search(scales, angles, region, polarity, min_score=min_score, limit=limit)
@@ -80,6 +90,8 @@ def find(
             if index == 0:
                 for file, each in zip(files, models, strict=True):
                     say(f"{file}: {describe_search(each, (result['width'], result['height']), search)}")
+                if result["may_be_depth"]:
+                    say_read_as_photograph(label)
             found = [{"image": label, **match} for match in result["matches"]]
             if rows is not None:
                 rows.write(found)
@@ -87,7 +99,10 @@ def find(
                 print(json_line(match) if json else _row(match, files, header=total == 0), flush=True)
                 total += 1
                 yield match
-        say(f"{counted(total, 'match', 'matches')}.")
+        advice = (
+            "" if total or min_score is not None else " --min-score 0 --limit 5 lists the best candidates."
+        )
+        say(f"{counted(total, 'match', 'matches')}.{advice}")
 
     with ExitStack() as stack:
         scratch = None if output is None else stack.enter_context(atomic_path(output))

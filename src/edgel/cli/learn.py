@@ -1,13 +1,13 @@
 """The commands that make a model and show it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from edgel.cli import options
-from edgel.cli.console import announce_compiling, counted, progress, say
+from edgel.cli.console import announce_compiling, counted, progress, say, say_read_as_photograph
 from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
@@ -65,11 +65,13 @@ def learn(
     threads: options.Threads = None,
 ) -> None:
     """Learn a part from one picture, or a kind of object from several."""
-    from edgel.batch.names import check_outputs
+    from edgel.batch.names import check_not_a_frame, check_outputs
+    from edgel.batch.tasks import may_be_depth
     from edgel.io.guard import naming
     from edgel.io.labels import read_polygon
     from edgel.shape import learn as learning
 
+    check_not_a_frame(output, "name it such as part.edgel")
     announce_compiling()
     point = options.numbers("--origin", origin, "X,Y")
     if polygon:
@@ -86,6 +88,8 @@ def learn(
             found.boxes = [options.numbers("--box", box, "X,Y,W,H")] * len(found.paths)
         masks, unwanted = _masks(mask, found) or found.masks, _masks(ignore, found)
         check_outputs([output], [*examples, *found.files, camera])
+        if may_be_depth(found.images[0]):
+            say_read_as_photograph(found.paths[0])
         with progress("Learning", 1) as update, naming(examples[0], "cannot learn"):
             model = learning.learn(
                 found.images,
@@ -130,17 +134,12 @@ def show(
 def _gather(
     names: list[Path], reader: "Reader", images: Path | None, category: str | None, limit: int | None
 ) -> _Examples:
-    from dataclasses import replace
-
     from edgel.io.labels import load_examples, read_labels
     from edgel.io.recordings import is_recording
 
     first = names[0]
-    if (
-        len(names) > 1
-        or is_recording(first)
-        or not (first.is_dir() or first.suffix.lower() in _LABEL_SUFFIXES)
-    ):
+    has_labels = (first.is_dir() and not is_recording(first)) or first.suffix.lower() in _LABEL_SUFFIXES
+    if len(names) > 1 or not has_labels:
         paths = _spread([source.path for source in reader.sources(names)], limit)
         pictures = [next(reader.images([path])) for path in paths]
         return _Examples(paths, pictures, [None] * len(paths), [None] * len(paths), [*paths])

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -47,7 +47,7 @@ MinScore = Annotated[
 ]
 Region = Annotated[str | None, Option(metavar="X,Y,W,H", help="Where the shape's centre may lie.")]
 Polarity = Annotated[
-    str,
+    Literal["keep", "reverse", "ignore"],
     Option(help="keep: edges are light on the example's side. reverse: or all opposite. ignore: either way."),
 ]
 Category = Annotated[str | None, Option(help="Which category of the labels, if they have several.")]
@@ -64,7 +64,11 @@ def reader(
     """The checked settings for reading. Giving any of depth's own options says that the images are depth."""
     from edgel.batch.inputs import Reader
     from edgel.depth.image import KINDS, parse_unit
+    from edgel.io.cameras import check_camera
 
+    if camera is not None:
+        # Each frame reads it again, for its own record. A file that no frame could use is refused here, once.
+        check_camera(camera)
     if kind is not None and kind not in KINDS:
         raise EdgelError(f"--kind must be one of {', '.join(KINDS)}, not {kind!r}")
     return Reader(depth or any((unit, camera, kind, topic)), parse_unit(unit), camera, kind, topic)

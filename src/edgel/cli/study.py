@@ -27,7 +27,10 @@ def study(
     kind: options.Kind = None,
     topic: options.Topic = None,
 ) -> None:
-    """Repeat the two papers' experiments, and set each claim beside our measurement."""
+    """Repeat the two papers' experiments.
+
+    Each writes a figure, and a report with the paper's claim beside our measurement.
+    """
     from edgel.batch.names import check_outputs
     from edgel.studies.runner import run_study
 

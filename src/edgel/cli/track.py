@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from edgel.cli import options
-from edgel.cli.console import announce_compiling, counted, progress, say
+from edgel.cli.console import Failures, announce_compiling, counted, progress, say, say_read_as_photograph
 from edgel.cli.find import describe_search
 from edgel.errors import EdgelError
 
@@ -45,28 +45,34 @@ def track(
     topic: options.Topic = None,
     threads: options.Threads = None,
 ) -> None:
-    """Follow every object of a learned shape, each under its own identity.
+    """Follow objects of a learned shape through a video.
 
     To follow one object from a box, learn it first: edgel learn VIDEO --box X,Y,W,H -o MODEL
     """
-    from edgel.batch.names import check_outputs
+    from edgel.batch.names import check_not_a_frame, check_outputs
+    from edgel.batch.tasks import may_be_depth
     from edgel.draw.overlays import matches_picture
-    from edgel.io.video import VideoWriter
+    from edgel.io.video import VIDEO_SUFFIXES, VideoWriter
     from edgel.shape.model import load_model
     from edgel.shape.tracking.tracker import Tracker
 
+    if output is not None and video is None and output.suffix.lower() in VIDEO_SUFFIXES:
+        output, video = None, output
+    check_not_a_frame(output, "name it such as tracks.csv, or draw with --video")
     announce_compiling()
     shape, reader = load_model(model), options.reader(depth, unit, camera, kind, topic)
     search = options.search(scales, angles, region, polarity, min_score=min_score)
     tracker = Tracker(shape, threads=threads, **search)
     sources = reader.sources(frames)
     check_outputs([output, video], [model, camera, *(source.path for source in sources)])
-    failures: list[int] = []
+    failures = Failures()
     images = _readable(reader, sources, failures)
     # An earlier output is not touched until there is a frame to put in its place.
     if (first := next(images, None)) is None:
         raise typer.Exit(1)
     say(f"{model}: {describe_search(shape, first[1].shape[1::-1], search)}")
+    if may_be_depth(first[1]):
+        say_read_as_photograph(sources[0].path)
     newest = done = 0
     with ExitStack() as stack:
         film = None if video is None else stack.enter_context(VideoWriter(video, *_rate(sources[0])))
@@ -79,12 +85,12 @@ def track(
                 film.write(matches_picture(image, matches))
             newest, done = max([newest, *matches.track_id.tolist()]), done + 1
             update(index + 1)
-    say(f"{counted(done, 'frame')} done; {len(failures):,} failed; {counted(newest, 'track')}.")
-    if failures:
+    say(f"{counted(done, 'frame')} done; {failures.count:,} failed; {counted(newest, 'track')}.")
+    if failures.count:
         raise typer.Exit(1)
 
 
-def _readable(reader: "Reader", sources: list["Source"], failures: list[int]) -> Iterator[tuple[int, Any]]:
+def _readable(reader: "Reader", sources: list["Source"], failures: Failures) -> Iterator[tuple[int, Any]]:
     """Numbered frames of the first one's size. A bad one is reported, and keeps its number."""
     size = None
     for index, frame in enumerate(chain.from_iterable(map(reader.frames, sources))):
@@ -96,10 +102,11 @@ def _readable(reader: "Reader", sources: list["Source"], failures: list[int]) ->
             if image.shape[1::-1] != size:
                 raise EdgelError(f"{frame.label}: not {size[0]}x{size[1]}, as the frames before it are")
         except EdgelError as error:
-            failures.append(index)
-            say(f"edgel: {error}")
+            failures.add(frame.label, str(error))
         else:
+            failures.end_run()
             yield index, image
+    failures.end_run()
 
 
 def _rate(source: "Source") -> tuple[float, ...]:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -54,6 +55,16 @@ def read_calibration(source: CameraLike, frame: str = "", size: tuple[int, int] 
         raise
     except (TypeError, ValueError) as error:
         raise EdgelError(f"a camera is a file or the numbers fx, fy, cx, cy: {error}") from error
+
+
+def check_camera(source: str) -> None:
+    """Refuse what is a camera for no frame. A file with a record for each frame is tried with its first."""
+    frame = ""
+    if os.path.lexists(source):
+        with reading(source, "a camera file") as file:
+            document = _parse(file)
+        frame = str(next(iter(document), "")) if isinstance(document, Mapping) else ""
+    read_calibration(source, frame)
 
 
 def write_camera(path: PathLike, camera: Camera) -> None:
@@ -123,6 +134,8 @@ def _from_xml(element: ElementTree.Element) -> Any:
     return {child.tag: _from_xml(child) for child in element} if len(element) else element.text
 
 
+# A batch reads the same file for each frame, and parsing YAML holds the GIL for milliseconds.
+@lru_cache(maxsize=1)
 def _from_yaml(text: str) -> Any:
     import yaml
 

@@ -66,6 +66,10 @@ def _expand_one(path: Path, suffixes: set[str]) -> list[Path]:
         pattern = _any_case(str(path.relative_to(root)))
         matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 (it skips hidden files)
         files = _chosen((root / match for match in matches), suffixes)
+    if not files and path.is_dir() and listed(path, suffixes, deep=True):
+        raise EdgelError(
+            f'the files are in subfolders: name one, or take them all with "{path / "**" / "*"}"'
+        )
     if not files:
         raise EdgelError(f"no files found there that end in {', '.join(sorted(suffixes))}")
     return files

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Generator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,19 @@ from edgel.errors import EdgelError
 from edgel.io import kinect, video
 from edgel.io.stored import Decoder, Stored
 
+# A duration is good to a frame or so, which decides whether a short recording is one frame or a batch.
+_COUNTED_FRAMES = 10
+
 
 def survey(path: Path, track: str | None) -> tuple[str, int]:
-    """The depth track's title, and its number of frames as the file's duration implies."""
+    """The depth track's title, and its number of frames: counted if they are few, else from the duration."""
     with video.open_container(path) as container:
         stream = _choose(container, track)
-        return _title(stream), video.frame_count(container, stream)
+        count = video.frame_count(container, stream)
+        if count < _COUNTED_FRAMES:
+            packets = (packet for packet in container.demux(stream) if packet.size)
+            count = sum(1 for _ in islice(packets, _COUNTED_FRAMES))
+        return _title(stream), count
 
 
 def decoders(path: Path, track: str) -> Generator[Decoder, None, None]:

@@ -1,5 +1,7 @@
 """Meshes and point clouds as binary PLY."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -13,6 +15,8 @@ def write_ply(
 ) -> None:
     """Save (N, 3) vertices, with (M, 3) triangles of their indices and (N, 3) uint8 colours if given."""
     with writing(path) as stream:
+        if Path(path).suffix.lower() != ".ply":
+            raise EdgelError("a mesh or a cloud is saved as .ply")
         points = _triples(vertices, "vertices", "uif")
         header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(points)}"]
         header += [f"property float {axis}" for axis in "xyz"]

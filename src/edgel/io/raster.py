@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,10 +17,10 @@ from edgel.limits import MAX_PIXELS, check_pixels
 # Pillow's other plugins read rare formats, and one of them starts Ghostscript.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000")
 _PLAIN_MODES = ("1", "L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L")
-_PNG_COLOUR_TYPES = {2: 4, 3: 2, 4: 6}
+_PNG_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 _OTHER_BYTE = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B" if np.little_endian else ";16L"}
-# A third of the time of zlib's default, for files a few percent larger.
-_PNG_LEVEL = 3
+# The filter that stores each row as its difference from the row above.
+_PNG_UP = 2
 
 
 def open_image(source: Path | BinaryIO) -> Image.Image:
@@ -75,26 +76,29 @@ def read(path: Path) -> Stored:
             notes = PngImagePlugin.PngInfo()
             for key, text in getattr(image, "text", {}).items():
                 notes.add_text(key, text)
-            write_png(stream, changed, pnginfo=notes, exif=image.info.get("exif"))
+            if exif := image.info.get("exif"):
+                notes.add(b"eXIf", exif.removeprefix(b"Exif\0\0"))
+            write_png(stream, changed, [chunk[:2] for chunk in notes.chunks])
 
     return from_array(decode(path)[0], write)
 
 
-def write_png(stream: BinaryIO, array: NDArray, **metadata: object) -> None:
-    """Write 8 or 16 bits of shape (H, W) or (H, W, C)."""
-    if array.ndim == 2 or array.dtype == np.uint8:
-        Image.fromarray(array).save(stream, "PNG", compress_level=_PNG_LEVEL, **metadata)
-        return
-    # Pillow cannot write 16-bit colour. Each row starts with its filter type, 0 for none.
-    height, width, channels = array.shape
-    rows = np.pad(array.astype(">u2", order="C").view(np.uint8).reshape(height, -1), ((0, 0), (1, 0)))
-    header = struct.pack(">IIBB3x", width, height, 16, _PNG_COLOUR_TYPES[channels])
+def write_png(stream: BinaryIO, array: NDArray, chunks: Sequence[tuple[bytes, bytes]] = ()) -> None:
+    """Write uint8 or uint16 of shape (H, W) or (H, W, C), with further ``(name, body)`` chunks.
+
+    Not through Pillow, which cannot write 16-bit colour and holds the GIL while it compresses.
+    """
+    height, width, channels = np.atleast_3d(array).shape
+    plain = array.astype(f">u{array.itemsize}", order="C").reshape(height, -1).view(np.uint8)
+    rows = np.empty((height, 1 + plain.shape[1]), np.uint8)
+    rows[:, 0], rows[0, 1:] = _PNG_UP, plain[0]
+    np.subtract(plain[1:], plain[:-1], out=rows[1:, 1:])
+    # Filtered rows hold little but runs, and searching for more takes several times as long.
+    packer = zlib.compressobj(strategy=zlib.Z_RLE)
+    pixels = packer.compress(rows.data) + packer.flush()
+    header = struct.pack(">IIBB3x", width, height, 8 * array.itemsize, _PNG_COLOUR_TYPES[channels])
     stream.write(b"\x89PNG\r\n\x1a\n")
-    for name, body in (
-        (b"IHDR", header),
-        (b"IDAT", zlib.compress(rows.tobytes(), _PNG_LEVEL)),
-        (b"IEND", b""),
-    ):
+    for name, body in ((b"IHDR", header), *chunks, (b"IDAT", pixels), (b"IEND", b"")):
         PngImagePlugin.putchunk(stream, name, body)
 
 
