@@ -12,7 +12,6 @@ from edgel.depth import blur, calibration, densities, flying, posterior, quantis
 from edgel.depth.contours import along_contours
 from edgel.depth.slopes import slope_laws
 from edgel.depth.transitions import END, FAR, NEAR, PAIR, START, Reach, find_transitions
-from edgel.depth.weights import INDEPENDENT
 from tests.depth import naive_jumps as naive
 
 f32 = np.float32
@@ -87,7 +86,7 @@ def test_the_pair_method_is_the_supplements_posterior(far):
     found = find_jumps(z, CAMERA, noise=Noise((1.0,), (0.005,)), method="pair").probability[16, 15]
     rays, bounds = CAMERA.rays(40, 32)[16, 15:17], (0.5, 10)
     one = densities.pair_density(far, 2, 0.005, 0.005, *rays[::-1], bounds)
-    odds = INDEPENDENT.jump * densities.jump_density(2, far, bounds) / one
+    odds = posterior.PAIR_JUMP * densities.jump_density(2, far, bounds) / one
     assert found / (1 - found) == pytest.approx(odds, rel=0.05)
 
 
@@ -206,7 +205,7 @@ def test_clipped_bins_ignore_outliers(random):
 @pytest.mark.parametrize("width", [0.6, 1.5, 4])
 def test_the_steepest_share_of_a_blurred_step(width):
     line = ndimage.gaussian_filter(np.where(np.arange(80) < 40, 1.0, 2.0), width)
-    (share,) = blur._steepest_shares(f32(line[None]), f32(0.04))
+    (share,) = blur._steepest_shares(f32(line[None]), ZERO, False, 0, f32(0.04))
     assert share == pytest.approx(np.diff(line).max(), rel=0.02)
 
 
@@ -215,3 +214,9 @@ def test_fresh_lines_match(rough, random, axis):
     counts = random.integers(1, 4, rough.shape[axis])
     found = quantisation._fresh_lines(np.repeat(rough, counts, axis), axis)
     assert np.array_equal(found, np.cumsum(counts) - counts)
+
+
+def test_voted_steps_recover_a_lattice_with_gaps(random):
+    disparities = np.delete(np.arange(40, 200), [20, 70, 71])
+    readings, at = np.sort(f32(300 / random.choice(disparities, 4000))), np.array([1.6, 2.7, 5.0, 7.4])
+    assert np.allclose(quantisation.quantisation_steps(readings, at, True, 640), at**2 / 300, rtol=1e-3)

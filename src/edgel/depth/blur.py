@@ -18,18 +18,16 @@ _TAIL, _WIDEST = 0.04, 32
 # A line that crosses an edge at a slant sees it wider than it is, so the answer lies below the median.
 _QUANTILE = 0.35
 _FEWEST_STEPS = 4
+# A strong step's steepest pixel holds at least one part in this many of the least strong one.
+_BROADEST = 8
 
 
 def estimate_blur(z: NDArray[np.float32], scale: Scale, sigma: float) -> float:
     """The blur in pixels, given the typical noise as a share of the depth. 0 without enough steps."""
     strong = np.float32(max(_STRONG_SHARE, _STRONG_SIGMAS * sigma))
-    found = []
-    for lines in (z, z.T):
-        stride = max(1, len(lines) // _LINES)
-        found.append(
-            _steepest_shares(np.ascontiguousarray(scale.inverse(lines[stride // 2 :: stride])), strong)
-        )
-    shares = np.sort(np.concatenate(found))
+    shares = np.sort(
+        np.concatenate([_steepest_shares(z, scale.offset, scale.distance, axis, strong) for axis in range(2)])
+    )
     if len(shares) < _FEWEST_STEPS:
         return 0.0
     share = float(shares[math.floor((1 - _QUANTILE) * len(shares))])
@@ -38,15 +36,22 @@ def estimate_blur(z: NDArray[np.float32], scale: Scale, sigma: float) -> float:
 
 
 @kernel
-def _steepest_shares(lines: NDArray[np.float32], strong: np.float32) -> NDArray[np.float32]:
-    """For each strong step along the rows, the share of it that its steepest pixel holds."""
-    shares = np.empty(lines.size // 2, np.float32)
-    count, width = 0, lines.shape[1]
-    for y in range(lines.shape[0]):
-        w = lines[y]
+def _steepest_shares(
+    z: NDArray[np.float32], offset: np.float32, distance: bool, axis: int, strong: np.float32
+) -> NDArray[np.float32]:
+    """For each strong step along some rows (axis 0) or columns, the share that its steepest pixel holds."""
+    flat, lines, width = z.reshape(-1), z.shape[axis], z.shape[1 - axis]
+    across, along = (1, z.shape[1]) if axis else (z.shape[1], 1)
+    pitch, count = max(1, lines // _LINES), 0
+    shares, w = np.empty(_LINES * width, np.float32), np.empty(width, np.float32)
+    for line in range(pitch // 2, lines, pitch):
+        for x in range(width):
+            w[x] = flat[np.uint64(line * across + x * along)] + offset
+        for x in range(width * distance):
+            w[x] = np.float32(1) / w[x]
         for x in range(1, width - 2):
             rise = w[x + 1] - w[x]
-            if not abs(rise) * np.float32(8) > strong * w[x]:
+            if not abs(rise) * np.float32(_BROADEST) > strong * w[x]:
                 continue
             low, high = x, x + 1
             while low > max(0, x - _WIDEST) and _TAIL < (w[low] - w[low - 1]) / rise < 1:

@@ -76,8 +76,8 @@ def frame_noise(frame: Frame) -> Noise:
         blur = estimate_blur(z, scale, float(np.interp(1, knots, shares)))
     # The table spans the frame, so that a later frame in another unit can be told from it.
     values = np.concatenate([readings[:1], scale.readings(knots), readings[-1:]]).astype(float)
-    values = np.unique(np.clip(values, readings[0], readings[-1]))
-    at = np.maximum(scale.levels(values), _SILENT)
+    values = np.array(sorted(set(values.clip(readings[0], readings[-1]).tolist())))
+    at = scale.levels(values)
     sigmas = np.exp(np.interp(np.log(at), np.log(knots), np.log(shares))) * at / scale.gain
     steps = quantisation_steps(readings, values, scale.distance, max(z.shape))
     sigmas = np.maximum(sigmas, steps / math.sqrt(12))
@@ -127,7 +127,7 @@ def _with_changes(noise: Noise, planes: list[NDArray[np.float32]], scale: Scale)
     )
     valid = levels > 0
     knots, shares = _noise_curve(levels[valid], changes[valid] / levels[valid], scale)
-    at = np.maximum(scale.levels(np.array(noise.values)), _SILENT)
+    at = scale.levels(np.array(noise.values))
     shares = np.exp(np.interp(np.log(at), np.log(knots), np.log(shares)))
     within, between = np.array(noise.sigmas), shares * at / scale.gain
     # What one frame shows beyond the changes is a fixed pattern, or else the scene's own detail: take it

@@ -99,7 +99,8 @@ def find_cuts(frame: Frame, tolerance: Tolerance, window: bool, threads: int) ->
         pairs = screen.pair_up(*field, firsts, axis, reach.widest_hole, f32(_PLAIN), tolerance.laws[axis])
         line = (z, scale.offset, scale.distance, axis, pairs)
         places, count = find_transitions(*line, reach)
-        odds = (window_odds if window else pair_odds)(lay_windows(*line, places, count, reach), priors)
+        measures = lay_windows(*line, places, count, reach)
+        odds = window_odds(measures, priors) if window else pair_odds(measures)
         kept = np.flatnonzero(odds > f32(_HOPELESS / joined))
         return places[: END + 1].take(kept, axis=1), odds.take(kept)
 

@@ -13,6 +13,7 @@ from edgel.errors import EdgelError
 DISTANCES = ("depth", "range")
 # In pixels. Past this a frame has no edges left to place.
 MOST_BLUR = 64.0
+_TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,7 @@ class Noise:
         readings = np.asarray(z, float)
         if self.kind not in DISTANCES or len(sizes) == 1:
             return np.interp(readings, self.values, sizes) + 0 * readings
-        tiny = np.finfo(float).tiny
-        logs = np.log(np.maximum(readings, tiny)), np.log(self.values), np.log(np.maximum(sizes, tiny))
+        logs = np.log(np.maximum(readings, _TINY)), np.log(self.values), np.log(np.maximum(sizes, _TINY))
         return (np.exp(np.interp(*logs)) * np.maximum(readings / self.values[-1], 1) ** 2) * any(sizes)
 
 

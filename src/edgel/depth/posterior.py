@@ -19,6 +19,9 @@ f32 = np.float32
 
 # Of the farthest depth over the nearest, for the reciprocal prior.
 LOG_RANGE = math.log(20)
+# Prior odds of a jump for the pair method, whose pairs have all passed the screen.
+PAIR_JUMP = f32(0.2)
+_LEAST_DENSITY = 1e-20
 # Prior odds of a jump across a hole, which is often its shadow.
 HOLE_JUMP = f32(0.4)
 # Above this share of the depth, each octave of a jump's size is as likely as any other.
@@ -188,7 +191,7 @@ def _weigh(block: Floats, planes: Floats, fits: Floats, priors: Priors, odds: Fl
 
 
 @kernel
-def pair_odds(measures: Floats, priors: Priors) -> Floats:
+def pair_odds(measures: Floats) -> Floats:
     """The odds of a jump from the two inner pixels alone: the reciprocal prior against the Voigt."""
     count = measures.shape[1]
     runs = np.empty((4, count), np.float32)
@@ -201,8 +204,8 @@ def pair_odds(measures: Floats, priors: Priors) -> Floats:
     odds = runs[3]
     _voigts(runs[0], runs[1], runs[2], odds)
     for i in range(count):
-        prior = HOLE_JUMP if measures[HOLE, i] > 0 else priors.jump
-        odds[i] = prior / (odds[i] * LOG_RANGE * (1 + measures[RISES + 1, i] / 2))
+        prior = HOLE_JUMP if measures[HOLE, i] > 0 else PAIR_JUMP
+        odds[i] = prior / (odds[i] * LOG_RANGE * (1 + measures[RISES + 1, i] / 2) + _LEAST_DENSITY)
     return odds
 
 

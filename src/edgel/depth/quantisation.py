@@ -14,6 +14,8 @@ _CLOSE_AGREEMENT, _FEWEST_GAPS = 0.04, 3
 # In pixels. Even steps with narrower treads are a ramp.
 _NARROWEST_TREAD = 4
 _FEWEST_PATCHES, _WIDEST_PATCH = 8, 16
+# No enlargement worth undoing leaves this many lines in a row unrepeated.
+_PROBE = 8
 # Lines repeated along one axis only may be a drawn staircase, unless they are as narrow as this.
 _WIDEST_STRIP = 4
 
@@ -26,21 +28,44 @@ def quantisation_steps(readings: NDArray, at: NDArray, distance: bool, side: int
     ``side`` is the longer side of the frame that was sampled.
     """
     rises = np.flatnonzero(readings[1:] > readings[:-1])
+    if len(rises) >= _MANY_VALUES:
+        return _voted_steps(readings, rises, at, distance)
+    if len(rises) > 1 and np.median(np.diff(rises)) * side < _NARROWEST_TREAD * len(readings):
+        return np.zeros(len(at))
     low, high = readings[rises].astype(float), readings[rises + 1].astype(float)
-    # Triangulating sensors step evenly in inverse depth, so gaps are compared there.
-    gaps, stretch = ((high - low) / (low * high), at**2) if distance else (high - low, np.ones(len(at)))
-    if len(gaps) < _MANY_VALUES:
-        if len(gaps) > 1 and np.median(np.diff(rises)) * side < _NARROWEST_TREAD * len(readings):
-            return np.zeros(len(at))
-        return stretch * _lattice_step(gaps, high - low, distance, not np.any(readings % 1))
-    first = np.clip(np.searchsorted(low, at) - _VOTERS // 2, 0, len(gaps) - _VOTERS)
-    votes = np.sort(gaps[first[:, None] + np.arange(_VOTERS)])
-    middle = votes[:, _VOTERS // 2]
-    agreed = (np.abs(votes / middle[:, None] - 1) < _AGREEMENT).sum(axis=1) >= _VOTERS - 2
-    steps = stretch * np.where(agreed, middle, votes[:, 1])
-    # No sensor's steps shrink with distance. Larger ones are the gaps in a blurred edge.
-    inwards = slice(None, None, -1 if distance else 1)
-    return np.minimum(steps, (1 + _AGREEMENT) * np.minimum.accumulate(steps[inwards])[inwards])
+    gaps = (high - low) / (low * high) if distance else high - low
+    return at ** (2 * distance) * _lattice_step(gaps, high - low, distance, not np.any(readings % 1))
+
+
+@kernel
+def _voted_steps(
+    readings: NDArray[np.float32], rises: NDArray[np.intp], at: NDArray[np.float64], distance: bool
+) -> NDArray[np.float64]:
+    """The median of the gaps near each reading if they agree, and else nearly the least."""
+    steps, votes, least = np.empty(len(at)), np.empty(_VOTERS), np.inf
+    for count in range(len(at)):
+        index = len(at) - 1 - count if distance else count
+        first = 0
+        while first < len(rises) - _VOTERS and readings[rises[first + _VOTERS // 2]] < at[index]:
+            first += 1
+        for voter in range(_VOTERS):
+            low, high = (
+                np.float64(readings[rises[first + voter]]),
+                np.float64(readings[rises[first + voter] + 1]),
+            )
+            # Triangulating sensors step evenly in inverse depth, so gaps are compared there.
+            vote, place = (high - low) * (at[index] ** 2 / (low * high) if distance else 1), voter
+            while place and votes[place - 1] > vote:
+                votes[place], place = votes[place - 1], place - 1
+            votes[place] = vote
+        agreeing = 0
+        for vote in votes:
+            agreeing += abs(vote / votes[_VOTERS // 2] - 1) < _AGREEMENT
+        step = votes[_VOTERS // 2 if agreeing >= _VOTERS - 2 else 1]
+        # No sensor's steps shrink with distance. Larger ones are the gaps in a blurred edge.
+        least = min(least, step)
+        steps[index] = min(step, (1 + _AGREEMENT) * least)
+    return steps
 
 
 def _lattice_step(gaps: NDArray, plain_gaps: NDArray, distance: bool, whole: bool) -> float:
@@ -58,6 +83,11 @@ def _lattice_step(gaps: NDArray, plain_gaps: NDArray, distance: bool, whole: boo
 
 def patch_starts(z: NDArray[np.float32]) -> Patches | None:
     """If a frame was enlarged by repeating pixels, the first row and the first column of each patch."""
+    # Nearly every frame is dismissed by a few lines from its middle.
+    y, x = (max(size // 2 - _PROBE, 0) for size in z.shape)
+    rows, columns = z[y : y + _PROBE], np.ascontiguousarray(z[:, x : x + _PROBE])
+    if len(_fresh_lines(rows, 0)) == len(_fresh_lines(columns, 1)) == _PROBE:
+        return None
     fresh = [_fresh_lines(z, axis) for axis in range(2)]
     widths = [_patch_width(starts, size) for starts, size in zip(fresh, z.shape, strict=True)]
     if not all(widths) and not 0 < max(widths) <= _WIDEST_STRIP:

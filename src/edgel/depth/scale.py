@@ -1,5 +1,6 @@
 """One scale for every kind and unit of frame, so that nothing downstream depends on either."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,7 @@ def sample(z: NDArray[np.float32]) -> NDArray[np.float32]:
     """A few thousand valid readings from all over a frame, sorted."""
     flat = z.reshape(-1)
     stride = max(1, flat.size // _SAMPLES)
-    while np.gcd(stride, z.shape[1]) > 1:
+    while math.gcd(stride, z.shape[1]) > 1:
         stride += 1
     readings = flat[::stride]
     readings = readings[readings == readings]
@@ -69,4 +70,4 @@ def scale_of(depth: DepthImage, readings: NDArray[np.float32]) -> Scale:
     middle = float(readings[len(readings) // 2]) + offset
     largest = float(np.finfo(np.float32).max)
     gain = _OFF_ROUND / max(middle, 2 / largest)
-    return Scale(np.float32(np.clip(offset, -largest, largest)), np.float32(gain), depth.kind in DISTANCES)
+    return Scale(np.float32(min(max(offset, -largest), largest)), np.float32(gain), depth.kind in DISTANCES)

@@ -25,8 +25,8 @@ TABLE_LEVELS = (((np.arange(_ENTRIES, dtype=np.int32) + _FIRST) << _SHIFT) + (1 
 TILE_BITS, _ROW_STRIDE = 4, 2
 # One pixel in 25 of white noise is a spike of over 1.5σ.
 _SPIKY_SHARE, _SPIKE_SIGMAS = 0.04, 1.5
-# A lesser excess is chance.
-_LEAST_GAIN = 1.4
+# A lesser excess is chance, and a greater leaves nothing to find.
+_LEAST_GAIN, _MOST_GAIN = 1.4, 1e4
 # A noisy patch does not end at a tile's border: the tiles around take this share of its gain.
 _SPILL = 0.7
 # Not all of the shared slope is taken off, so that a sheer ramp passes however long it is.
@@ -97,7 +97,7 @@ def local_gains(z: Floats, offset: np.float32, gain: np.float32, table: Floats) 
             for x in range(column << TILE_BITS, (column + 1) << TILE_BITS):
                 seen, over = seen + valid[x], over + high[x]
             level = f32(_LEAST_GAIN)
-            while over > max(_SPIKY_SHARE * seen, 2):
+            while over > max(_SPIKY_SHARE * seen, 2) and level < _MOST_GAIN:
                 gains[row, column] = level * 2**0.25
                 level, over = level * f32(2**0.5), 0
                 for y in range(lines):
