@@ -21,6 +21,7 @@ def frames(draw):
     holes, flying, cut_right, cut_down = rng.random((4, *shape)) < draw(st.sampled_from([0.02, 0.1, 0.4]))
     w = np.where(holes, np.nan, rng.uniform(1, 2, shape)).astype(np.float32)
     return SimpleNamespace(
+        depth=edgel.DepthImage(w),
         camera=edgel.Camera(20, 20, 0, 0),
         inverse=w,
         inverse_sigma=w / 100,

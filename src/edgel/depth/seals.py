@@ -35,9 +35,11 @@ def _cliffs(jumps: "Jumps", beside: Mask, down: int) -> Mask:
     rises, steepest = w[stride:] - w[:-stride], np.float32(_STEEPEST / abs(focal))
     at = np.flatnonzero(np.abs(rises) > w[:-stride] * (_SHARE_BESIDE * steepest))
     least = np.maximum(w[at] * steepest, _PLAIN_FALL * jumps.inverse_sigma.take(at))
-    at = at[np.abs(rises[at]) > least * np.where(beside.take(at), _SHARE_BESIDE, 1)]
+    size, near_jump = np.abs(rises[at]) / least, beside.take(at)
+    doubtful = at[size > np.where(near_jump, _SHARE_BESIDE, 1)]
     cliffs = np.zeros_like(beside)
-    cliffs.put(at, ~_goes_on(rises, at, stride, length))
+    cliffs.put(doubtful, ~_goes_on(rises, doubtful, stride, length))
+    cliffs.put(at[near_jump & (size > 1)], True)
     return cliffs
 
 
@@ -51,4 +53,4 @@ def _goes_on(rises: NDArray, at: NDArray, stride: int, length: int) -> Mask:
             ratio = rises.take(at + distance * stride, mode="clip") / rises[at]
             repeated[side] |= inside & (ratio > 0.5)
             unseen[side] |= ~inside | np.isnan(ratio)
-    return (repeated | unseen).all(axis=0) & repeated.any(axis=0)
+    return (repeated[0] & (repeated[1] | unseen[1])) | (repeated[1] & unseen[0])

@@ -35,6 +35,8 @@ _JUMP_LENGTH = 1.5
 # length in reaches, plus the third times the reach over the smaller region's area. Noise makes short borders
 # and small regions. The last term shrinks with the share of the border that is a jump.
 _LONG_BORDER, _SHORT_BORDER, _SMALL_REGION = 3.0, 2.8, 400.0
+# In that term the reach counts up to this. Small false regions come from rims, which grow no wider with it.
+_RIM_REACH = 5.0
 # That bar is raised in stages, so that the surest unions come first and inform the later ones.
 _STAGES = (0.2, 0.4, 0.55, 0.7, 0.85, 1.0)
 
@@ -104,7 +106,7 @@ def _unions(borders: _Borders, sizes: NDArray, stage: float) -> Indices | None:
     reach = reaches / contact
     length = contact + np.minimum(across, _JUMP_LENGTH * reach)
     evidence = (concavity + _JUMP * (length - contact)) / length
-    smallness = reach / np.maximum(sizes[small], 1) * contact / (contact + across)
+    smallness = np.minimum(reach, _RIM_REACH) / np.maximum(sizes[small], 1) * contact / (contact + across)
     bar = _LONG_BORDER + _SHORT_BORDER * np.sqrt(reach / length) + _SMALL_REGION * smallness
     fallen = np.flatnonzero((evidence < stage * bar) | ((sizes[small] < SMALLEST_SEGMENT) & (stage == 1)))
     if not len(fallen):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
-from edgel.depth.scoring import near
+from edgel.depth.quantisation import patch_starts
 from edgel.depth.seals import Mask, sealed_cuts
 from edgel.edgels import Floats
 
@@ -19,8 +19,12 @@ Runs = NDArray[np.uint8]
 # The order of the directions in ``Sheet.runs``.
 RIGHT, DOWN, LEFT, UP = range(4)
 # Holes up to this wide, with no jump across them, are dropouts in one surface.
-WIDEST_DROPOUT = 4
+WIDEST_DROPOUT = 12
+# Its two rims may differ by this tangent over its width, and this many σ. More may be a shadow's jump.
+_STEEPEST_DROPOUT, _DROPOUT_SIGMAS = 2.0, 3.0
 _LONGEST_RUN = 254
+# The most that a surface's inverse depth changes, as a share, over one patch of an enlarged frame.
+_STEEPEST_PATCH = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,46 +49,55 @@ class Sheet:
         w, sigma = jumps.inverse.copy(), jumps.inverse_sigma.copy()
         np.copyto(w, np.nan, where=jumps.flying)
         cuts = sealed_cuts(jumps)
-        missing = np.isnan(jumps.inverse)
-        holes = np.flatnonzero(missing & near(~missing, WIDEST_DROPOUT / 2))
-        _fill_dropouts(jumps.inverse, jumps.flying, *cuts, holes, w, sigma)
+        _fill_dropouts(jumps, cuts, w, sigma)
+        for axis, starts in enumerate(patch_starts(jumps.depth.z) or ()):
+            _tilt_patches(w.swapaxes(0, axis), starts)
         runs = np.zeros((4, *w.shape), np.uint8)
         _count_runs(w, *cuts, runs)
         return cls(w, sigma, cuts, runs)
 
 
-@kernel
-def _fill_dropouts(
-    seen: Floats, flying: Mask, cut_right: Mask, cut_down: Mask, holes: NDArray, w: Floats, sigma: Floats
-) -> None:
-    height, width = seen.shape
-    for hole in holes:
-        y, x = hole // width, hole % width
-        narrowest = WIDEST_DROPOUT + 2
-        for down in range(2):
-            right, cut = 1 - down, cut_down if down else cut_right
-            room_before, room_after = (y, height - 1 - y) if down else (x, width - 1 - x)
-            before = after = 1
-            while before <= min(room_before, WIDEST_DROPOUT) and np.isnan(
-                seen[y - before * down, x - before * right]
-            ):
-                before += 1
-            if before > min(room_before, WIDEST_DROPOUT):
-                continue
-            while after <= min(room_after, WIDEST_DROPOUT) and np.isnan(
-                seen[y + after * down, x + after * right]
-            ):
-                after += 1
-            if after > room_after or before + after > WIDEST_DROPOUT + 1:
-                continue
-            first, last = (y - before * down, x - before * right), (y + after * down, x + after * right)
-            if cut[first] or cut[last[0] - down, last[1] - right] or flying[first] or flying[last]:
-                w[y, x] = np.nan
-                break
-            if before + after < narrowest:
-                narrowest = before + after
-                w[y, x] = (after * seen[first] + before * seen[last]) / narrowest
-                sigma[y, x] = sigma[first]
+def _tilt_patches(w: Floats, starts: NDArray) -> None:
+    """Give each band of repeated rows the gentler slope beside it, or its terraces would be creases."""
+    sizes = np.diff(starts, append=len(w))
+    middles = starts + (sizes - 1) / 2
+    slopes = np.diff(w[starts], axis=0) / np.diff(middles)[:, None]
+    slopes = np.pad(np.nan_to_num(slopes, nan=np.inf), ((1, 1), (0, 0)), constant_values=np.inf)
+    gentler = np.where(np.abs(slopes[:-1]) < np.abs(slopes[1:]), slopes[:-1], slopes[1:])
+    # Between two jumps, as on a thin pole, neither is the patch's own.
+    gentler[~(np.abs(gentler) * sizes[:, None] < _STEEPEST_PATCH * w[starts])] = 0
+    w += gentler.repeat(sizes, axis=0) * (np.arange(len(w)) - middles.repeat(sizes))[:, None]
+
+
+def _fill_dropouts(jumps: "Jumps", cuts: tuple[Mask, Mask], w: Floats, sigma: Floats) -> None:
+    """Bridge each narrow hole along its row, or else its column, unless a jump crosses it either way."""
+    seen, missing, width = jumps.inverse.ravel(), np.isnan(jumps.inverse), w.shape[1]
+    parted = []
+    for lines, cut, stride, pitch in ((missing.T, cuts[1], width, 1), (missing, cuts[0], 1, width)):
+        line, start, span = _gaps(lines)
+        first = line * pitch + start * stride
+        last = first + span * stride
+        allowed = _STEEPEST_DROPOUT * span * seen[first] / abs(
+            jumps.camera.fx
+        ) + _DROPOUT_SIGMAS * sigma.take(first)
+        broken = np.abs(seen[last] - seen[first]) > allowed
+        broken |= (
+            cut.take(first) | cut.take(last - stride) | jumps.flying.take(first) | jumps.flying.take(last)
+        )
+        gap, step = np.nonzero(np.arange(1, WIDEST_DROPOUT + 1) < span[:, None])
+        at, share = first[gap] + (step + 1) * stride, (step + 1) / span[gap]
+        w.put(at, (1 - share) * seen[first[gap]] + share * seen[last[gap]])
+        sigma.put(at, sigma.take(first[gap]))
+        parted.append(at[broken[gap]])
+    w.put(np.concatenate(parted), np.nan)
+
+
+def _gaps(missing: Mask) -> tuple[NDArray, NDArray, NDArray]:
+    """Each narrow hole's row, the column of the reading before it, and the distance to the one after."""
+    row, column = np.divmod(np.flatnonzero(missing[:, 1:] != missing[:, :-1]), max(missing.shape[1] - 1, 1))
+    row, column, span, same_row = row[:-1], column[:-1], np.diff(column) + 1, np.diff(row) == 0
+    narrow = same_row & ~missing[row, column] & (span <= WIDEST_DROPOUT + 1)
+    return row[narrow], column[narrow], span[narrow]
 
 
 @kernel
