@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edgel import Camera, EdgelError
+from edgel import Camera, EdgelError, read_depth
 
 # Of the size that an Azure Kinect reports.
 WIDE_LENS = (5.4, 3.5, 7e-5, -1e-4, 0.18, 5.73, 5.3, 0.95)
@@ -38,6 +38,13 @@ def test_beyond_a_fold_rays_stay_finite_but_are_not_covered(terms):
     assert np.isfinite(camera.rays(320, 240)).all()
     assert covered[120, 110:210].all() and not covered[0, 0]
     assert reprojection_error(camera, 320, 240)[covered[::7, ::7]].max() < 0.01
+
+
+def test_a_real_azure_kinect_lens(data):
+    folder = data / "depth/azure_kinect"
+    camera = read_depth(folder / "depth.png", camera=folder / "mkv_calibration.json").camera
+    assert len(camera.distortion) == 8 and camera.covers(640, 576).all()
+    assert reprojection_error(camera, 640, 576).max() < 0.002
 
 
 def test_a_caller_cannot_spoil_the_cached_rays():

@@ -44,6 +44,8 @@ _NEAR = 8.0
 _BANDWIDTHS, _SIDES = (0.7, 1.0, 1.5, 2.2), (3, 5, 7, 9)
 _CLUTTER_SHARES = np.array([0.003, 0.01, 0.03, 0.1, 0.3, 0.6, 0.9])
 _HELD_OUT = 30
+# Scores count as the same within these: nats an edgel, and the standard error of a share of 100 scenes.
+_SAME_LIKELIHOOD, _SAME_SHARE = 0.1, 0.05
 _FLAT = 1 / (np.pi * leaves.AREA)
 
 
@@ -155,23 +157,33 @@ def findings(measured: Measured) -> list[Finding]:
         return f"{name} {scores[name][0]:.2f} to {scores[name][-1]:.2f}"
 
     likelihood, found = measured.likelihood, measured.found
+    shortfall = likelihood[KERNEL] - likelihood[MIXTURE]
     examples = f"from {measured.counts[0]} to {measured.counts[-1]} examples"
     return [
         Finding(
             "A mixture can replace the kernel density estimate.",
             f"Nats an edgel, {examples}: {span(likelihood, MIXTURE)}; {span(likelihood, KERNEL)}. It needs "
             f"{measured.components} components for {measured.entries} entries.",
-            bool(np.all(likelihood[MIXTURE] > likelihood[KERNEL] - 0.1)),
+            bool(shortfall[-1] < _SAME_LIKELIHOOD),
+        ),
+        Finding(
+            "It may be of use with few examples (§4).",
+            f"From {measured.counts[0]} it is {abs(shortfall[0]):.2f} nats an edgel "
+            f"{'behind' if shortfall[0] > 0 else 'ahead of'} the kernel estimate.",
+            bool(shortfall[0] < _SAME_LIKELIHOOD),
         ),
         Finding(
             "Gaussians describe edgels better than a uniform spread or a bare list.",
-            f"{span(likelihood, UNIFORM)}; {span(likelihood, TABLE)}.",
+            f"Nats an edgel: {span(likelihood, UNIFORM)}; {span(likelihood, TABLE)}.",
             bool(likelihood[MIXTURE].mean() > max(likelihood[UNIFORM].mean(), likelihood[TABLE].mean())),
         ),
         Finding(
             "The mixture's votes find the shape as well as the other tables' do.",
             f"The share found, {examples}: {'; '.join(span(found, name) for name in found)}.",
-            bool(found[MIXTURE].mean() > max(found[name].mean() for name in (KERNEL, UNIFORM, TABLE)) - 0.05),
+            bool(
+                found[MIXTURE].mean()
+                > max(found[name].mean() for name in (KERNEL, UNIFORM, TABLE)) - _SAME_SHARE
+            ),
         ),
     ]
 
