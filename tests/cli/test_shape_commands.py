@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
+from edgel import load_model
 from edgel.io.depth import write_depth
 from edgel.io.video import VideoWriter, read_video
 from edgel.samples.parts import PARTS, Pose, scene, table
@@ -167,3 +168,27 @@ def test_depth_is_not_taken_for_a_photograph_in_silence(edgel, model, frame):
     assert "give --depth" in edgel("find", model, "frame.png").err
     assert "give --depth" not in edgel("find", model, "frame.png", "--depth").err
     assert "give --depth" not in edgel("find", model, "*.npz").err
+
+
+def test_a_mask_turns_with_its_photograph(edgel):
+    upright = Image.fromarray(save_scene("scene.png", Pose(100, 90)))
+    mask = Image.fromarray(PART.cover(Pose(100, 90), (320, 240)) > 0.5)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    upright.rotate(90, expand=True).save("phone.png", exif=exif)
+    mask.rotate(90, expand=True).save("mask.png")
+    edgel("learn", "phone.png", "--mask", "mask.png", "--origin", "100,90", "-o", "part.edgel")
+    [match] = edgel("find", "part.edgel", "scene.png", "--json").records
+    assert pose_of(match) == pytest.approx([100, 90, 0, 1], abs=0.1)
+
+
+def test_a_folder_of_masks_gives_the_boxes_however_the_pictures_are_named(edgel):
+    Path("masks").mkdir()
+    for number in range(3):
+        pose = Pose(100 + 40 * number, 120)
+        save_scene(f"images/Part{number}.png", pose, number)
+        Image.fromarray(PART.cover(pose, (320, 240)) > 0.5).save(f"masks/part{number}_mask.png")
+    edgel("learn", "images", "--mask", "masks", "-o", "folder.edgel")
+    edgel("learn", "images/*.png", "--mask", "masks", "-o", "pattern.edgel")
+    assert load_model("folder.edgel").box == load_model("pattern.edgel").box
+    assert load_model("folder.edgel").box[2] < 128

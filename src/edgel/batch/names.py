@@ -1,13 +1,13 @@
 """Output names that neither collide nor overwrite an input."""
 
 import os
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from edgel.batch.inputs import FRAME_SUFFIXES
 from edgel.errors import EdgelError
+from edgel.io.folders import folded
 
 
 def output_names(paths: Sequence[Path]) -> list[str]:
@@ -17,22 +17,22 @@ def output_names(paths: Sequence[Path]) -> list[str]:
     number, tells apart what is left. Case does not count, since on some disks it does not.
     """
     names = [path.stem for path in paths]
-    if len(set(map(_folded, names))) < len(names):
+    if len(set(map(folded, names))) < len(names):
         folders = [os.path.abspath(path.parent) for path in paths]  # noqa: PTH100 (links keep their names)
         root = os.path.commonpath(folders)
         names = [
             str(Path(folder, name).relative_to(root)) for folder, name in zip(folders, names, strict=True)
         ]
-    uses = Counter(map(_folded, names))
+    uses = Counter(map(folded, names))
     taken = {name for name, count in uses.items() if count == 1}
     for index, (path, name) in enumerate(zip(paths, names, strict=True)):
-        if uses[_folded(name)] > 1:
+        if uses[folded(name)] > 1:
             plain, number = f"{name}-{path.suffix[1:]}", 1
             names[index] = plain
-            while _folded(names[index]) in taken:
+            while folded(names[index]) in taken:
                 number += 1
                 names[index] = f"{plain}-{number}"
-            taken.add(_folded(names[index]))
+            taken.add(folded(names[index]))
     return names
 
 
@@ -67,7 +67,3 @@ def _identity(path: Path) -> object:
     except OSError:
         return os.path.realpath(path)
     return status.st_dev, status.st_ino
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()

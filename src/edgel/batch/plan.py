@@ -12,8 +12,7 @@ from edgel.batch.jobs import Job
 from edgel.batch.journal import file_stamp
 from edgel.batch.names import check_outputs, output_names
 from edgel.errors import EdgelError
-from edgel.io.folders import listed
-from edgel.io.photos import IMAGE_SUFFIXES
+from edgel.io.companions import Companions
 
 _FILE_SUFFIXES = FRAME_SUFFIXES | {".ply"}
 
@@ -24,24 +23,6 @@ class Target:
 
     path: Path | None
     suffix: str | None = ".png"
-
-
-class Companions:
-    """The picture that goes with each frame, such as its colours: one file, or a folder of the same names."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.files = listed(path, (*IMAGE_SUFFIXES, ".npy")) if path.is_dir() else [path]
-        self._by_stem: dict[str, list[Path]] = {}
-        for file in self.files:
-            self._by_stem.setdefault(file.stem, []).append(file)
-
-    def of(self, stem: str) -> Path:
-        """The picture for the frame of this name."""
-        files = self._by_stem.get(stem, []) if self._path.is_dir() else self.files
-        if len(files) != 1:
-            raise EdgelError(f"{self._path}: expected one picture named {stem}, and found {len(files)}")
-        return files[0]
 
 
 class Plan:

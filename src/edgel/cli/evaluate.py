@@ -134,9 +134,9 @@ def _score_edges(
     threads: int | None,
 ) -> Scores:
     from edgel.batch.names import check_outputs, output_names
-    from edgel.batch.plan import Companions
     from edgel.depth.jumps import find_jumps
     from edgel.depth.scoring import OUTCOME_COLORS, Score, sweep
+    from edgel.io.companions import Companions
     from edgel.io.photos import write_image
 
     paths, answers = [source.path for source in reader.sources([frames])], Companions(labels)

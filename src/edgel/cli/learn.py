@@ -150,7 +150,10 @@ def _gather(
     chosen = {id(one) for _, one in objects}
     kept = [replace(image, objects=tuple(o for o in image.objects if id(o) in chosen)) for image in labelled]
     files = [*(image.path for image in labelled), *(one.mask_file for _, one in objects)]
-    return _Examples([image.path for image, _ in objects], *load_examples(kept, reader.load), files)
+    pictures, boxes, masks = load_examples(kept, reader.load)
+    # A crop's box says nothing, and without it a mask can say where the object is.
+    telling = [None if b == (0, 0, *p.shape[1::-1]) else b for p, b in zip(pictures, boxes, strict=True)]
+    return _Examples([image.path for image, _ in objects], pictures, telling, masks, files)
 
 
 def _spread(items: list[Any], limit: int | None) -> list[Any]:
@@ -159,14 +162,21 @@ def _spread(items: list[Any], limit: int | None) -> list[Any]:
 
 
 def _masks(place: Path | None, found: _Examples) -> list[Any] | None:
-    from edgel.batch.plan import Companions
-    from edgel.io.photos import read_mask
+    from edgel.io.companions import Companions
+    from edgel.io.labels.pictures import read_mask_of
+    from edgel.io.photos import IMAGE_SUFFIXES, read_mask
 
     if place is None:
         return None
     masks = Companions(place)
     found.files += masks.files
-    return [read_mask(masks.of(path.stem)) for path in found.paths]
+    # Only a photograph can have been turned by EXIF.
+    return [
+        read_mask_of(path, masks.of(path.stem))[0]
+        if path.suffix.lower() in IMAGE_SUFFIXES
+        else read_mask(masks.of(path.stem))
+        for path in found.paths
+    ]
 
 
 def _describe(model: "Model") -> str:

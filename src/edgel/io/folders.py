@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -33,6 +34,11 @@ def listed(folder: Path, suffixes: Collection[str], deep: bool = False) -> list[
     """A folder's visible files with one of ``suffixes``, in natural order; subfolders' too if ``deep``."""
     paths = folder.rglob("*") if deep else folder.iterdir()
     return _chosen((p for p in paths if not any(n[0] == "." for n in p.relative_to(folder).parts)), suffixes)
+
+
+def folded(name: str) -> str:
+    """A name without its letter case, and with accents composed: macOS stores them apart."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def natural_key(path: Path) -> tuple[list[list[str | int]], str]:

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from edgel.atomic import PathLike
 from edgel.errors import EdgelError
-from edgel.io.folders import listed
+from edgel.io.folders import folded, listed
 from edgel.io.guard import naming, reading
 from edgel.io.labels import coco, labelme, pictures, voc, yolo
-from edgel.io.labels.locate import PICTURE_SUFFIXES, Pictures, folded
+from edgel.io.labels.locate import PICTURE_SUFFIXES, Pictures
 from edgel.io.labels.objects import Box, LabelledImage
 from edgel.io.photos import read_image
 

@@ -1,21 +1,15 @@
 """Finds the image that a label file names, after the data set has moved or come from Windows."""
 
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
 from edgel.errors import EdgelError
 from edgel.io.depth import DEPTH_SUFFIXES
-from edgel.io.folders import listed
+from edgel.io.folders import folded, listed
 from edgel.io.photos import IMAGE_SUFFIXES
 
 # Shapes are learned from depth frames too.
 PICTURE_SUFFIXES = frozenset((*IMAGE_SUFFIXES, *DEPTH_SUFFIXES))
-
-
-def folded(name: str) -> str:
-    """A name without its letter case, and with accents composed: macOS stores them apart."""
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 class Pictures:

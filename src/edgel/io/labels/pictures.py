@@ -1,19 +1,18 @@
 """Labels that are only pictures: a folder of crops, or images with masks."""
 
-import re
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgel.errors import EdgelError
-from edgel.io.folders import expand, listed
+from edgel.io.companions import MASK_AFFIX
+from edgel.io.folders import expand, folded, listed
 from edgel.io.guard import naming
-from edgel.io.labels.locate import PICTURE_SUFFIXES, folded
+from edgel.io.labels.locate import PICTURE_SUFFIXES
 from edgel.io.labels.objects import LabelledImage, LabelledObject, bounds, turn_needed
 from edgel.io.orientation import upright
 from edgel.io.photos import image_size, read_mask
-
-_MASK_AFFIX = re.compile(r"^mask[-_. ]|[-_. ](mask|seg|gt|label|png|jpe?g)$")
 
 
 def read_crops(path: Path) -> list[LabelledImage]:
@@ -31,9 +30,7 @@ def read_masked(images: Path, masks: Path) -> list[LabelledImage]:
     mask_files = expand(masks, PICTURE_SUFFIXES)
     if images.is_file() and masks.is_file():
         return [_masked(images, masks)]
-    affixed = {
-        _MASK_AFFIX.sub("", folded(f.stem)): f for f in mask_files if _MASK_AFFIX.search(folded(f.stem))
-    }
+    affixed = {MASK_AFFIX.sub("", folded(f.stem)): f for f in mask_files if MASK_AFFIX.search(folded(f.stem))}
     files = expand(images, PICTURE_SUFFIXES)
     if images.resolve() == masks.resolve():
         files, named = [file for file in files if file not in affixed.values()], affixed
@@ -45,11 +42,16 @@ def read_masked(images: Path, masks: Path) -> list[LabelledImage]:
     return [_masked(file, named[folded(file.stem)]) for file in files]
 
 
-def _masked(image: Path, mask_file: Path) -> LabelledImage:
+def read_mask_of(image: Path, mask_file: Path) -> tuple[NDArray[np.bool_], int]:
+    """An image's mask, upright as the image is, and the EXIF turn that this took."""
     mask = read_mask(mask_file)
     with naming(mask_file):
         orientation = turn_needed(image, (mask.shape[1], mask.shape[0]))
-    mask = upright(mask, orientation)
+    return upright(mask, orientation), orientation
+
+
+def _masked(image: Path, mask_file: Path) -> LabelledImage:
+    mask, orientation = read_mask_of(image, mask_file)
     columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
     if not len(rows):
         return LabelledImage(image)

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from edgel.errors import EdgelError
-from edgel.io.folders import listed
+from edgel.io.folders import folded, listed
 from edgel.io.guard import naming, reading
-from edgel.io.labels.locate import PICTURE_SUFFIXES, by_stem, folded
+from edgel.io.labels.locate import PICTURE_SUFFIXES, by_stem
 from edgel.io.labels.objects import LabelledImage, LabelledObject, bounds, polygon
 from edgel.io.photos import image_size
 from edgel.io.text import cells
