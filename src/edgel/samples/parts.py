@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgel.depth.camera import Camera
 from edgel.depth.image import DepthImage
+from edgel.shape.matches import Matches
 from edgel.shape.silhouette import silhouette
 
 Ring = NDArray[np.float64]
@@ -35,6 +36,11 @@ class Pose:
         turn = self.scale * np.exp(-1j * np.radians(self.angle))
         placed = turn * ((-1 if self.mirrored else 1) * points[:, 0] + 1j * points[:, 1])
         return np.stack([placed.real + self.x, placed.imag + self.y], axis=1)
+
+    def errors(self, matches: Matches) -> NDArray[np.float64]:
+        """(N, 4) how far each match is from this pose, in x, y, angle and scale."""
+        angle = (matches.angle - self.angle + 180) % 360 - 180
+        return np.stack([matches.x - self.x, matches.y - self.y, angle, matches.scale - self.scale], axis=1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,8 @@ _LEAST_NOISE = 1e-3
 _MEDIAN_RESPONSE = 0.6745 * 6
 # Values are rescaled when their range is outside this, so that fourth powers fit a float32.
 _USUAL_RANGE = (1e-4, 1e6)
-_CLIP = 1e8
+# Values are shifted when they lie this many times their range from 0. What is then beyond the clip is no reading.
+_FAR, _CLIP = 50, 1e8
 # Pixels to a band: its planes stay in the cache.
 BAND_PIXELS = 1 << 17
 
@@ -44,6 +45,9 @@ class Pyramid:
         samples = _neighbourhoods(self._image[..., : -1 if self._opaque else None])
         extent = _extent(samples) or _extent(self._image) or 1.0
         self.gain = 1.0 if _USUAL_RANGE[0] < extent < _USUAL_RANGE[1] else 1 / extent
+        # A float32 cannot hold small changes to a large value.
+        level = float(np.append(samples[1, 1][np.isfinite(samples[1, 1])], 0)[0])
+        self._offset = level if abs(level) > _FAR * extent else 0.0
         rounding = 12**-0.5 if self._image.dtype.kind in "ui" and extent > 16 else 0
         self.noise = max(_noise(samples, extent), rounding, _LEAST_NOISE * extent)
 
@@ -90,7 +94,11 @@ class Pyramid:
         if pixels.dtype.kind != "f" and pixels.itemsize <= 2 and not self._opaque:
             return pixels.astype(np.float32, order="C")
         with np.errstate(all="ignore"):
-            scaled = pixels if self.gain == 1 else pixels * np.float64(self.gain)
+            scaled = (
+                pixels
+                if (self.gain, self._offset) == (1, 0)
+                else (pixels - np.float64(self._offset)) * self.gain
+            )
             planes = scaled.astype(np.float32, order="C")
             if self._opaque:
                 planes[:-1] *= (pixels[-1] / self._opaque).astype(np.float32)
@@ -114,14 +122,18 @@ def _checked(image: Any) -> NDArray:
 
 
 def _neighbourhoods(image: NDArray) -> NDArray[np.float64]:
-    """(rows, 3, columns, 3, C) neighbourhoods of a grid of pixels."""
-    rows, columns = (
-        np.clip(np.linspace(1, n - 2, min(n, _SAMPLES)).astype(int)[:, None] + (-1, 0, 1), 0, n - 1)
-        for n in image.shape[:2]
-    )
-    picked = image[rows.ravel()].take(columns.ravel(), axis=1)
+    """(3, 3, rows, columns, C) neighbourhoods of a grid of pixels."""
+    if min(image.shape[:2]) < 3:
+        image = np.pad(image, ((1, 1), (1, 1), (0, 0)), "edge")
+    height, width, channels = image.shape
+    # Odd steps, so that the samples do not all fall alike in a JPEG's blocks or a Bayer pattern.
+    down, across = height // _SAMPLES | 1, width // _SAMPLES | 1
+    shape = (height - 3) // down + 1, (width - 3) // across + 1, channels
+    samples = np.empty((3, 3, *shape))
     with np.errstate(all="ignore"):
-        return picked.astype(np.float64).reshape(len(rows), 3, len(columns), 3, -1)
+        for y, x in np.ndindex(3, 3):
+            samples[y, x] = image[y : height - 2 + y : down, x : width - 2 + x : across]
+    return samples
 
 
 def _extent(values: NDArray) -> float:
@@ -132,8 +144,8 @@ def _extent(values: NDArray) -> float:
 
 def _noise(samples: NDArray[np.float64], extent: float) -> float:
     with np.errstate(all="ignore"):
-        rows = samples[:, 0] - 2 * samples[:, 1] + samples[:, 2]
-        response = np.abs(rows[:, :, 0] - 2 * rows[:, :, 1] + rows[:, :, 2])
+        rows = samples[0] - 2 * samples[1] + samples[2]
+        response = np.abs(rows[0] - 2 * rows[1] + rows[2])
     response = response[np.isfinite(response)]
     if not response.size:
         return 0.0
