@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgel.edgels import Floats
 from edgel.shape.rigid.align import GAP, JACOBIAN, polish
-from edgel.shape.rigid.descent import Candidate, Descent
+from edgel.shape.rigid.descent import SURE, Candidate, Descent
 from edgel.shape.rigid.grid import Grid
 from edgel.shape.rigid.poses import Table
 
@@ -32,12 +32,14 @@ def finish(descent: Descent, found: Sequence[Candidate]) -> tuple[Table, Table, 
     coarsest, _, finest = descent.part.levels(descent.scale)
     poses = np.array([each.pose for each in found])
     # Under blur, the finest level still finds edgels, but the one above it places them better.
-    first = np.minimum([each.level + 1 for each in found], coarsest)
+    first = np.minimum([each.level + (each.merit < SURE) for each in found], coarsest)
     covariance, error = np.empty((len(found), 4, 4)), np.zeros(len(found))
     support, gaining = np.zeros(len(found)), np.zeros(len(found), bool)
     for level in range(first.max(), finest - 1, -1):
         at = np.flatnonzero(gaining | (first == level))
-        fitted, spread, rms, share = descent.on_grids(level, poses[at], partial(_polished, descent, level))
+        if not len(at):
+            continue
+        fitted, spread, rms, share = descent.grids.apply(level, poses[at], partial(_polished, descent, level))
         # Twice as many points are worth errors that are larger by the root of two.
         better = (rms <= np.sqrt(2) * error[at]) & (share >= SUPPORT * support[at])
         gaining[at] = won = better | (first[at] == level)

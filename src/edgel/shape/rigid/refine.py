@@ -12,7 +12,8 @@ from edgel.shape.rigid.lattice import scale_groups
 from edgel.shape.rigid.part import Part
 from edgel.shape.rigid.poses import SCALE, Table
 from edgel.shape.rigid.precision import finish
-from edgel.shape.rigid.symmetry import NEARLY, Symmetry
+from edgel.shape.rigid.symmetry import EQUAL, NEARLY, Symmetry
+from edgel.shape.rigid.windows import Grids
 from edgel.shape.search import Range, Search
 
 # Clutter reaches this score everywhere. Below it, only so many of the best are followed.
@@ -37,16 +38,12 @@ def refine(
     groups = scale_groups(part, source.size, search.scales)
     group = np.searchsorted([high for _, high in groups[:-1]], peaks[:, SCALE])
     spare = 0 if search.min_score >= CLUTTER_SCORE else max(RANKED, 2 * (search.limit or 0))
-    settings = (
-        np.array([turns, search.scales], float),
-        max(search.min_score, CLUTTER_SCORE),
-        spare,
-        search.threads,
-    )
+    bounds, wanted = np.array([turns, search.scales], float), max(search.min_score, CLUTTER_SCORE)
+    grids = Grids(source, part.radius, search.threads)
     homes: dict[Candidate, Descent] = {}
     for number, (low, high) in enumerate(groups):
         if np.any(group == number):
-            descent = Descent(part, source, math.sqrt(low * high), *settings)
+            descent = Descent(part, grids, math.sqrt(low * high), bounds, wanted, spare)
             found = descent.confirm(descent.screen(peaks[group == number]))
             found = _turned(
                 [each for each in found if each.score >= NEARLY * search.min_score], descent, symmetry
@@ -65,5 +62,6 @@ def _turned(found: list[Candidate], descent: Descent, symmetry: Symmetry) -> lis
     """Each object at the best of the poses that a nearly symmetric part could have there."""
     if len(symmetry.motions) == 1 or symmetry.round or not found:
         return found
-    objects = distinct(found, descent.part, descent.source.size, 0)
-    return objects + descent.confirm(np.array([symmetry.best_turned(descent, each) for each in objects]))
+    objects = distinct(found, descent.part, descent.grids.size, 0)
+    turned = descent.confirm(np.array([symmetry.best_turned(descent, each) for each in objects]))
+    return [new if new.merit >= EQUAL * old.merit else old for old, new in zip(objects, turned, strict=True)]

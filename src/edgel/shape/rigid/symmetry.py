@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from edgel.edgels import Edgels
 from edgel.shape.rigid.align import pair, settle
-from edgel.shape.rigid.descent import MARGIN, SCORED_POINTS, Candidate, Descent
+from edgel.shape.rigid.descent import SCORED_POINTS, Candidate, Descent
 from edgel.shape.rigid.evidence import weigh
 from edgel.shape.rigid.grid import Grid
 from edgel.shape.rigid.part import Part
 from edgel.shape.rigid.poses import ANY_TURN, FLIP, TURN, Table, X, Y, arms, middle_turn, nearest_turn
+from edgel.shape.rigid.windows import MARGIN
 
 # From one turn tried to the next, the rim moves by about twice the tolerance.
 TURNS = 180
@@ -71,14 +72,14 @@ class Symmetry:
         """The best fit among the poses like a candidate's; of equals, the nearest to the range's middle."""
         turns, pose = (descent.bounds[0, 0], descent.bounds[0, 1]), found.pose
         if not self.exact.all():
-            poses, fits = descent.score(found.level, _moved(pose, self.motions, turns))
-            pose = poses[np.argmax([each.score for each in fits])]
+            fits = descent.score(found.level, _moved(pose, self.motions, turns))
+            pose = max(fits, key=lambda each: each.score).pose
         if self.exact.sum() == 1:
             return pose
-        poses, fits = descent.score(found.level, _moved(pose, self.motions[self.exact], turns))
-        distance = np.abs(poses[:, TURN] - middle_turn(turns)) + 2 * np.pi * (poses[:, FLIP] < 0)
+        fits = descent.score(found.level, _moved(pose, self.motions[self.exact], turns))
+        poses = np.array([each.pose for each in fits if each.score >= EQUAL * fits[0].score])
         return poses[
-            np.where([each.score >= EQUAL * fits[0].score for each in fits], distance, np.inf).argmin()
+            np.argmin(np.abs(poses[:, TURN] - middle_turn(turns)) + 2 * np.pi * (poses[:, FLIP] < 0))
         ]
 
 
