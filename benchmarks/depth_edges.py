@@ -152,7 +152,7 @@ def _middlebury(folder: Path) -> DepthImage:
     camera = read_camera(folder / "calib.txt")
     disparity = read_depth(folder / "disp0GT.pfm", kind="disparity").z
     assert camera.baseline is not None
-    return DepthImage(camera.baseline * camera.fx / (disparity + camera.disparity_offset), camera, "m")
+    return DepthImage(camera.baseline * camera.fx / (disparity + camera.disparity_offset), camera, 1.0)
 
 
 def _clean_frames() -> str:

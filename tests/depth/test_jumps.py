@@ -127,6 +127,11 @@ def test_a_ramp_among_sharp_edges_is_found():
     assert jumps.flying[:, 131:136].all()
 
 
+def test_the_overshoot_of_bicubic_resizing_is_no_edge():
+    jumps = find_jumps(ndimage.zoom(noisy(np.where(X < 80, 1.0, 2.0)), 3, order=3))
+    assert np.all(jumps.mask.sum(axis=1) == 1)
+
+
 def test_an_outlier_flies_and_draws_no_line():
     z = noisy(np.full(BOX.shape, 2.0))
     z[30, 40], z[70, 90] = 1, 4

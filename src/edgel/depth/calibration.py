@@ -221,7 +221,7 @@ def _clipped_bins(
         octaves = np.float32(levels[index]).view(np.int32) / 2**23 - 127
         row = min(max(int((octaves + _OCTAVES / 2) * _BINS_PER_OCTAVE), 0), bins - 1)
         column = min(
-            max((np.float32(abs(errors[index])).view(np.int32) >> 21) - 4 * 127 + sizes, 0), sizes - 1
+            max(int(np.float32(abs(errors[index])).view(np.int32) >> 21) - 4 * 127 + sizes, 0), sizes - 1
         )
         tally[row, column] += 1
         squares[row, column] += errors[index] * errors[index]

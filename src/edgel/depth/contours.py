@@ -60,7 +60,7 @@ def along_contours(
         senders[:] = -2
         for step in range(count):
             cut = order[step if way > 0 else count - 1 - step]
-            line, slot = np.int64(lines[cut]), np.int64(slots[cut])
+            line, slot = int(lines[cut]), int(slots[cut])
             mine, theirs = np.uint64(line & 1), np.uint64(~line & 1)
             best = f32(0)
             for shift in range(2 * _SHIFT + 1):

@@ -110,7 +110,8 @@ def find_cuts(frame: Frame, tolerance: Tolerance, window: bool, threads: int) ->
     parts = spread(band, bands(len(z), math.ceil(z.size / _BAND_PIXELS)), threads)
     cuts = []
     for axis in range(2):
-        places, odds = (np.concatenate([part[axis][which] for part in parts], axis=-1) for which in range(2))
+        places = np.concatenate([part[axis][0] for part in parts], axis=1)
+        odds = np.concatenate([part[axis][1] for part in parts])
         if window:
             odds = along_contours(places[NEAR], places[FAR], odds, z.shape, axis, weights.alone, joined)
         cuts.append(Cuts(places[NEAR], places[FAR], places[START], places[END], odds))

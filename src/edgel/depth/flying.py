@@ -105,7 +105,7 @@ def _mark_transitions(
     w, sigma, marks = inverse.reshape(-1), noise.reshape(-1), flying.reshape(-1)
     stride = width if axis else 1
     for index in range(len(starts)):
-        start, end = np.int64(starts[index]), np.int64(ends[index])
+        start, end = int(starts[index]), int(ends[index])
         length = (end - start) // stride
         behind = start // width if axis else start % width
         ahead = (height if axis else width) - 1 - behind - length

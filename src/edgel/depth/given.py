@@ -41,7 +41,9 @@ def fitted(model: Noise | str, frame: Frame) -> Noise:
     return model
 
 
-def with_sigma(estimate: Noise, sigma: NoiseLike, frame: Frame) -> tuple[Noise, NDArray | None]:
+def with_sigma(
+    estimate: Noise, sigma: ArrayLike | Callable[[NDArray], ArrayLike], frame: Frame
+) -> tuple[Noise, NDArray | None]:
     """A frame's estimated model with the caller's σ in place of its own, and the (H, W) map if σ is one."""
     depth, values = frame.depth, np.array(estimate.values)
     if len(values) > 1:

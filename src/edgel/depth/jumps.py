@@ -217,7 +217,7 @@ class Jumps:
         sideways, source = (plane.T if axis else plane for plane in (behind, self.occluded))
         sideways[1:] |= source[:-1]
         sideways[:-1] |= source[1:]
-        planes = (marks, self.mask, behind, self.inverse)
+        planes: tuple[NDArray, ...] = (marks, self.mask, behind, self.inverse)
         cut, near, far, w = (plane if axis else plane.T for plane in planes)
         cut[:-1] |= np.where(w[:-1] > w[1:], near[:-1] & far[1:], far[:-1] & near[1:]) & ~(
             near[:-1] & near[1:]

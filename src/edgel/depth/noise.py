@@ -95,13 +95,14 @@ def _published(
     return Noise(tuple(z), tuple(sigmas), tuple(steps), blur, correlation, metric=True)
 
 
+# The laws for σ are quoted at second hand. Blur and correlation are typical of real frames.
 PRESETS = {
     # Nguyen, Izadi and Lovell 2012. Disparity comes in eighths of a pixel; f = 580 px, baseline 75 mm.
-    "kinect1": _published(lambda z: 1.2 + 1.9 * (z - 0.4) ** 2, step=1 / (8 * 580 * 0.075)),
+    "kinect1": _published(lambda z: 1.2 + 1.9 * (z - 0.4) ** 2, step=1 / (8 * 580 * 0.075), correlation=1.2),
     # Fankhauser and others 2015.
-    "kinect2": _published(lambda z: 1.5 - 0.5 * z + 0.3 * z**2),
+    "kinect2": _published(lambda z: 1.5 - 0.5 * z + 0.3 * z**2, correlation=1.0),
     # Between two frames of a still scene: 1.5 mm at 1 m, 2.3 mm at 4 m.
-    "azure_kinect": _published(lambda z: 1.45 + 0.053 * z**2, blur=0.5),
+    "azure_kinect": _published(lambda z: 1.45 + 0.053 * z**2, blur=0.7, correlation=1.3),
     # Ahn and others 2019.
     "d435": _published(lambda z: 1.063 + 0.7278 * z + 3.949 * z**2, blur=0.8, correlation=1.5),
 }

@@ -85,8 +85,8 @@ def patch_starts(z: NDArray[np.float32]) -> Patches | None:
     """If a frame was enlarged by repeating pixels, the first row and the first column of each patch."""
     # Nearly every frame is dismissed by a few lines from its middle.
     y, x = (max(size // 2 - _PROBE, 0) for size in z.shape)
-    rows, columns = z[y : y + _PROBE], np.ascontiguousarray(z[:, x : x + _PROBE])
-    if len(_fresh_lines(rows, 0)) == len(_fresh_lines(columns, 1)) == _PROBE:
+    band, strip = z[y : y + _PROBE], np.ascontiguousarray(z[:, x : x + _PROBE])
+    if len(_fresh_lines(band, 0)) == len(_fresh_lines(strip, 1)) == _PROBE:
         return None
     fresh = [_fresh_lines(z, axis) for axis in range(2)]
     widths = [_patch_width(starts, size) for starts, size in zip(fresh, z.shape, strict=True)]

@@ -89,7 +89,7 @@ def find_transitions(
                         & (later > cliff * here)
                     )
             else:
-                goes_on = False
+                break
             if not goes_on:
                 break
             if (rise > 0) & (abs(stored(at + way) - stored(at)) > top):
@@ -101,7 +101,7 @@ def find_transitions(
 
     places, count = np.empty((6, len(firsts)), np.int32), 0
     for pair in range(len(firsts)):
-        first, gap, behind = np.int64(firsts[pair]), np.int64(gaps[pair]), np.int64(positions[pair])
+        first, gap, behind = int(firsts[pair]), int(gaps[pair]), int(positions[pair])
         second = first + gap * stride
         step, cliff = inverse(second) - inverse(first), _SHEER * measures[pair, 3]
         top = abs(stored(second) - stored(first)) + _TIE * abs(z[first])

@@ -28,6 +28,8 @@ _BENT = f32(4)
 _INCLINE_REACH = 10
 # The tangent of 80°. A steeper incline is other jumps, not a face.
 _STEEPEST_INCLINE = f32(6)
+# Under blur, a step that backs onto one this many times its size is the overshoot of bicubic resizing.
+_RINGING = f32(6)
 # An outlier stands out from all its neighbours by this share of the step.
 _SPIKE = f32(1 / 3)
 
@@ -72,7 +74,7 @@ def lay_windows(
         gap, last = 1, min(room, widest_hole)
         while gap < last and np.isnan(z[at + gap * way]):
             gap += 1
-        return gap > 1 and (inverse(at + gap * way) - inverse(at)) / rise > 1
+        return gap > 1 and bool((inverse(at + gap * way) - inverse(at)) / rise > 1)
 
     def spike(at: int, least: np.float32) -> bool:
         """Whether a pixel is above all its valid neighbours, or below them all, by more than ``least``."""
@@ -98,13 +100,14 @@ def lay_windows(
             return False
         here, bar = inverse(at), _ASKEW * slope
         before, after = inverse(at - across) - here, inverse(at + across) - here
-        return before * after < 0 and max(abs(before), abs(after)) > bar
+        return bool(before * after < 0 and max(abs(before), abs(after)) > bar)
 
+    lobe = 2 * reach.margin + 2
     measures = np.empty((MEASURES, count), np.float32)
     for index in range(count):
-        pair, length = np.uint64(places[PAIR, index]), np.int64(places[LENGTH, index])
-        start, end = np.int64(places[START, index]), np.int64(places[END, index])
-        first, gap = firsts[pair], np.int64(gaps[pair])
+        pair, length = np.uint64(places[PAIR, index]), int(places[LENGTH, index])
+        start, end = int(places[START, index]), int(places[END, index])
+        first, gap = firsts[pair], int(gaps[pair])
         behind = positions[pair] - np.int64(np.uint32(first - start) // np.uint32(stride))
         ahead = size - 1 - behind - length
         low, high = inverse(start), inverse(end)
@@ -121,6 +124,9 @@ def lay_windows(
         at_cut = abs(inverse(places[NEAR, index]) - inverse(places[FAR, index]))
         steepest = max(at_cut, abs(inverse(first + gap * stride) - inverse(first)))
         edge = not (gap == 1 and length > 1 and askew(places[NEAR, index], at_cut))
+        if edge and reach.margin and min(behind, ahead) >= lobe:
+            back, on = low - inverse(start - lobe * stride), inverse(end + lobe * stride) - high
+            edge = not (back / rise < -_RINGING or on / rise < -_RINGING)
         if edge and usual and (before < 2 or after < 2):
             # A step that ends in a hole is judged across that hole, and a lone outlier makes no line.
             least = abs(z[start] - z[end]) * _SPIKE

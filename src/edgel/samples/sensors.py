@@ -173,6 +173,7 @@ def _shadows(steps: NDArray, widest: int, random: np.random.Generator) -> NDArra
         return dark
     field = ndimage.gaussian_filter(random.standard_normal(dark.shape), 25)
     widths = np.clip(widest * (0.6 + 0.3 * field / field.std()), 1, widest)
+    height, width = steps.shape[1:]
     rims = nearer_steps(steps) > 0
     for step, (down, right) in zip(steps, ((0, 1), (1, 0)), strict=True):
         y, x = np.nonzero(np.abs(step) > _SHADOWED_JUMP)
@@ -181,8 +182,8 @@ def _shadows(steps: NDArray, widest: int, random: np.random.Generator) -> NDArra
         left = widths[y, x]
         for distance in range(1, widest + 1):
             behind = (
-                np.clip(y + down * way * distance, 0, dark.shape[0] - 1),
-                np.clip(x + right * way * distance, 0, dark.shape[1] - 1),
+                np.clip(y + down * way * distance, 0, height - 1),
+                np.clip(x + right * way * distance, 0, width - 1),
             )
             left = np.where(rims[behind], 0, left)
             dark[behind[0][left >= distance], behind[1][left >= distance]] = True
@@ -193,7 +194,7 @@ def _holes(steps: NDArray, count: int, random: np.random.Generator) -> NDArray[n
     dark = np.zeros(steps.shape[1:], bool)
     if count:
         clearance = ndimage.distance_transform_edt(~steps.any(axis=0))
-        y, x = np.ogrid[: dark.shape[0], : dark.shape[1]]
+        y, x = np.arange(steps.shape[1])[:, None], np.arange(steps.shape[2])
         for row, column in random.integers(dark.shape, size=(count, 2)):
             radius = min(random.uniform(1, 14), clearance[row, column] - 4)
             dark |= np.hypot(y - row, x - column) < radius
