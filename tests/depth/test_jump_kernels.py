@@ -204,7 +204,7 @@ def test_clipped_bins_ignore_outliers(random):
 
 @pytest.mark.parametrize("width", [0.6, 1.5, 4])
 def test_the_steepest_share_of_a_blurred_step(width):
-    line = ndimage.gaussian_filter(np.where(np.arange(80) < 40, 1.0, 2.0), width)
+    line = ndimage.gaussian_filter(np.where(np.arange(400) < 200, 1.0, 2.0), width)
     (share,) = blur._steepest_shares(f32(line[None]), ZERO, False, 0, f32(0.04))
     assert share == pytest.approx(np.diff(line).max(), rel=0.02)
 

@@ -65,6 +65,21 @@ def test_a_sequence_agrees_with_the_truth(scene):
     assert np.median(noise.sigma(scene.z) / readings[0].sigma) == pytest.approx(1, abs=0.1)
 
 
+def test_a_moving_sequence_is_refused(scene):
+    z = sense(scene, "time_of_flight").depth.z
+    with pytest.raises(EdgelError, match="still scene"):
+        estimate_noise([z[12:, 12:], z[:-12, :-12]])
+
+
+@pytest.mark.parametrize("slope", [0.5, 1, 2])
+def test_a_corner_is_neither_blur_nor_a_jump(slope):
+    y, x = np.mgrid[-60:60, -80:80] / 130
+    z = 1 / (1 + slope * np.abs(x + 0.4 * y)) + np.random.default_rng(0).normal(0, 0.001, x.shape)
+    jumps = find_jumps(z)
+    assert jumps.noise.blur == 0
+    assert not jumps.mask.any()
+
+
 @pytest.mark.parametrize("frames", [[], [np.ones((4, 4)), np.ones((4, 5))], np.zeros((9, 9)), "frame.png"])
 def test_bad_frames_are_refused(frames):
     with pytest.raises(EdgelError):

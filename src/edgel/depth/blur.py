@@ -20,6 +20,10 @@ _QUANTILE = 0.35
 _FEWEST_STEPS = 4
 # A strong step's steepest pixel holds at least one part in this many of the least strong one.
 _BROADEST = 8
+# Its steepest slope is at least this over the frame's longer side: about 72° at a usual field of view.
+_STEEP = 4.0
+# Beyond each end, for at least this many pixels, the mean slope is under this share of the steepest.
+_LEVEL_RUN, _LEVEL = 3, 0.3
 
 
 def estimate_blur(z: NDArray[np.float32], scale: Scale, sigma: float) -> float:
@@ -44,6 +48,7 @@ def _steepest_shares(
     across, along = (1, z.shape[1]) if axis else (z.shape[1], 1)
     pitch, count = max(1, lines // _LINES), 0
     shares, w = np.empty(_LINES * width, np.float32), np.empty(width, np.float32)
+    least = np.float32(max(strong / _BROADEST, _STEEP / max(z.shape)))
     for line in range(pitch // 2, lines, pitch):
         for x in range(width):
             w[x] = flat[np.uint64(line * across + x * along)] + offset
@@ -51,16 +56,20 @@ def _steepest_shares(
             w[x] = np.float32(1) / w[x]
         for x in range(1, width - 2):
             rise = w[x + 1] - w[x]
-            if not abs(rise) * np.float32(_BROADEST) > strong * w[x]:
+            if not abs(rise) > least * w[x]:
                 continue
             low, high = x, x + 1
             while low > max(0, x - _WIDEST) and _TAIL < (w[low] - w[low - 1]) / rise < 1:
                 low -= 1
             while high < min(width - 1, x + _WIDEST) and _TAIL < (w[high + 1] - w[high]) / rise <= 1:
                 high += 1
-            if low == 0 or high == width - 1 or count == len(shares):
+            # Both sides must level off, or this is a face between two creases.
+            run = max(_LEVEL_RUN, (high - low) // 2)
+            if low < run or high + run >= width or count == len(shares):
                 continue
+            level = _LEVEL * run * abs(rise)
             ends = (w[low] - w[low - 1]) / rise <= _TAIL and (w[high + 1] - w[high]) / rise <= _TAIL
+            ends = ends and abs(w[low] - w[low - run]) < level and abs(w[high + run] - w[high]) < level
             if ends and abs(w[high] - w[low]) > strong * max(w[low], w[high]):
                 shares[count] = rise / (w[high] - w[low])
                 count += 1

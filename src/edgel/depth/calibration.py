@@ -130,6 +130,12 @@ def _with_changes(noise: Noise, planes: list[NDArray[np.float32]], scale: Scale)
     at = scale.levels(np.array(noise.values))
     shares = np.exp(np.interp(np.log(at), np.log(knots), np.log(shares)))
     within, between = np.array(noise.sigmas), shares * at / scale.gain
+    change, spread = (np.interp(1, at, sigmas) for sigmas in (between, within))
+    if change > _MOVED * spread:
+        raise EdgelError(
+            f"the frames are not of a still scene: they differ by {change:.3g} where the noise within one is "
+            f"{spread:.3g}; give one frame, or frames from a fixed camera"
+        )
     # What one frame shows beyond the changes is a fixed pattern, or else the scene's own detail: take it
     # for pattern up to the size of the changes. Readings that never change teach nothing more.
     sigmas = np.clip(within, np.minimum(between, _MOVED * within), math.sqrt(2) * between)

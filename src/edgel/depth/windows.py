@@ -29,7 +29,7 @@ _INCLINE_REACH = 10
 # The tangent of 80°. A steeper incline is other jumps, not a face.
 _STEEPEST_INCLINE = f32(6)
 # Under blur, a step that backs onto one this many times its size is the overshoot of bicubic resizing.
-_RINGING = f32(6)
+_RINGING = f32(4)
 # An outlier stands out from all its neighbours by this share of the step.
 _SPIKE = f32(1 / 3)
 
@@ -102,7 +102,7 @@ def lay_windows(
         before, after = inverse(at - across) - here, inverse(at + across) - here
         return bool(before * after < 0 and max(abs(before), abs(after)) > bar)
 
-    lobe = 2 * reach.margin + 2
+    lobe = reach.margin + 2
     measures = np.empty((MEASURES, count), np.float32)
     for index in range(count):
         pair, length = np.uint64(places[PAIR, index]), int(places[LENGTH, index])
@@ -125,8 +125,9 @@ def lay_windows(
         steepest = max(at_cut, abs(inverse(first + gap * stride) - inverse(first)))
         edge = not (gap == 1 and length > 1 and askew(places[NEAR, index], at_cut))
         if edge and reach.margin and min(behind, ahead) >= lobe:
-            back, on = low - inverse(start - lobe * stride), inverse(end + lobe * stride) - high
-            edge = not (back / rise < -_RINGING or on / rise < -_RINGING)
+            # Resizing acts on the stored values, so the lobes are in proportion there.
+            back, on = z[start] - z[start - lobe * stride], z[end + lobe * stride] - z[end]
+            edge = not (back / (z[end] - z[start]) < -_RINGING or on / (z[end] - z[start]) < -_RINGING)
         if edge and usual and (before < 2 or after < 2):
             # A step that ends in a hole is judged across that hole, and a lone outlier makes no line.
             least = abs(z[start] - z[end]) * _SPIKE
