@@ -14,7 +14,7 @@ Labels = NDArray[np.int32]
 Bytes = NDArray[np.uint8]
 
 # A turn under this many τ is no crease, and may seed a patch.
-FLAT = 2.5
+FLAT = 2.2
 # Seeds keep this many pixels clear of jumps and holes, so that none slips through a gap in an outline.
 MARGIN = 2
 # Flat and convex seeds are kept apart: a box's faces are then separate patches, and one leak loses one face.
