@@ -111,16 +111,21 @@ def align_roughly(
 
 
 def align_finely(
-    views: Sequence[View], at: Placements, home: Placements, warp: Warp, background: Background
+    views: Sequence[View],
+    at: Placements,
+    home: Placements,
+    warp: Warp,
+    background: Background,
+    peers: NDArray | float = 1.0,
 ) -> Placements:
-    """Refine the poses continuously, and bend each example towards the others."""
+    """Refine the poses continuously, and bend each example towards the others, weighted by (N, N) ``peers``."""
     count, (width, height) = len(views), warp.size
     precision = warp.precision(
         np.array([BOX_ERROR * width, BOX_ERROR * height, BOX_ERROR, 2 * BOX_ERROR, TURN_ERROR])
     )
     for _ in range(FINE_ROUNDS):
         channels, known = read_all(views, warp.grid, at, warp)
-        templates = background.template(mean_reading(channels, known, 1 - np.eye(count)))
+        templates = background.template(mean_reading(channels, known, peers * (1 - np.eye(count))))
         channels /= contrast(channels, known)[:, None, None, None]
         offsets = at.offsets(home)
         steps = [

@@ -15,8 +15,8 @@ from edgel.shape.deformable.placements import BENDS, SCALE, Placements
 from edgel.shape.deformable.scene import Scene
 from edgel.shape.sobel import PhotoEdgels
 
-# Added to every eigenvalue of the covariance, as a share of the mean one. It stands for the examples' noise.
-RIDGE = 0.6
+# The usual ridge. It stands for the noise in the mean of a few examples.
+RIDGE = 0.3
 # The most that the examples' own pictures count for, against generated clutter.
 OWN_SHARE = 0.7
 # The side of a sampled patch and the longest lag, in cells; and the patches taken from each kind of picture.
@@ -33,18 +33,20 @@ class Background:
     Attributes:
         powers, axes: Eigenvalues (rows, columns // 2 + 1, CHANNELS) and eigenvectors of each frequency.
         variance: Of one channel in one cell.
+        ridge: The share of that variance which is added to every eigenvalue.
     """
 
     grid: Grid
     powers: NDArray[np.float64]
     axes: NDArray[np.complex128]
     variance: float
+    ridge: float
 
     def times(self, values: NDArray, power: float = 1.0, ridge: float | None = None) -> Floats:
         """(..., CHANNELS, rows, columns) values times a power of the covariance, with its ridge added."""
         from scipy import fft
 
-        gains = (self.powers + (RIDGE if ridge is None else ridge) * self.variance) ** power
+        gains = (self.powers + (self.ridge if ridge is None else ridge) * self.variance) ** power
         matrices = ((self.axes * gains[..., None, :]) @ self.axes.conj().swapaxes(2, 3)).astype(np.complex64)
         spectra = fft.rfft2(values.reshape(-1, *values.shape[-3:]).astype(np.float32)).transpose(2, 3, 1, 0)
         return fft.irfft2((matrices @ spectra).transpose(3, 2, 0, 1), values.shape[-2:]).reshape(values.shape)
@@ -84,7 +86,7 @@ def estimate_background(grid: Grid, scenes: Sequence[Scene], scales: NDArray[np.
     tapered = lags[steps[:, None], steps] * np.outer(taper, taper)[..., None, None]
     np.add.at(wrapped, (steps[:, None] % grid.rows, steps % grid.columns), tapered)
     powers, axes = np.linalg.eigh(np.fft.rfft2(wrapped, axes=(0, 1)))
-    return Background(grid, np.maximum(powers, 0), axes, float(np.trace(lags[0, 0])) / CHANNELS)
+    return Background(grid, np.maximum(powers, 0), axes, float(np.trace(lags[0, 0])) / CHANNELS, RIDGE)
 
 
 @lru_cache(maxsize=1)

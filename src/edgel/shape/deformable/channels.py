@@ -14,19 +14,18 @@ from edgel.compiled import kernel
 from edgel.edgels import Floats
 from edgel.shape.deformable.placements import ASPECT, SCALE, TURN, Placements
 from edgel.shape.deformable.scene import Scene
+from edgel.shape.deformable.splat import CHANNELS, splat
 
-# Over half a turn, since a kind may be lighter or darker than what is behind it. Kernels rely on this number.
-CHANNELS = 8
 # A channel's value saturates at this many times its neighbourhood's mean, so no single edge decides a match.
-SATURATION = 3.0
+SATURATION = 1.5
 # The mean of a channel on backgrounds. It is subtracted, so that 0 says nothing either way.
-USUAL = 0.45
+USUAL = 0.34
 # This share of the whole grid's edge strength is added to each neighbourhood's, so plain regions stay quiet.
 FLOOR = 0.2
 # A cell at the border of the image is made up to a whole one, from no less than this share.
 LEAST_KNOWN = 0.3
 # Backgrounds have this mean square per cell, which is assumed of the cells that cannot be seen.
-USUAL_ENERGY = 2.0
+USUAL_ENERGY = 0.9
 
 
 @dataclass(frozen=True)
@@ -90,9 +89,7 @@ class Resolution:
 
 # The whole image votes on the coarse grid, and the peaks are fitted on the fine. Model files depend on both.
 COARSE = Resolution(cells=8, pixels=64, margin=1, blended=False)
-FINE = Resolution(cells=15, pixels=90, margin=2.5, blended=True)
-
-_UNBENT = np.empty((0, 0, 0, 5), np.float32)
+FINE = Resolution(cells=20, pixels=90, margin=2.5, blended=True)
 
 
 def read(
@@ -110,14 +107,7 @@ def read(
     sums, known = collect(scene, grid, at, bends)
     if usable is not None:
         known *= usable
-    _normalise(
-        sums.reshape(len(at), CHANNELS, -1),
-        known.reshape(len(at), -1),
-        grid.columns,
-        FLOOR,
-        SATURATION,
-        USUAL,
-    )
+    _normalise(sums.reshape(len(at), CHANNELS, -1), known.reshape(len(at), -1), grid.columns)
     return sums, known
 
 
@@ -130,19 +120,11 @@ def collect(scene: Scene, grid: Grid, at: Placements, bends: Floats | None = Non
         [at.state[:, :SCALE], grid.cell * at.linear.reshape(-1, 4), at.state[:, [ASPECT, TURN]]]
     )
     frames = np.ascontiguousarray(frames)
-    for index in np.union1d(np.floor(levels), np.ceil(levels)):
+    for index in range(math.floor(levels.min()), math.ceil(levels.max()) + 1):
         # A coarser level has half as many edgels along an edge.
         shares = np.maximum(1 - np.abs(levels - index), 0) * 2 ** (index - levels)
-        level = scene.level(int(index))
-        _splat(
-            level.points,
-            level.starts,
-            level.tiling,
-            frames,
-            shares,
-            _UNBENT if bends is None else bends,
-            sums,
-        )
+        if shares.any():
+            splat(scene.level(index), frames, shares, bends, sums)
     _inside(frames, 2**levels, *scene.size, known)
     return sums, known
 
@@ -157,85 +139,6 @@ def contrast(channels: Floats, known: Floats) -> Floats:
     cells = (known.shape[1] - 2) * (known.shape[2] - 2)
     unseen = cells - known.sum(axis=(1, 2))
     return np.sqrt((np.einsum("nbij,nbij->n", channels, channels) + USUAL_ENERGY * unseen) / cells + 1e-6)
-
-
-@kernel
-def _splat(
-    points: Floats,
-    starts: NDArray,
-    tiling: NDArray,
-    frames: NDArray,
-    shares: NDArray,
-    bends: Floats,
-    sums: Floats,
-) -> None:
-    """Share each edgel among the 8 nearest cells and channels of each frame.
-
-    A frame is x, y, the 2x2 map from cells to pixels, the log aspect and the turn.
-    """
-    _, _, rows, columns = sums.shape
-    one, half, plane, below = np.float32(1), np.float32(0.5), np.uint64(rows * columns), np.uint64(columns)
-    last_u, last_v, right = np.float32(columns - 1), np.float32(rows - 1), np.uint64(1)
-    for n in range(len(frames)):
-        if shares[n] <= 0:
-            continue
-        x, y, a, b, c, d, aspect, turn = frames[n]
-        det = a * d - b * c
-        ux, uy, vx, vy = np.float32(d / det), np.float32(-b / det), np.float32(-c / det), np.float32(a / det)
-        sign, shift = np.float32(1 if det > 0 else -1), np.float32(turn / np.pi % 1)
-        stretch, share = np.float32(-aspect / (2 * np.pi)), np.float32(shares[n])
-        reach_x, reach_y = (abs(a) * columns + abs(b) * rows) / 2, (abs(c) * columns + abs(d) * rows) / 2
-        left, end = _tiles(x - tiling[0], reach_x, tiling[2], starts.shape[1] - 1)
-        top, bottom = _tiles(y - tiling[1], reach_y, tiling[2], starts.shape[0])
-        out, centre_x, centre_y = sums[n].reshape(-1), np.float32(x), np.float32(y)
-        for row in range(top, bottom):
-            run = points[starts[row, left] : starts[row, end]]
-            for i in range(len(run)):
-                dx, dy = run[i, 0] - centre_x, run[i, 1] - centre_y
-                u, v = ux * dx + uy * dy + half * last_u, vx * dx + vy * dy + half * last_v
-                if not (u >= 0 and v >= 0 and u < last_u and v < last_v):
-                    continue
-                t = sign * (run[i, 2] + shift)
-                if len(bends):
-                    j, k = np.uint32(v + half), np.uint32(u + half)
-                    u, v = u - bends[n, j, k, 0], v - bends[n, j, k, 1]
-                    if not (u >= 0 and v >= 0 and u < last_u and v < last_v):
-                        continue
-                    strain = bends[n, j, k, 3] * _sine(t + half * half) + (
-                        bends[n, j, k, 4] + stretch
-                    ) * _sine(t)
-                    t += bends[n, j, k, 2] + strain
-                elif stretch != 0:
-                    t += stretch * _sine(t)
-                t *= np.float32(CHANNELS)
-                floor_t, floor_u, floor_v = np.floor(t), np.floor(u), np.floor(v)
-                channel, cell = np.int64(floor_t), np.uint64(np.int64(floor_v) * columns + np.int64(floor_u))
-                fu, fv, weight = u - floor_u, v - floor_v, share * run[i, 3]
-                upper = weight * (t - floor_t)
-                for at, part in (
-                    (np.uint64(channel & (CHANNELS - 1)) * plane + cell, weight - upper),
-                    (np.uint64((channel + 1) & (CHANNELS - 1)) * plane + cell, upper),
-                ):
-                    out[at] += part * (one - fv) * (one - fu)
-                    out[at + right] += part * (one - fv) * fu
-                    out[at + below] += part * fv * (one - fu)
-                    out[at + below + right] += part * fv * fu
-
-
-@kernel
-def _tiles(centre: float, reach: float, side: float, count: int) -> tuple[int, int]:
-    """The run of tiles that an interval touches: none, if it is not a number."""
-    low, high = (centre - reach) / side, (centre + reach) / side
-    if not (low < count and high >= 0):
-        return 0, 0
-    return int(max(low, 0.0)), int(min(high + 1, count))
-
-
-@kernel
-def _sine(turns: np.float32) -> np.float32:
-    """The sine of 2π times this, as two parabolas. It is within 6%, and only scales a small correction."""
-    phase = turns - np.floor(turns + np.float32(0.5))
-    return np.float32(16) * phase * (np.float32(0.5) - abs(phase))
 
 
 @kernel
@@ -262,9 +165,7 @@ def _inside(frames: NDArray, border: NDArray, width: int, height: int, known: Fl
 
 
 @kernel
-def _normalise(
-    sums: Floats, known: Floats, columns: int, FLOOR: float, SATURATION: float, USUAL: float
-) -> None:
+def _normalise(sums: Floats, known: Floats, columns: int) -> None:
     """Turn (N, CHANNELS, cells) sums into channels: over the mean of 3x3 cells, saturated and centred."""
     cells = known.shape[1]
     strength, local, seen = (

@@ -1,15 +1,18 @@
 """From several examples to a model of their kind."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgel.errors import EdgelError
 from edgel.shape.deformable.align import ROUGH, align_finely, align_roughly
-from edgel.shape.deformable.background import estimate_background
+from edgel.shape.deformable.background import RIDGE, estimate_background
+from edgel.shape.deformable.calibration import half_evidence, threshold
 from edgel.shape.deformable.channels import COARSE, FINE
 from edgel.shape.deformable.evidence import to_score
+from edgel.shape.deformable.grouping import group
 from edgel.shape.deformable.matcher import MAX_ELONGATION, DeformableMatcher
 from edgel.shape.deformable.placements import ASPECT, TURN, X, Y
 from edgel.shape.deformable.strokes import thinned
@@ -19,7 +22,10 @@ from edgel.shape.deformable.warp import Warp
 from edgel.shape.examples import Aligned, Example, Progress
 from edgel.shape.model import Model
 
-FLEXIBILITY = 0.04
+FLEXIBILITY = 0.05
+# Beyond this evidence the examples stand out so well that whitening gains nothing, and it would magnify their
+# differences. The ridge then grows with the 4th power of the evidence, up to this many times.
+PLAIN, MOST_SOFTENING = 12.0, 10.0
 # What is expected of the spread of log aspect and of the turn in radians, and the examples that this is worth.
 USUAL_ASPECT, USUAL_TURN, PRIOR_EXAMPLES = 0.1, 0.06, 3
 # The default search covers this many standard deviations of the turn.
@@ -38,29 +44,27 @@ def learn_kind(
     threads: int,
 ) -> Model:
     """Align the examples, fit their mixture and its scoring weights, and calibrate the threshold."""
-    if prototypes != 1 or latent:
-        raise EdgelError("prototypes and latent variables are not written yet")
-    training = align(examples, mirror, progress, threads)
-    shares = np.ones(len(examples))
-    mixture = training.mixture(shares)
+    groups = group(align(examples, mirror, progress, threads), prototypes, latent)
+    training = groups.training
     progress(0.8)
     size, state = training.warp.size, training.at.state
-    weights = training.weights(mixture, shares)
-    matcher = DeformableMatcher(
-        size, (weights,), _spread(state[:, ASPECT], USUAL_ASPECT), FLEXIBILITY, mirror
-    )
-    evidence = training.held_out_evidence()
+    weights = tuple(map(training.weights, groups.mixtures, groups.shares))
+    evidence = training.held_out_evidence(groups.posterior @ groups.shares)
+    half, aspect_spread = half_evidence(evidence), _spread(state[:, ASPECT], USUAL_ASPECT)
+    matcher = DeformableMatcher(size, weights, groups.family, aspect_spread, FLEXIBILITY, half, mirror)
     turn = float(np.degrees(TURN_RANGE * _spread(state[:, TURN], USUAL_TURN)))
-    return Model(
-        mixtures=(mixture,),
+    model = Model(
+        mixtures=tuple(groups.mixtures),
         matcher=matcher,
         box=(0.0, 0.0, *size),
         origin=((size[0] - 1) / 2, (size[1] - 1) / 2),
         angles=(-turn, turn),
-        min_score=float(to_score(4.5)),
+        min_score=0.0,
         mirror=mirror,
-        examples=_report(training, evidence),
+        examples=_report(training, groups.posterior.argmax(axis=1), evidence, half),
     )
+    progress(0.9)
+    return replace(model, min_score=threshold(model, evidence, half))
 
 
 def align(examples: Sequence[Example], mirror: bool, progress: Progress, threads: int) -> Training:
@@ -82,7 +86,15 @@ def align(examples: Sequence[Example], mirror: bool, progress: Progress, threads
         progress(0.5)
         at = align_finely(views, at, home, warp, fine)
     progress(0.6)
-    return Training(views, at, warp, coarse, fine)
+    return _softened(Training(views, at, warp, coarse, fine))
+
+
+def _softened(training: Training) -> Training:
+    typical = np.median(training.held_out_evidence(np.ones((len(training.views),) * 2)))
+    ridge = RIDGE * float(np.clip((typical / PLAIN) ** 4, 1, MOST_SOFTENING))
+    return replace(
+        training, coarse=replace(training.coarse, ridge=ridge), fine=replace(training.fine, ridge=ridge)
+    )
 
 
 def _spread(values: NDArray[np.float64], usual: float) -> float:
@@ -92,7 +104,9 @@ def _spread(values: NDArray[np.float64], usual: float) -> float:
     )
 
 
-def _report(training: Training, evidence: NDArray[np.float64]) -> tuple[Aligned, ...]:
+def _report(
+    training: Training, prototypes: NDArray[np.intp], evidence: NDArray[np.float64], half: float
+) -> tuple[Aligned, ...]:
     at, poor = training.at, evidence < POOR * np.median(evidence)
     return tuple(
         Aligned(
@@ -102,7 +116,8 @@ def _report(training: Training, evidence: NDArray[np.float64]) -> tuple[Aligned,
             angle=float(np.degrees(at.state[i, TURN])),
             scale=float(at.scale[i]),
             mirrored=bool(at.mirrored[i]),
-            score=float(to_score(evidence[i])),
+            prototype=int(prototypes[i]),
+            score=float(to_score(evidence[i], half)),
             poor=bool(poor[i]),
         )
         for i, edgels in enumerate(training.edgels)

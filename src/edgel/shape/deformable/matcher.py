@@ -13,11 +13,12 @@ from edgel.errors import EdgelError
 from edgel.limits import MAX_SIDE
 from edgel.shape.checks import check_array, check_number
 from edgel.shape.deformable.channels import COARSE, FINE
-from edgel.shape.deformable.evidence import discount, to_evidence, to_score
+from edgel.shape.deformable.evidence import to_evidence, to_score
+from edgel.shape.deformable.family import Family
 from edgel.shape.deformable.outline import trace
 from edgel.shape.deformable.placements import BENDS
 from edgel.shape.deformable.refine import Prototype, Tables, refine
-from edgel.shape.deformable.vote import vote
+from edgel.shape.deformable.vote import SMALLEST, vote
 from edgel.shape.deformable.warp import Warp
 from edgel.shape.deformable.weights import WIDENINGS, render
 from edgel.shape.mixture import Mixture
@@ -30,7 +31,7 @@ MAX_GAUSSIANS = 2000
 # examples' own size if they are smaller; and it ends where the box is this much larger than the image.
 SMALLEST_SIDE, BELOW_EXAMPLES, BEYOND_IMAGE = 40.0, 0.8, 1.2
 # A peak is fitted if it has this much evidence, and this share of what a match needs.
-LEAST_VOTE, VOTE_SHARE = 1.0, 0.6
+LEAST_VOTE, VOTE_SHARE = 1.0, 0.5
 # How far from its peak a fit is expected to lie: as a share of the box, in log scale and in radians.
 _SHIFT_SPREAD, _SCALE_SPREAD, _TURN_SPREAD = 0.2, 0.2, 0.08
 _LARGEST_WEIGHT = 1e4
@@ -56,23 +57,29 @@ class DeformableMatcher:
     Attributes:
         size: The width and height of the mean box, in model pixels.
         weights: One for each mixture.
+        family: What sets the mixtures apart.
         aspect_spread: The standard deviation of the log aspect ratio.
         flexibility: That of the longest bends, as a share of the square root of the box's area.
+        half_evidence: The evidence that scores a half.
         mirror: Whether mirror images vote too.
     """
 
     size: tuple[float, float]
     weights: tuple[Weights, ...]
+    family: Family
     aspect_spread: float
     flexibility: float
+    half_evidence: float
     mirror: bool
 
     def __post_init__(self) -> None:
         for side in self.size:
             check_number("a side of the box", side, 1, MAX_SIDE)
         check_number("the box's length over its breadth", max(self.size) / min(self.size), 1, MAX_ELONGATION)
+        check_number("the size of the family", len(self.family), len(self.weights), len(self.weights))
         check_number("aspect_spread", self.aspect_spread, 1e-3, 1)
         check_number("flexibility", self.flexibility, 0, 0.25)
+        check_number("half_evidence", self.half_evidence, 1, 100)
 
     def check(self, mixtures: Sequence[Mixture]) -> None:
         """Refuse mixtures that these weights do not belong to."""
@@ -87,18 +94,17 @@ class DeformableMatcher:
 
     def default_scales(self, size: tuple[int, int]) -> Range:
         """Every scale at which the shape can be resolved, and fits an image of this width and height."""
-        low = min(SMALLEST_SIDE / math.sqrt(self.size[0] * self.size[1]), BELOW_EXAMPLES)
-        low = max(low, 12 / math.sqrt(self.size[0] * self.size[1]))
+        side = math.sqrt(self.size[0] * self.size[1])
+        low = max(min(SMALLEST_SIDE / side, BELOW_EXAMPLES), 1.2 * SMALLEST / side)
         return low, max(low, BEYOND_IMAGE * min(size[0] / self.size[0], size[1] / self.size[1]))
 
     def vote(self, mixtures: Sequence[Mixture], source: EdgelSource, search: Search) -> Poses:
         """The peaks of the vote, best first."""
         tables = self.tables(mixtures)
-        least = max(LEAST_VOTE, VOTE_SHARE * to_evidence(search.min_score))
+        least = max(LEAST_VOTE, VOTE_SHARE * to_evidence(search.min_score, self.half_evidence))
         templates = [prototype.coarse for prototype in tables.prototypes]
         peaks = vote(source, tables.coarse, self.size, templates, self.mirror, search, least)
-        peaks = replace(peaks, score=to_score(peaks.score * discount(peaks.scale * tables.side)))
-        return peaks[np.argsort(-peaks.score, kind="stable")]
+        return replace(peaks, score=to_score(peaks.score, self.half_evidence))
 
     def refine(self, mixtures: Sequence[Mixture], source: EdgelSource, peaks: Poses, search: Search) -> Fits:
         """Fit and score the best peaks, and keep one fit for each object."""
@@ -122,4 +128,11 @@ def _tables(matcher: DeformableMatcher, mixtures: tuple[Mixture, ...]) -> Tables
             render(mixture, weights.coarse, coarse), fine, warp.gain(fine, precision), outline, bends
         )
 
-    return Tables(coarse, warp, precision, tuple(map(prototype, mixtures, matcher.weights)))
+    return Tables(
+        coarse,
+        warp,
+        precision,
+        tuple(map(prototype, mixtures, matcher.weights)),
+        matcher.family,
+        matcher.half_evidence,
+    )

@@ -105,10 +105,9 @@ def _nearest(
             left, right = int(max(column - span, 0.0)), int(min(column + span + 1, columns))
             wanted, best = np.arctan2(ny, nx) / np.pi, 0.0
             for band in range(int(max(row - span, 0.0)), int(min(row + span + 1, rows))):
-                run = edgels[starts[band, left] : starts[band, right]]
-                for i in range(len(run)):
-                    dx, dy, turn = run[i, 0] - x, run[i, 1] - y, run[i, 2] - wanted
+                for i in range(starts[band, left], starts[band, right]):
+                    dx, dy, turn = edgels[0, i] - x, edgels[1, i] - y, edgels[2, i] - wanted
                     aligned = abs(turn - np.floor(turn + 0.5)) < TURN_TOLERANCE / np.pi
-                    merit = run[i, 3] * (1 - (dx * dx + dy * dy) / reach[n] ** 2) * aligned
+                    merit = edgels[3, i] * (1 - (dx * dx + dy * dy) / reach[n] ** 2) * aligned
                     if merit > best:
-                        best, found[n, p, 0], found[n, p, 1] = merit, run[i, 3], abs(dx * nx + dy * ny)
+                        best, found[n, p, 0], found[n, p, 1] = merit, edgels[3, i], abs(dx * nx + dy * ny)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,12 +45,12 @@ class Placements:
         """The rows of several, in order."""
         return Placements(np.vstack([p.state for p in parts]), np.concatenate([p.mirrored for p in parts]))
 
-    @property
+    @cached_property
     def scale(self) -> NDArray[np.float64]:
         """(N,) image pixels to a model pixel."""
         return np.exp(self.state[:, SCALE])
 
-    @property
+    @cached_property
     def linear(self) -> NDArray[np.float64]:
         """(N, 2, 2) from model offsets to image offsets."""
         turn, aspect = np.degrees(self.state[:, TURN]), np.exp(self.state[:, ASPECT])

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from edgel.edgels import EdgelSource, Floats
 from edgel.shape.deformable.channels import Grid, contrast, read
-from edgel.shape.deformable.evidence import discount, to_evidence, to_score
+from edgel.shape.deformable.evidence import to_evidence, to_score
+from edgel.shape.deformable.family import Family
 from edgel.shape.deformable.outline import POINTS, agreement
 from edgel.shape.deformable.placements import ASPECT, BENDS, SCALE, TURN, Placements, X, Y
+from edgel.shape.deformable.rivals import distinct_fits, distinct_peaks
 from edgel.shape.deformable.scene import Scene
 from edgel.shape.deformable.warp import SHARPNESS, Warp
 from edgel.shape.search import Fits, Poses, Search
@@ -20,11 +22,13 @@ BATCH = 32
 # No background reaches this evidence often, so more objects may follow a batch that holds one.
 CLEAR = 5.0
 # The coarse grid's share of the evidence. It forgives what the bends cannot follow.
-COARSE_SHARE = 0.35
-# Two boxes are one object from this intersection over union: as peaks, and once fitted. A fit with the
-# third share of its area in a better one is a part of it, or the other way round.
-SAME_PEAK, SAME_FIT, CONTAINED = 0.6, 0.4, 0.75
-PASSES = 1
+COARSE_SHARE = 0.3
+# No more peaks than this are fitted.
+MOST_PEAKS = 8192
+# Among fits that overlap, the evidence is weighed by this power of the scale: a leg looks a little like a person.
+WHOLE_FIRST = 0.2
+# From this evidence a fit is surely an object, and is worth a second pass, which ranks look-alikes better.
+SURE = 12.0
 # The fit may move a peak by a few cells, so this much more than the grid is read.
 _LEEWAY = 1.35
 
@@ -55,11 +59,8 @@ class Tables:
     warp: Warp
     precision: NDArray[np.float64]
     prototypes: tuple[Prototype, ...]
-
-    @property
-    def side(self) -> float:
-        """The square root of the box's area."""
-        return float(np.sqrt(np.prod(self.warp.size)))
+    family: Family
+    half: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,47 +91,44 @@ def refine(tables: Tables, source: EdgelSource, peaks: Poses, search: Search) ->
     """Fit the best peaks, and keep one fit for each object."""
     if len(peaks) == 0:
         return _nothing()
-    peaks, least = peaks[np.argsort(-peaks.score, kind="stable")], to_evidence(search.min_score)
+    peaks, least = peaks[np.argsort(-peaks.score, kind="stable")], to_evidence(search.min_score, tables.half)
     starts = Placements.of(peaks)
     width, height = np.maximum(tables.warp.grid.size, tables.coarse.size) * _LEEWAY
     scene = Scene(source, starts.window((width, height)))
     parts = []
-    for batch in _batches(_distinct(starts, tables.warp.size, SAME_PEAK, np.inf)):
-        parts.append(fit(tables, scene, starts[batch], peaks.prototype[batch], search))
+    for batch in _batches(starts, tables.warp.size):
+        parts.append(fit(tables, scene, starts[batch], starts[batch], peaks.prototype[batch], search))
         enough = search.limit is None or len(parts) * BATCH >= 2 * search.limit
         if enough and np.sum(parts[-1].evidence >= (min(least, CLEAR) or CLEAR)) < BATCH // 4:
             break
-    fitted = Fitted.join(parts)
-    wanted = np.flatnonzero(to_score(fitted.evidence) >= search.min_score)
-    fitted = fitted[wanted[np.argsort(-fitted.evidence[wanted], kind="stable")]]
-    kept = np.fromiter(_distinct(fitted.at, tables.warp.size, SAME_FIT, CONTAINED), np.int64)
-    return _report(tables, scene, fitted[kept]) if len(kept) else _nothing()
+    fitted = _polished(tables, scene, Fitted.join(parts), search)
+    fitted = fitted[np.argsort(-fitted.evidence * fitted.at.scale**WHOLE_FIRST, kind="stable")]
+    kept, own = distinct_fits(fitted.at, tables.warp.size, fitted.evidence)
+    fitted = replace(fitted[kept], evidence=own)[to_score(own, tables.half) >= search.min_score]
+    return _report(tables, scene, fitted) if len(fitted.evidence) else _nothing()
 
 
 def fit(
-    tables: Tables, scene: Scene, starts: Placements, prototype: NDArray[np.int64], search: Search
+    tables: Tables,
+    scene: Scene,
+    at: Placements,
+    home: Placements,
+    prototype: NDArray[np.int64],
+    search: Search,
 ) -> Fitted:
-    """Move N placements to where their prototypes fit, within a search's scales and angles."""
-    warp, at = tables.warp, starts
+    """Move N placements to where their prototypes fit, near ``home`` and within a search's scales and angles."""
+    warp = tables.warp
     # The fit needs less detail than the score, and a coarser level has a quarter of the edgels.
     grid = replace(warp.grid, spacing=warp.grid.spacing * 1.4, blended=False)
-    for _ in range(PASSES):
-        channels, known = read(scene, grid, at, warp.fields(at))
-        channels /= contrast(channels, known)[:, None, None, None]
-        offsets, results = at.offsets(starts), []
-        for index in np.unique(prototype):
-            own, each = np.flatnonzero(prototype == index), tables.prototypes[index]
-            results.append(
-                (own, *warp.step(channels[own], each.fine, each.gain, tables.precision, offsets[own]))
-            )
-        order, steps, stiffness = (np.concatenate(arrays) for arrays in zip(*results, strict=True))
-        steps, stiffness = steps[np.argsort(order)], stiffness[np.argsort(order)]
-        at = at.moved(steps)
-        at.state[:, SCALE] = np.clip(at.state[:, SCALE], *np.log(search.scales))
-        if search.angles[1] - search.angles[0] < 360:
-            middle = np.radians(sum(search.angles) / 2)
-            turn = (at.state[:, TURN] - middle + np.pi) % (2 * np.pi) - np.pi + middle
-            at.state[:, TURN] = np.clip(turn, *np.radians(search.angles))
+    channels, known = read(scene, grid, at, warp.fields(at))
+    channels /= contrast(channels, known)[:, None, None, None]
+    offsets, results = at.offsets(home), []
+    for index in np.unique(prototype):
+        own, each = np.flatnonzero(prototype == index), tables.prototypes[index]
+        results.append((own, *warp.step(channels[own], each.fine, each.gain, tables.precision, offsets[own])))
+    order, steps, stiffness = (np.concatenate(arrays) for arrays in zip(*results, strict=True))
+    steps, stiffness = steps[np.argsort(order)], stiffness[np.argsort(order)]
+    at = _confined(at.moved(steps), search)
     return Fitted(at.state, at.mirrored, prototype, evidence(tables, scene, at, prototype), stiffness)
 
 
@@ -145,43 +143,38 @@ def evidence(
     coarse = _correlation(np.array([p.coarse for p in chosen]), *read(scene, tables.coarse, at.unbent()))
     strain = tables.precision[ASPECT] * at.state[:, ASPECT] ** 2 + np.sum(at.state[:, BENDS:] ** 2, axis=1)
     both = fine + COARSE_SHARE * (coarse - fine)
-    return both * discount(at.scale * tables.side) - strain / (2 * SHARPNESS)
+    return both - strain / (2 * SHARPNESS)
+
+
+def _polished(tables: Tables, scene: Scene, fitted: Fitted, search: Search) -> Fitted:
+    """The fits, and a second pass over the sure ones. The better of the two will suppress the other."""
+    sure = fitted[fitted.evidence >= SURE]
+    if len(sure.evidence) == 0:
+        return fitted
+    home = sure.at.unbent().state * (np.arange(BENDS) != ASPECT)
+    return Fitted.join(
+        [fitted, fit(tables, scene, sure.at, Placements(home, sure.mirrored), sure.prototype, search)]
+    )
+
+
+def _confined(at: Placements, search: Search) -> Placements:
+    state, middle = at.state.copy(), np.radians(sum(search.angles) / 2)
+    state[:, SCALE] = np.clip(state[:, SCALE], *np.log(search.scales))
+    turn = (state[:, TURN] - middle + np.pi) % (2 * np.pi) - np.pi + middle
+    state[:, TURN] = np.clip(turn, *np.radians(search.angles))
+    return Placements(state, at.mirrored)
 
 
 def _correlation(templates: Floats, channels: Floats, known: Floats) -> NDArray[np.float64]:
     return np.einsum("nbij,nbij->n", templates, channels).astype(float) / contrast(channels, known)
 
 
-def _distinct(at: Placements, size: tuple[float, float], same: float, contained: float) -> Iterator[int]:
-    """The ranked placements that are not one object with a better one, found as they are asked for.
-
-    Boxes are compared in the better one's frame, so that long shapes may lie side by side at any angle.
-    """
-    half = at.scale[:, None] * np.exp(np.outer(at.state[:, ASPECT], (0.5, -0.5))) * size / 2
-    (wide, tall), (x, y), turn = half.T, at.state[:, :SCALE].T, at.state[:, TURN]
-    area, alive, start = 4 * wide * tall, np.ones(len(at) + 1, bool), 0
-    while (best := start + int(alive[start:].argmax())) < len(at):
-        yield best
-        start, cos, sin = best + 1, np.cos(turn[best]), np.sin(turn[best])
-        dx, dy = x[start:] - x[best], y[start:] - y[best]
-        near = np.flatnonzero(
-            np.abs(dx) + np.abs(dy) < 1.5 * (half[best].sum() + wide[start:] + tall[start:])
-        )
-        dx, dy, near = dx[near], dy[near], near + start
-        # Another box is taken to lie along this one, or across it.
-        crossed = np.abs(np.sin(turn[near] - turn[best])) > 0.7
-        other = np.where(crossed[:, None], half[near, ::-1], half[near])
-        apart = np.abs(np.stack([cos * dx - sin * dy, sin * dx + cos * dy], axis=1))
-        shared = np.clip(half[best] + other - apart, 0, 2 * np.minimum(half[best], other)).prod(axis=1)
-        limit = np.minimum(
-            same * (area[best] + area[near] - shared), contained * np.minimum(area[best], area[near])
-        )
-        alive[near[shared > limit]] = False
-
-
-def _batches(indices: Iterator[int]) -> Iterator[list[int]]:
-    while batch := [index for _, index in zip(range(BATCH), indices, strict=False)]:
-        yield batch
+def _batches(starts: Placements, size: tuple[float, float]) -> Iterator[NDArray[np.int64]]:
+    """The distinct peaks, best first. Most searches stop early, so they are sought a growing number at a time."""
+    done = 0
+    while done < MOST_PEAKS and len(rest := distinct_peaks(starts, size, 2 * done + BATCH)[done:]):
+        yield from (rest[first : first + BATCH] for first in range(0, len(rest), BATCH))
+        done += len(rest)
 
 
 def _report(tables: Tables, scene: Scene, fitted: Fitted) -> Fits:
@@ -200,21 +193,30 @@ def _report(tables: Tables, scene: Scene, fitted: Fitted) -> Fits:
     covariance = (
         jacobian @ tables.warp.covariance(fitted.stiffness, tables.precision) @ jacobian.transpose(0, 2, 1)
     )
-    return Fits(
+    fits = Fits(
         x=state[:, X],
         y=state[:, Y],
         angle=np.degrees(state[:, TURN]),
         scale=at.scale,
         mirrored=at.mirrored,
         prototype=fitted.prototype,
-        score=to_score(fitted.evidence),
+        score=to_score(fitted.evidence, tables.half),
         aspect=np.exp(state[:, ASPECT]),
         covariance=covariance,
         coverage=coverage,
         error=error,
-        latent=np.empty((len(at), 0)),
+        latent=_latent(tables, scene, at),
         outline=points,
     )
+    return tables.family.boxed(fits)
+
+
+def _latent(tables: Tables, scene: Scene, at: Placements) -> NDArray[np.float64]:
+    if not tables.family.dimensions:
+        return np.empty((len(at), 0))
+    # Unbent, or the bends would have taken up the very change that the latent variable is to report.
+    channels, _ = read(scene, tables.warp.grid, at.unbent())
+    return tables.family.best_latent(np.array([each.fine for each in tables.prototypes]), channels)
 
 
 def _nothing() -> Fits:

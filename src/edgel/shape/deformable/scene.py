@@ -20,7 +20,8 @@ class Level:
     """One level's edgels, tile by tile.
 
     Attributes:
-        points: (N, 4) x, y, orientation as a share of π from 0 to 1, and weight.
+        points: (4, N) x, y, orientation as a share of π from 0 to 1, and weight. Those that lie in
+            no tile come last.
         starts: (rows, columns + 1) where each tile's points begin, and where each row's end.
         tiling: (3,) left, top and the side of a tile, in pixels of the image.
     """
@@ -51,13 +52,13 @@ class Scene:
         if level not in self._levels:
             edgels, (left, top, right, bottom), side = self.edgels(level), self.window, TILE * 2.0**level
             rows, columns = (max(math.ceil(span / side), 1) for span in (bottom - top, right - left))
-            points, starts = np.empty((len(edgels), 4), np.float32), np.zeros((rows, columns + 1), np.int64)
+            points, starts = np.empty((4, len(edgels)), np.float32), np.zeros((rows, columns + 1), np.int64)
             tiling = np.array([left, top, side], float)
             arrays = (
                 np.require(a, requirements="W") for a in (edgels.x, edgels.y, edgels.angle, edgels.weight)
             )
             _sort(*arrays, tiling, points, starts)
-            self._levels[level] = Level(points[: starts[-1, -1]], starts, tiling)
+            self._levels[level] = Level(points, starts, tiling)
         return self._levels[level]
 
 
@@ -84,5 +85,5 @@ def _sort(
     for i in range(len(x)):
         at, turns = counts[tile[i]], angle[i] * np.float32(1 / np.pi)
         counts[tile[i]] += 1
-        points[at, 0], points[at, 1] = x[i], y[i]
-        points[at, 2], points[at, 3] = turns - np.floor(turns), weight[i]
+        points[0, at], points[1, at] = x[i], y[i]
+        points[2, at], points[3, at] = turns - np.floor(turns), weight[i]

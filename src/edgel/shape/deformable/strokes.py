@@ -29,8 +29,8 @@ _TRIAL_ROUNDS, _ROUNDS = 5, 15
 def aligned_edgels(view: View, at: Placements, warp: Warp) -> Edgels:
     """One example's edgels in the model's frame, unbent. Each weighs what it adds to the channels."""
     grid, linear, bends = warp.grid, at.linear[0], warp.fields(at)
-    level = grid.level(at.scale)[0]
-    x, y, turns, weight = view.level(round(level)).points.T
+    level = view.level(round(grid.level(at.scale)[0]))
+    x, y, turns, weight = level.points[:, : level.starts[-1, -1]]
     points = (np.stack([x, y], axis=1) - at.state[0, :SCALE]) @ np.linalg.inv(linear).T
     normals = np.stack([np.cos(np.pi * turns), np.sin(np.pi * turns)], axis=1) @ linear
     angle = np.arctan2(normals[:, 1], normals[:, 0])

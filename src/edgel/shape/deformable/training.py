@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from edgel.edgels import Edgels, Floats
 from edgel.shape.deformable.background import Background
 from edgel.shape.deformable.channels import contrast
-from edgel.shape.deformable.evidence import discount
 from edgel.shape.deformable.matcher import Weights
 from edgel.shape.deformable.placements import ASPECT, Placements
 from edgel.shape.deformable.strokes import aligned_edgels, choose_counts, fit_strokes, pooled, shape_edgels
@@ -74,10 +73,11 @@ class Training:
             solve_weights(mixture, mean_reading(*self.fine_readings, shares), self.fine),
         )
 
-    def held_out_evidence(self) -> NDArray[np.float64]:
-        """(N,) each example's evidence under the mean of the others. A lone example is judged by itself."""
+    def held_out_evidence(self, peers: NDArray[np.floating]) -> NDArray[np.float64]:
+        """(N,) each example's evidence under the mean of its (N, N) peers. A lone example is judged by itself."""
         count = len(self.views)
         channels, known = self.fine_readings
-        templates = self.fine.template(mean_reading(channels, known, 1 - np.eye(count) * (count > 1)))
-        correlation = np.einsum("nbij,nbij->n", templates, channels) / contrast(channels, known)
-        return correlation * discount(self.at.scale * np.sqrt(np.prod(self.warp.size)))
+        templates = self.fine.template(
+            mean_reading(channels, known, peers * (1 - np.eye(count) * (count > 1)))
+        )
+        return np.einsum("nbij,nbij->n", templates, channels).astype(float) / contrast(channels, known)

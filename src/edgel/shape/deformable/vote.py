@@ -202,15 +202,13 @@ def _correlate(channels: Floats, columns: int, template: Floats, votes: Floats) 
 
 
 @kernel
-def _contrasts(
-    channels: Floats, known: Floats, tall: int, wide: int, USUAL_ENERGY: float, out: Floats
-) -> None:
+def _contrasts(channels: Floats, known: Floats, tall: int, wide: int, unseen: float, out: Floats) -> None:
     rows, columns = known.shape
     energy, band = np.empty((rows, columns), np.float32), np.empty(columns, np.float32)
     for row in range(rows):
         line, share = energy[row], known[row]
         for i in range(columns):
-            line[i] = np.float32(USUAL_ENERGY) * (np.float32(1) - share[i])
+            line[i] = np.float32(unseen) * (np.float32(1) - share[i])
         for channel in range(CHANNELS):
             values = channels[channel, row]
             for i in range(columns):
