@@ -66,7 +66,7 @@ class Part:
 
     def points(self) -> Ring:
         """(N, 2) offsets of the pixels that the part fills."""
-        return np.argwhere(self.picture(1, 0))[:, ::-1] - (self.side - 1) / 2
+        return np.argwhere(self.picture(1, 0))[:, ::-1].astype(float) - (self.side - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ def _arc(x: float, y: float, radius: float, start: float = 0, stop: float = 354)
 
 
 def _ring(*pieces: ArrayLike) -> Ring:
-    return np.vstack(pieces).astype(float)  # type: ignore[arg-type]
+    return np.vstack(pieces).astype(float)
 
 
 def gear(teeth: int, keyway: bool = True) -> Part:

@@ -22,7 +22,7 @@ _LEAST_NOISE = 1e-3
 _MEDIAN_RESPONSE = 0.6745 * 6
 # Values are rescaled when their range is outside this, so that fourth powers fit a float32.
 _USUAL_RANGE = (1e-4, 1e6)
-# Values are shifted when they lie this many times their range from 0. What is then beyond the clip is no reading.
+# Values are shifted when they lie this many times their range from 0. One beyond the clip is no reading.
 _FAR, _CLIP = 50, 1e8
 # Pixels to a band: its planes stay in the cache.
 BAND_PIXELS = 1 << 17

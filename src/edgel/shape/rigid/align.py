@@ -13,8 +13,8 @@ from edgel.shape.rigid.part import NORMAL_X, NORMAL_Y, POINT_X, POINT_Y, STRENGT
 from edgel.shape.rigid.poses import FLIP, SCALE, SIGN, TURN, Table, X, Y
 
 # The rows of a table of pairs. For each point: the distance to its edgel; how well their angles agree, from 0
-# to 1, and negative if the edge is reversed; the edgel's salience and sigma; whether the point is in the image;
-# and, in four rows, the distance's derivatives by x, y, turn and log scale.
+# to 1, and negative if the edge is reversed; the edgel's salience and sigma; whether the point is in the
+# image; and, in four rows, the distance's derivatives by x, y, turn and log scale.
 GAP, AGREEMENT, PAIR_SALIENCE, PAIR_SIGMA, VISIBLE, JACOBIAN = range(6)
 PAIR_ROWS = JACOBIAN + 4
 # The cosine of the largest angle between a point and its edgel: 35°.
@@ -27,7 +27,7 @@ MIXED_COST = 0.4
 LEAST_SIGMA = 0.03
 # Tukey's biweight ends at this many standard deviations, and at this many pixels at most.
 TUKEY, WIDEST = 4.685, 1.5
-# The least that the gaps are taken to spread, as a share of what their edgels' noise predicts.
+# The biweight never narrows below this spread of the gaps, as a share of what their noise predicts.
 LEAST_SPREAD = 0.3
 # Levenberg's damping, as a share of the whole information, in rough and in exact fits.
 ROUGH_DAMPING, EXACT_DAMPING = 5e-3, 1e-4

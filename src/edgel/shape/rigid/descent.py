@@ -145,8 +145,12 @@ class Descent:
             + 1j * poses[:, 1:2]
             + arms(poses[:, None], points[:, POINT_X] + 1j * points[:, POINT_Y])
         )
-        rows = zip(poses, score.tolist(), score.tolist(), coverage.tolist(), places, seen > 0.5, strict=True)
-        return [Candidate(pose, level, *worth, place[sure]) for pose, *worth, place, sure in rows]
+        return [
+            Candidate(pose, level, worth, worth, share, place[sure])
+            for pose, worth, share, place, sure in zip(
+                poses, score, coverage, places, seen > 0.5, strict=True
+            )
+        ]
 
     def _restarted(self, level: int, poses: Table) -> Table:
         """The best of several second fits of each pose."""

@@ -11,7 +11,7 @@ from edgel.shape.rigid.poses import FLIP, SCALE, TURN, Table, X, Y
 
 # A fit that has this share of its edges from one better fit is the same object.
 SAME_EDGES = 0.45
-# One that has this share from several is made of their pieces, unless it is as good as they: parts that touch.
+# One with this share from several is made of their pieces, unless it is as good as they: parts that touch.
 BORROWED_EDGES, AS_GOOD = 0.5, 0.9
 # What a borrowed edge takes from a doubtful fit's claim to be a match.
 BORROWED_COST = 0.5
@@ -28,6 +28,7 @@ def distinct(
     candidates: Sequence[Candidate], part: Part, size: tuple[int, int], min_score: float
 ) -> list[Candidate]:
     """The candidates that better ones do not explain, best first."""
+    # Ranked mostly by the finest level, at which poses of one object differ most.
     ranked = sorted(
         candidates,
         key=lambda each: -(each.score + 2 * each.merit) * (MIRROR_HANDICAP if each.pose[FLIP] < 0 else 1),

@@ -40,7 +40,7 @@ def learn_part(example: Example, mirror: bool) -> Model:
 
 
 def _mixture(contour: Edgels, step: int, area: float) -> Mixture:
-    """Strokes as wide as the level's edges. A curve ends one by leaving its bin, and the prior cuts up a line."""
+    """Strokes as wide as the level's edges. A curve ends one by leaving its bin; the prior cuts a line."""
     prior = Prior(ALONG * step, ACROSS * step)
     start = seed_mixture(contour, BINS, 2 * np.pi, area, prior, components=len(contour))
     return fit_mixture(contour, start, prior, ROUNDS)

@@ -1,6 +1,5 @@
 """The search for a rigid part."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -19,12 +19,13 @@ CELLS_IN_RADIUS, MOST_CELLS_IN_RADIUS, USUAL_RADIUS = 12.0, 20.0, 100.0
 CELLS_ACROSS = 2.5
 # An edge counts within this distance of the part's: in pixels, or as a share of its radius if that is more.
 TOLERANCE, RELATIVE_TOLERANCE = 1.0, 0.02
-# A part with this radius in the pixels of a level gains little from finer ones, which cost four times as much.
+# A level on which a part would have a larger radius than this, in its pixels, adds time and little else.
 AMPLE_RADIUS = 320.0
 # Blur moves an edge by half its curvature times the blur's variance, which is in doubt by about twice this.
 BLUR_DOUBT = 0.3
 # Clutter is full of straight edges, so points within this share of the radius of a bend count for more.
 BEND_REACH, BEND_BONUS = 0.07, 1.5
+# The directions in which a part's convex outline is measured.
 COMPASS = np.exp(2j * np.pi * np.arange(16) / 16)
 
 # A row of a table of points: position and unit normal; contrast, from 0 to 1; that with the bonus for a bend;

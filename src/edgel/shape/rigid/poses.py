@@ -1,7 +1,7 @@
 """Poses as the kernels hold them: rows of x, y, turn, scale, flip and sign.
 
-``x, y`` place the part's pivot. The turn is in radians from x towards y, so it is clockwise on screen. The flip
-is -1 for a mirror image. The sign says which way round edges are taken: 1 as in the example, -1 reversed, 0
+``x, y`` place the part's pivot. The turn is in radians from x towards y, so clockwise on screen. The flip is
+-1 for a mirror image. The sign says which way round edges are taken: 1 as in the example, -1 reversed, 0
 either way, and between those a preference.
 """
 

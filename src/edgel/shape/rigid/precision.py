@@ -14,7 +14,7 @@ from edgel.shape.rigid.poses import Table
 
 # A finer level must find edgels for this share as many of its points, or it sees only noise.
 SUPPORT = 0.5
-# Neighbouring edgels share pixels, and a whole side may share one error. These are the two lengths, in points,
+# Neighbouring edgels share pixels, and a whole side may share one error. These are the two lengths in points,
 # and what the scatter over each counts for. The biweight and the fit itself hide much of it, so the factors
 # were set on scenes with known poses.
 SHORT_RUN, LONG_RUN, SHORT_FACTOR, LONG_FACTOR = 6, 100, 1.3, 2.0

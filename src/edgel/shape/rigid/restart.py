@@ -19,8 +19,8 @@ APART, TOGETHER = np.array([2.8, 2.0, 1.2]), np.array([1.0])
 def restart(points: Floats, grid: Grid, poses: Table, bounds: Table, nudge: Table) -> Table:
     """The most promising of several fits from each pose.
 
-    A cover's rim pulls at one side of a part, so each side is fitted alone. The far side of a line has the other
-    sign, so starts a ``nudge`` away in x, y and scale are fitted with a preference for each sign.
+    A cover's rim pulls at one side of a part, so each side is fitted alone. The far side of a line has the
+    other sign, so starts a ``nudge`` away in x, y and scale are fitted with a preference for each sign.
     """
     along = ((points[:, POINT_X] - 1j * points[:, POINT_Y]) * SIDES[:, None]).real
     halves = np.argsort(along, axis=1)[:, : len(points) // 2]

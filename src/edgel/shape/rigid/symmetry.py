@@ -58,7 +58,7 @@ class Symmetry:
             kept = np.sort(np.unique(steps, return_index=True)[1])
             kept = kept[coverage[kept] >= NEARLY * coverage[0]]
             poses, astray = poses[kept], seen[kept] < 0.5 * seen[0]
-        marked = sliding_window_view(astray, FEATURE, axis=1).all(axis=2).any(axis=1)
+        marked = np.any(np.all(sliding_window_view(astray, FEATURE, axis=1), axis=2), axis=1)
         poses[:, :2] -= x, y
         poses[0, :3] = 0
         return cls(poses, ~marked & (astray.mean(axis=1) < ASTRAY))

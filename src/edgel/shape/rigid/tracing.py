@@ -21,7 +21,7 @@ from edgel.shape.rigid.part import (
 
 # An edge under this share of the example's strong edges is texture or shading, which does not repeat.
 FAINTEST = 0.25
-# A fine level of a soft picture holds only noise, so strong is at least this share of the next levels' strong.
+# A fine level of a soft picture holds only noise, so its strong is at least this share of the next levels'.
 SHARPNESS = 0.6
 # A curve whose angles are less certain than this, in radians, may be noise.
 NOISIEST = 0.25
@@ -84,7 +84,8 @@ def _wanted(example: Example, level: int) -> Edgels:
     edgels, mask, ignore = example.source.edgels(level, window), example.mask, example.ignore
     edgels = edgels[(edgels.weight > 0) & (edgels.sigma < 1.5 * NOISIEST)]
     if mask is not None and np.r_[mask[0], mask[-1], mask[:, 0], mask[:, -1]].mean() >= CUT_OUT:
-        mask, ignore = None, ~mask if ignore is None else ignore | ~mask
+        ignore = ~mask if ignore is None else ignore | ~mask
+        mask = None
     if mask is not None:
         edgels = edgels[_touches(mask, edgels, rim)]
     # An edgel is made from the pixels up to a step and a half across it.

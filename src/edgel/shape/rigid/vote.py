@@ -25,7 +25,7 @@ TAPS = 64
 SCALE_BITS = 4
 # Peaks under this share of a full vote are dropped. Of the rest, one goes on for this many cells.
 WEAKEST_PEAK, CELLS_PER_PEAK, FEWEST_PEAKS = 0.12, 60, 12
-# What each better peak in its block takes from a peak's rank, so that a strong part cannot crowd out a faint one.
+# What each better peak in its block takes from a peak, so that a strong part cannot crowd out a faint one.
 RIVAL_COST = 0.04
 # Cells to a side of a tile, which bounds the memory, and to a run, whose sums stay in the first cache.
 TILE, RUN = 320, 2048

@@ -28,7 +28,7 @@ class Grids:
         self._kept: list[tuple[int, Window, Grid]] = []
 
     def apply(self, level: int, poses: Table, work: Work) -> Sequence[NDArray]:
-        """The arrays that ``work`` gives for some poses: on one grid, or one for each place if that is less."""
+        """The arrays that ``work`` gives for some poses: on one grid, or on one a place if that is less."""
         reach = self._radius * float(poses[:, SCALE].max()) + MARGIN * 2**level
         left, top, right, bottom = window = self._round(poses, reach)
         area, each = (right - left) * (bottom - top), (2.5 * reach) ** 2 + WINDOW_COST * 4**level
