@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 
 from edgel import Camera, DepthImage, EdgelError, find_jumps, read_depth
@@ -128,7 +129,8 @@ def test_a_ramp_among_sharp_edges_is_found():
 
 
 def test_the_overshoot_of_bicubic_resizing_is_no_edge():
-    jumps = find_jumps(ndimage.zoom(noisy(np.where(X < 80, 1.0, 2.0)), 3, order=3))
+    small = Image.fromarray(np.float32(noisy(np.where(X < 80, 1.0, 2.0))))
+    jumps = find_jumps(np.asarray(small.resize((480, 360), Image.Resampling.BICUBIC)))
     assert np.all(jumps.mask.sum(axis=1) == 1)
 
 

@@ -172,7 +172,7 @@ def _shadows(steps: NDArray, widest: int, random: np.random.Generator) -> NDArra
     if not widest:
         return dark
     field = ndimage.gaussian_filter(random.standard_normal(dark.shape), 25)
-    widths = np.clip(widest * (0.6 + 0.3 * field / field.std()), 1, widest)
+    widths = np.clip(widest * (0.6 + 0.3 * field / (field.std() or 1)), 1, widest)
     height, width = steps.shape[1:]
     rims = nearer_steps(steps) > 0
     for step, (down, right) in zip(steps, ((0, 1), (1, 0)), strict=True):
