@@ -16,7 +16,7 @@ from tests.cli.running import EDGEL, in_a_process, visible, wait_for
 
 
 def finished(folder):
-    return len(list(Path(folder).glob(".edgel-done/[!.]*")))
+    return sum(record.stat().st_size > 0 for record in Path(folder).glob(".edgel-done/*"))
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from edgel import __version__
-from edgel.atomic import atomic_path
 from edgel.batch.jobs import Job, Result, Task
+from edgel.errors import EdgelError
 
 FOLDER = ".edgel-done"
 
@@ -21,7 +21,7 @@ def file_stamp(paths: Iterable[Path]) -> str:
 
 
 class Journal:
-    """One small record per finished frame: memory stays flat, and a kill can tear nothing."""
+    """One small record per finished frame: memory stays flat, and a torn record is not JSON, so it is none."""
 
     def __init__(self, folder: Path, task: Task) -> None:
         self.folder = folder / FOLDER
@@ -37,8 +37,11 @@ class Journal:
 
     def record(self, job: Job, result: Result) -> None:
         """Note that the job's outputs are written."""
-        with atomic_path(self._path(job)) as scratch:
-            scratch.write_text(json.dumps({"state": self._state(job), "result": result}))
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._path(job).write_bytes(json.dumps({"state": self._state(job), "result": result}).encode())
+        except OSError as error:
+            raise EdgelError(f"{self.folder}: cannot write: {error.strerror}") from error
 
     def _path(self, job: Job) -> Path:
         return self.folder / hashlib.sha256(os.fsencode(job.label)).hexdigest()[:32]
