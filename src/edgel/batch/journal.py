@@ -21,7 +21,7 @@ def file_stamp(paths: Iterable[Path]) -> str:
 
 
 class Journal:
-    """One small record per finished frame: memory stays flat, and a torn record is not JSON, so it is none."""
+    """One small record per finished frame: memory stays flat, and a torn record is ignored."""
 
     def __init__(self, folder: Path, task: Task) -> None:
         self.folder = folder / FOLDER
