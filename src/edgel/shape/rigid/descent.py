@@ -11,7 +11,7 @@ from edgel.shape.rigid.evidence import share_needed, weigh
 from edgel.shape.rigid.grid import Grid
 from edgel.shape.rigid.part import POINT_X, POINT_Y, Part
 from edgel.shape.rigid.poses import Table, arms
-from edgel.shape.rigid.restart import restart
+from edgel.shape.rigid.restart import Way, by_sides, by_signs, restart
 from edgel.shape.rigid.windows import Grids
 
 # The points of a quick fit, which most poses do not survive, and of a fit that is scored.
@@ -28,8 +28,6 @@ LEADERS = 10
 RIVALS, RIVAL_COST = 4, 0.05
 # A fit this promising needs no second start.
 SURE = 0.9
-# Second starts lie this many cells off.
-NUDGE = 0.8
 # A candidate with this share of the score that a match needs is tried at another level.
 IN_REACH = 0.7
 # A finer level that keeps this share of the score is the one to refine from.
@@ -85,14 +83,14 @@ class Descent:
         leaders = np.flatnonzero(promise[: min(LEADERS, most // 2)] < SURE)
         promise += VOTE_BONUS * np.maximum(1 - np.arange(len(peaks)) / most, 0)
         poses = np.vstack(
-            [self._restarted(coarsest, peaks[leaders]), poses[self._hopeful(poses, promise)[:most]]]
+            [self._restarted(coarsest, peaks[leaders], by_sides), poses[self._hopeful(poses, promise)[:most]]]
         )
         level = max(coarsest - 1, last)
         poses, promise = self._fit(level, poses, FROM_FIT)
         kept = self._hopeful(poses, promise)
         poses, promise = poses[kept], promise[kept]
         doubtful = (promise < SURE) & (self._rivals(poses) == 0)
-        poses[doubtful] = self._restarted(level, poses[doubtful])
+        poses[doubtful] = self._restarted(level, poses[doubtful], by_sides, by_signs)
         return poses
 
     def confirm(self, poses: Table) -> list[Candidate]:
@@ -115,7 +113,9 @@ class Descent:
         if not chosen:
             return found
         poses = np.array([each.pose for each in chosen])
-        fits = self.score(level, self._restarted(level, poses) if level > chosen[0].level else poses)
+        fits = self.score(
+            level, self._restarted(level, poses, by_sides, by_signs) if level > chosen[0].level else poses
+        )
         merged = {old: old.merged(new) for old, new in zip(chosen, fits, strict=True)}
         return [merged.get(each, each) for each in found]
 
@@ -152,16 +152,13 @@ class Descent:
             )
         ]
 
-    def _restarted(self, level: int, poses: Table) -> Table:
+    def _restarted(self, level: int, poses: Table, *ways: Way) -> Table:
         """The best of several second fits of each pose."""
         if not len(poses):
             return poses
         points, cell = self.part.points_for(level, self.scale, QUICK_POINTS), self.part.cell
-        nudges = NUDGE * np.array(
-            [cell * self.scale, cell * self.scale, 0, cell / self.part.radius * self.scale]
-        )
         return self.grids.apply(
-            level, poses, lambda grid, run: [restart(points, grid, run, self.bounds, nudges)]
+            level, poses, lambda grid, run: [restart(ways, points, grid, run, self.bounds, cell)]
         )[0]
 
     def _hopeful(self, poses: Table, promise: Table) -> NDArray[np.intp]:
