@@ -133,7 +133,7 @@ def _outer(vectors: NDArray) -> NDArray:
 
 
 def _strokes(edgels: Edgels, angle: float, prior: Prior) -> list[tuple[float, NDArray]]:
-    """The weight and middle of strokes that cover one bin's edgels, each taking what the earlier ones left."""
+    """The weight and middle of strokes that cover one bin's edgels, each taking what is still left."""
     points = np.stack([edgels.x, edgels.y], axis=-1).astype(float)
     cos, sin = np.cos(angle), np.sin(angle)
     # In these units the stroke is round, with a standard deviation of 1.

@@ -118,7 +118,7 @@ def align_finely(
     background: Background,
     peers: NDArray | float = 1.0,
 ) -> Placements:
-    """Refine the poses continuously, and bend each example towards the others, weighted by (N, N) ``peers``."""
+    """Refine the poses, and bend each example towards the others, weighted by (N, N) ``peers``."""
     count, (width, height) = len(views), warp.size
     precision = warp.precision(
         np.array([BOX_ERROR * width, BOX_ERROR * height, BOX_ERROR, 2 * BOX_ERROR, TURN_ERROR])

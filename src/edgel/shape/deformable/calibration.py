@@ -9,8 +9,8 @@ from edgel.shape.model import Model
 
 # A score of a half lies at the geometric mean of this evidence, which any picture reaches, and the examples'.
 COMMONPLACE = 3.6
-# In real pictures, one in ten has a false peak of this evidence, for a model whose best false peak in generated
-# clutter is usually the second. It follows a model's own best by the third share: clutter is not quite real.
+# In real pictures, one in ten has a false peak of this evidence, for a model whose best false peak in
+# generated clutter is the second. It follows a model's own by the third share: clutter is not quite real.
 REAL_PEAK, CLUTTER_PEAK, FOLLOWED = 6.7, 5.7, 0.6
 # The threshold then rises by this share of the way to the weaker examples, but by no more than the limit.
 CAUTION, MOST_CAUTION = 0.12, 2.0
@@ -26,7 +26,7 @@ def half_evidence(examples: NDArray[np.float64]) -> float:
 
 
 def threshold(model: Model, examples: NDArray[np.float64], half: float) -> float:
-    """The default least score. The model searches clutter as it would a picture, prototypes and mirror too."""
+    """The default least score. The model searches clutter as it would a picture, with every prototype."""
     best = [
         model.find(scene.source, min_score=0, threads=1).score.max(initial=0) for scene in clutter_scenes()
     ]

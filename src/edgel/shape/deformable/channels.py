@@ -135,7 +135,7 @@ def mirrored(channels: NDArray) -> NDArray:
 
 
 def contrast(channels: Floats, known: Floats) -> Floats:
-    """(N,) each reading's root mean square per cell. Dividing by it turns a sum of votes into a correlation."""
+    """(N,) each reading's root mean square per cell. Votes divided by it are a correlation."""
     cells = (known.shape[1] - 2) * (known.shape[2] - 2)
     unseen = cells - known.sum(axis=(1, 2))
     return np.sqrt((np.einsum("nbij,nbij->n", channels, channels) + USUAL_ENERGY * unseen) / cells + 1e-6)

@@ -23,9 +23,9 @@ from edgel.shape.examples import Aligned, Example, Progress
 from edgel.shape.model import Model
 
 FLEXIBILITY = 0.05
-# Beyond this evidence the examples stand out so well that whitening gains nothing, and it would magnify their
-# differences. The ridge then grows with the 4th power of the evidence, up to this many times.
-PLAIN, MOST_SOFTENING = 12.0, 10.0
+# Examples with more than this evidence stand out so well that whitening gains nothing, and only magnifies
+# their differences. The ridge then grows with this power of the evidence, up to this many times.
+PLAIN, SOFTENING_POWER, MOST_SOFTENING = 15.0, 6, 10.0
 # What is expected of the spread of log aspect and of the turn in radians, and the examples that this is worth.
 USUAL_ASPECT, USUAL_TURN, PRIOR_EXAMPLES = 0.1, 0.06, 3
 # The default search covers this many standard deviations of the turn.
@@ -91,7 +91,7 @@ def align(examples: Sequence[Example], mirror: bool, progress: Progress, threads
 
 def _softened(training: Training) -> Training:
     typical = np.median(training.held_out_evidence(np.ones((len(training.views),) * 2)))
-    ridge = RIDGE * float(np.clip((typical / PLAIN) ** 4, 1, MOST_SOFTENING))
+    ridge = RIDGE * float(np.clip((typical / PLAIN) ** SOFTENING_POWER, 1, MOST_SOFTENING))
     return replace(
         training, coarse=replace(training.coarse, ridge=ridge), fine=replace(training.fine, ridge=ridge)
     )

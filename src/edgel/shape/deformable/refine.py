@@ -25,7 +25,7 @@ CLEAR = 5.0
 COARSE_SHARE = 0.3
 # No more peaks than this are fitted.
 MOST_PEAKS = 8192
-# Among fits that overlap, the evidence is weighed by this power of the scale: a leg looks a little like a person.
+# Fits that overlap are ranked by evidence times this power of the scale: a leg looks a little like a person.
 WHOLE_FIRST = 0.2
 # From this evidence a fit is surely an object, and is worth a second pass, which ranks look-alikes better.
 SURE = 12.0
@@ -116,7 +116,7 @@ def fit(
     prototype: NDArray[np.int64],
     search: Search,
 ) -> Fitted:
-    """Move N placements to where their prototypes fit, near ``home`` and within a search's scales and angles."""
+    """Move N placements to where their prototypes fit, near ``home`` and within the search's ranges."""
     warp = tables.warp
     # The fit needs less detail than the score, and a coarser level has a quarter of the edgels.
     grid = replace(warp.grid, spacing=warp.grid.spacing * 1.4, blended=False)
@@ -170,7 +170,7 @@ def _correlation(templates: Floats, channels: Floats, known: Floats) -> NDArray[
 
 
 def _batches(starts: Placements, size: tuple[float, float]) -> Iterator[NDArray[np.int64]]:
-    """The distinct peaks, best first. Most searches stop early, so they are sought a growing number at a time."""
+    """The distinct peaks, best first. Most searches stop early, so ever more are sought at a time."""
     done = 0
     while done < MOST_PEAKS and len(rest := distinct_peaks(starts, size, 2 * done + BATCH)[done:]):
         yield from (rest[first : first + BATCH] for first in range(0, len(rest), BATCH))

@@ -74,7 +74,7 @@ class Training:
         )
 
     def held_out_evidence(self, peers: NDArray[np.floating]) -> NDArray[np.float64]:
-        """(N,) each example's evidence under the mean of its (N, N) peers. A lone example is judged by itself."""
+        """(N,) each example's evidence under the mean of its (N, N) peers. A lone one is its own peer."""
         count = len(self.views)
         channels, known = self.fine_readings
         templates = self.fine.template(
