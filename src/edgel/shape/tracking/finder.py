@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,12 @@ from edgel.edgels import Window
 from edgel.errors import EdgelError
 from edgel.shape.examples import Box
 from edgel.shape.model import Model
-from edgel.shape.search import Fits, Matcher, Range, Search
+from edgel.shape.search import Fits, Matcher, Poses, Range, Search
 from edgel.shape.tracking.cells import Frame
 from edgel.shape.tracking.motion import Motion, Pose, poses_of
+
+# Pixels, degrees and log scale, each way.
+Reach = tuple[float, float, float]
 
 # A local search covers this many standard deviations of the prediction each way.
 WIDTH = 3.5
@@ -20,6 +24,10 @@ WIDTH = 3.5
 SHIFT, TURN, ZOOM = (0.15, 1.0), (8.0, 180.0), (0.06, 0.3)
 # A fit that is within this share of the search's width from its limit was probably stopped by it.
 AT_LIMIT = 0.02
+# A fit with this share of the last one's score is the same object, fitted as well.
+AS_GOOD = 0.9
+# The largest scale of a band over its smallest, roughly.
+BAND = 1.6
 
 
 class Finder:
@@ -40,6 +48,7 @@ class Finder:
         threads: int | None,
     ) -> None:
         self._model, self._options = model, (scales, angles, min_score, None, region, polarity, threads)
+        self._matcher: Matcher = model.matcher
         self._size: tuple[int, int] | None = None
         # Planned now so that a bad option is refused at once. The first frame settles the default scales.
         self._search = model.plan((640, 480), *self._options)
@@ -72,28 +81,55 @@ class Finder:
         """The fits that ``find`` would give, down to this score."""
         return self._fits(frame, replace(self._search, min_score=least))
 
-    def near(self, frame: Frame, motion: Motion, least: float) -> Fits:
-        """The fits within the uncertainty of a prediction, down to this score."""
+    def by_band(self, frame: Frame, least: float) -> list[Fits]:
+        """The same for each narrow band of scales apart, so that a limb does not hide the whole it is on."""
+        low, high = self._search.scales
+        edges = np.geomspace(low, high, max(round(math.log(high / low, BAND)), 1) + 1).tolist()
+        return [
+            self._fits(frame, replace(self._search, scales=band, min_score=least)) for band in pairwise(edges)
+        ]
+
+    def near(self, frame: Frame, motion: Motion, least: float, like: Fits | None = None) -> Fits:
+        """The fits within the uncertainty of a prediction, down to this score.
+
+        ``like`` is the last frame's fit. One about as good is usually found from the prediction itself, or else
+        from the best peak, and then the other peaks are not worth refining.
+        """
         shift, _, turn, zoom = (WIDTH * motion.spread).tolist()
         reach = motion.size * _clamp(shift / motion.size, SHIFT), _clamp(turn, TURN), _clamp(zoom, ZOOM)
-        fits = self.around(frame, motion.pose, *reach, least)
+        search = self._around(motion.pose, reach, least)
+        fits = self._fits(frame, search) if like is None else self._again(frame, search, motion.pose, like)
         if len(fits):
             best = poses_of(fits)[fits.score.argmax()]
             if max(np.abs(motion.error(best)[2:]) / reach[1:]) > 1 - AT_LIMIT:
-                return self.around(frame, best, reach[0], min(2 * reach[1], 180), 2 * reach[2], least)
+                return self.around(frame, best, (reach[0], min(2 * reach[1], 180), 2 * reach[2]), least)
         return fits
 
-    def around(self, frame: Frame, pose: Pose, shift: float, turn: float, zoom: float, least: float) -> Fits:
-        """The fits within these distances of a pose. Only the search's angles bound them, not its scales."""
-        x, y, angle, log_scale = pose.tolist()
-        search = replace(
+    def around(self, frame: Frame, pose: Pose, reach: Reach, least: float) -> Fits:
+        """The fits within reach of a pose. The search's angles bound them, but not its scales."""
+        return self._fits(frame, self._around(pose, reach, least))
+
+    def _around(self, pose: Pose, reach: Reach, least: float) -> Search:
+        (x, y, angle, log_scale), (shift, turn, zoom) = pose.tolist(), reach
+        return replace(
             self._search,
             region=(x - shift, y - shift, x + shift, y + shift),
             angles=self._angles(angle, turn),
             scales=(math.exp(log_scale - zoom), math.exp(log_scale + zoom)),
             min_score=least,
         )
-        return self._fits(frame, search)
+
+    def _again(self, frame: Frame, search: Search, pose: Pose, like: Fits) -> Fits:
+        strict = replace(search, min_score=max(search.min_score, AS_GOOD * float(like.score[0])))
+        x, y, angle, log_scale = pose[:, None]
+        fits = self._refined(
+            frame, Poses(x, y, angle, np.exp(log_scale), like.mirrored, like.prototype, like.score), strict
+        )
+        if len(fits):
+            return fits
+        peaks = self._matcher.vote(self._model.mixtures, frame.source, search)
+        fits = self._refined(frame, peaks[np.argsort(-peaks.score)[:1]], strict)
+        return fits if len(fits) else self._refined(frame, peaks, search)
 
     def _angles(self, angle: float, turn: float) -> Range:
         low, high = self._search.angles
@@ -104,9 +140,10 @@ class Finder:
         return _clamp(angle - turn, (low, high)), _clamp(angle + turn, (low, high))
 
     def _fits(self, frame: Frame, search: Search) -> Fits:
-        matcher: Matcher = self._model.matcher
-        peaks = matcher.vote(self._model.mixtures, frame.source, search)
-        fits = matcher.refine(self._model.mixtures, frame.source, peaks, search)
+        return self._refined(frame, self._matcher.vote(self._model.mixtures, frame.source, search), search)
+
+    def _refined(self, frame: Frame, peaks: Poses, search: Search) -> Fits:
+        fits = self._matcher.refine(self._model.mixtures, frame.source, peaks, search)
         wanted = fits.score >= search.min_score
         if self._search.region is not None:
             left, top, right, bottom = self._search.region

@@ -1,120 +1,152 @@
 """The tracks of a model that was learned from several examples."""
 
+import math
+
 import numpy as np
 
-from edgel.shape.matches import place
 from edgel.shape.model import Model
 from edgel.shape.scoring import intersections, overlaps
-from edgel.shape.search import Fits
+from edgel.shape.search import Column, Fits
 from edgel.shape.tracking.cells import Frame
 from edgel.shape.tracking.finder import Finder
-from edgel.shape.tracking.kind_track import KindTrack
+from edgel.shape.tracking.kind_track import BELIEVED, KindTrack, score_at, strengths, tight_boxes
 from edgel.shape.tracking.motion import poses_of
 from edgel.shape.tracking.movers import Movers, Past
 from edgel.shape.tracking.pairing import pooled
 from edgel.shape.tracking.track import Track
 
-WEAK = 0.55
-MOVING_BAR, STILL_BAR, CROWD_BAR = 0.8, 1.0, 1.5
-MOBILE, AROUND = 0.2, 1.5
+# Fits are of use from this strength.
+WEAK = 0.5
+# The strength that says nothing either way. It is 1 for what is still, as in a single image; but more where
+# other instances move, and less for what moves itself, the more so the more whole it is.
+CROWD_BAR, MOVING_BAR, WHOLENESS = 1.15, 0.7, 0.35
+SMALL, SMALL_POWER = 100.0, 0.25
+# Frames for which a lost track is remembered.
 MEMORY = 30
+# Frames between searches of the whole image, over the square of the number of objects in sight.
 RESCAN = 16
-COVERED, SAME = 0.6, 0.55
+# One such search in this many is of the frame as it is, since swaying leaves would drown a still newcomer.
+PLAIN_PACE = 6
+# One box is nested in another that covers this share of it. Of two nested tracks, the one with less merit
+# loses this much evidence a frame.
+NESTED, NESTED_COST = 0.65, 0.5
+# Tracks whose boxes overlap by this intersection over union are on one object.
+SAME = 0.45
+# A newcomer needs this much more merit than a track that it is nested with.
+USURP = 0.07
 NEAR = 1
-PART_BAR = 0.3
+TOGETHER, LARGER = 0.04, 0.17
 
 
 class Kinds:
+    """Which tracks start and which end, by the evidence of many frames."""
+
     def __init__(self, model: Model, finder: Finder) -> None:
         self.tracks: list[KindTrack] = []
-        self._model, self._finder = model, finder
+        self._size, self._finder = model.box[2:], finder
         self._history: list[Past] = []
         self._movers: Movers | None = None
-        self._since_scan, self._started = 0, False
+        self._since_scan = self._scans = 0
+        self._started = False
 
     def search(self, frame: Frame) -> Fits:
-        least, searches, self._movers = WEAK * self._finder.min_score, [], None
-        seen = sum(not track.missed for track in self.tracks)
+        """The fits in the whole frame if that is due, and near each track that it leaves without one."""
+        least, self._movers = score_at(WEAK, self._finder.min_score), None
+        seen = [track for track in self.tracks if not track.missed]
+        shown = sum(track.believed for track in seen)
         self._since_scan += 1
-        if self._since_scan * seen**2 >= RESCAN or not seen:
-            searches.append(self._scan(frame, least))
-            self._since_scan = 0
-        for track in self.tracks:
-            if (
-                not searches
-                or not self._movers
-                or (
-                    NEAR
-                    and not track.missed
-                    and track.believed
-                    and not track.affinity(poses_of(searches[0]), searches[0].score).any()
-                )
-            ):
-                searches.append(self._finder.near(frame, track.motion, least))
+        if shown and self._since_scan * shown**2 < RESCAN:
+            searches, wanting = [], self.tracks
+        else:
+            self._since_scan, scan = 0, self._scan(frame, least)
+            poses = poses_of(scan)
+            # A still object shows best in the frame as it is.
+            wanting = [t for t in seen if not t.mobile or (NEAR and not t.affinity(poses, scan.score).any())]
+            searches = [scan]
+        searches += [self._finder.near(frame, track.motion, least) for track in wanting]
         return pooled(searches, self._finder.side)
 
-    def _scan(self, frame, least):
+    def renew(self, frame: Frame, fits: Fits, pairs: dict[Track, int]) -> None:
+        """Weigh this frame's evidence, end the tracks that have none left, and start new ones."""
+        seen = [track for track in self.tracks if not track.missed]
+        boxes = np.reshape([track.box for track in seen], (-1, 4))
+        for track, box in zip(seen, boxes, strict=True):
+            if self._movers:
+                track.witnessed(*self._movers.witness(box))
+            track.weigh(track.strength - self._bar(track.motion.size, track.mobility, track.wholeness))
+        _compete(seen, boxes)
+        self.tracks = [t for t in self.tracks if t.evidence > 0 and t.missed <= (MEMORY if t.identity else 0)]
+        if self._movers and len(fits):
+            taken = [row for track, row in pairs.items() if not track.unfitted]
+            self._admit(frame, fits[np.delete(np.arange(len(fits)), taken)], self._movers)
+        self._started = True
+
+    def _scan(self, frame: Frame, least: float) -> Fits:
         self._movers = Movers(frame.source, self._history)
-        fits = self._finder.everywhere(Frame(self._movers, None), least)
+        self._scans += 1
+        source = self._movers if self._scans % PLAIN_PACE else frame.source
+        fits = pooled(self._finder.by_band(Frame(source, None), least), self._finder.side)
         self._history = self._movers.history
         return fits
 
-    def _mobility(self, box):
-        inside, around = self._movers.mobility(*(box[:2] + box[2:] / 2), *box[2:])
-        return float(np.clip((inside - AROUND * around) / MOBILE, 0, 1))
+    def _bar(self, size: float, mobility: float, wholeness: float) -> float:
+        still = CROWD_BAR if any(track.believed and track.mobile for track in self.tracks) else 1.0
+        moving = (MOVING_BAR - WHOLENESS * wholeness) * max(SMALL / size, 1) ** SMALL_POWER
+        return still + mobility * (moving - still)
 
-    def renew(self, frame: Frame, fits: Fits, pairs: dict[Track, int]) -> None:
-        crowd = any(t.believed and t.mobility > 0.5 for t in self.tracks)
-        still = CROWD_BAR if crowd else STILL_BAR
-        bar = lambda mobility: still + mobility * (MOVING_BAR - still)
-        for track in self.tracks:
-            if self._movers and not track.missed:
-                m = self._mobility(track.box)
-                track.mobility += (max(0.3, 1 / track.age) if m > track.mobility else 0.1) * (
-                    m - track.mobility
-                )
-            track.weigh(bar(track.mobility))
-        self._settle()
-        self.tracks = [t for t in self.tracks if t.evidence > 0 and t.missed <= (MEMORY if t.identity else 0)]
-        if self._movers:
-            boxes = place(fits, self._model.box, self._model.origin).box
-            taken = {row for track, row in pairs.items() if not track.unfitted}
-            for row in np.argsort(-fits.score, kind="stable"):
-                ratio = fits.score[row] / self._finder.min_score
-                if row in taken or ratio < MOVING_BAR:
-                    continue
-                mobility = self._mobility(boxes[row])
-                if ratio <= bar(mobility) or any(self._blocks(t, boxes[row], ratio) for t in self.tracks):
-                    continue
-                track = KindTrack(frame, fits[row, None], self._model.box[2:], self._finder.min_score)
-                track.mobility, track.evidence = mobility, ratio - bar(mobility)
-                if not self._started:
-                    track.evidence = max(track.evidence, 0.01)
-                    track.first = True
-                self.tracks.append(track)
-        self._started = True
-
-    def _blocks(self, track, box, ratio):
-        if track.missed:
-            return False
-        own = track.box
-        shared = intersections(own[None], box[None])[0, 0]
-        if shared < COVERED * min(own[2] * own[3], box[2] * box[3]):
-            return False
-        return ratio < track.strength + (PART_BAR if box[2] * box[3] < own[2] * own[3] else 0)
-
-    def _settle(self):
-        seen = sorted((t for t in self.tracks if not t.missed), key=lambda t: -t.strength)
-        for i, weak in enumerate(seen):
-            for strong in seen[:i]:
-                a, b = weak.box, strong.box
-                if strong.missed or weak.missed:
-                    continue
-                shared = intersections(a[None], b[None])[0, 0]
-                if overlaps(a[None], b[None])[0, 0] > SAME and weak.unfitted:
-                    weak.missed = 1
-                elif shared > 0.75 * min(a[2] * a[3], b[2] * b[3]):
-                    weak.evidence -= NEST
+    def _admit(self, frame: Frame, fits: Fits, movers: Movers) -> None:
+        """Start a track on each fit that has merit, and more than any track that it is nested with."""
+        strength, boxes = strengths(fits.score, self._finder.min_score), tight_boxes(fits)
+        hopeful = np.flatnonzero(strength > MOVING_BAR - WHOLENESS)
+        witnessed = {row: movers.witness(boxes[row]) for row in hopeful}
+        merits = {
+            row: strength[row] - self._bar(self._finder.side * fits.scale[row], *witnessed[row])
+            for row in hopeful
+        }
+        rivals = [(track.box, track.merit) for track in self.tracks if not track.missed]
+        for row in sorted(merits, key=merits.__getitem__, reverse=True):
+            if merits[row] < 0:
+                break
+            if any(_bars(box, merit, boxes[row], merits[row]) for box, merit in rivals):
+                continue
+            track = KindTrack(frame, fits[row, None], self._size, self._finder.min_score)
+            track.mobility, track.wholeness = witnessed[row]
+            track.weigh(merits[row])
+            if not self._started:
+                track.evidence = max(track.evidence, BELIEVED)
+            self.tracks.append(track)
+            rivals.append((boxes[row], merits[row]))
 
 
-NEST = 0.2
+def _compete(tracks: list[KindTrack], boxes: Column) -> None:
+    """Nested tracks that move together cannot both be right. Those that do not are passing each other."""
+    order = sorted(range(len(tracks)), key=lambda row: -_standing(boxes[row], tracks[row].merit))
+    for rank, row in enumerate(order):
+        track = tracks[row]
+        for other in order[:rank]:
+            better = tracks[other]
+            if better.missed or not _nested(boxes[row], boxes[other]):
+                continue
+            drift = abs(track.motion.velocity - better.motion.velocity) / max(
+                track.motion.size, better.motion.size
+            )
+            if drift < TOGETHER or not track.identity:
+                track.evidence -= NESTED_COST
+                break
+
+
+def _bars(box: Column, merit: float, new_box: Column, new_merit: float) -> bool:
+    """Whether a track keeps a newcomer out."""
+    if overlaps(box[None], new_box[None])[0, 0] > SAME:
+        return True
+    return _nested(box, new_box) and _standing(new_box, new_merit) < _standing(box, merit) + USURP
+
+
+def _standing(box: Column, merit: float) -> float:
+    return merit + LARGER * math.log(max(box[2] * box[3], 1))
+
+
+def _nested(first: Column, second: Column) -> bool:
+    return bool(
+        intersections(first[None], second[None])[0, 0] > NESTED * min(first[2:].prod(), second[2:].prod())
+    )

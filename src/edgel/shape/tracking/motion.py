@@ -36,13 +36,18 @@ class Motion:
     def __init__(self, pose: Pose, side: float) -> None:
         self._side = side
         self._state = np.concatenate([pose, np.zeros(4)])
-        self._covariance = np.diag(np.concatenate([JITTER * self._units, FIRST_SPEED * self._units]) ** 2)
+        self._covariance = np.diag(np.concatenate([JITTER * self.units, FIRST_SPEED * self.units]) ** 2)
         self._surprise = np.zeros(4)
 
     @property
     def pose(self) -> Pose:
         """The best estimate."""
         return self._state[:4].copy()
+
+    @property
+    def velocity(self) -> complex:
+        """Pixels a frame, as x + iy."""
+        return complex(*self._state[4:6])
 
     @property
     def size(self) -> float:
@@ -60,7 +65,8 @@ class Motion:
         return np.sqrt(np.maximum(self._covariance.diagonal()[:4], self._surprise))
 
     @property
-    def _units(self) -> Pose:
+    def units(self) -> Pose:
+        """Turns positions in units of its size into pixels."""
         return np.array([self.size, self.size, 1.0, 1.0])
 
     def doubt(self, spread: Pose) -> None:
@@ -69,7 +75,7 @@ class Motion:
 
     def predict(self) -> None:
         """Move on by one frame."""
-        noise = np.concatenate([JITTER * self._units, ACCELERATION * self._units])
+        noise = np.concatenate([JITTER * self.units, ACCELERATION * self.units])
         self._state = _STEP @ self._state
         self._covariance = _STEP @ self._covariance @ _STEP.T + np.diag(noise**2)
 

@@ -23,6 +23,14 @@ NOISE = 1.0
 HISTORY = 4
 # The surroundings of a box reach this many times as far as it does.
 SURROUNDINGS = 3.0
+# A box is fully mobile when this share of its edges moves, beyond AROUND times the share in its surroundings.
+MOBILE, AROUND = 0.15, 1.5
+# Bands along a box, in half lengths: beyond its end, a gap, its end, its middle, and the same again.
+BANDS = np.array([-1.6, -1.2, -1.0, -0.5, 0.5, 1.0, 1.2, 1.6])
+# How much what moves beyond a box's ends counts against it.
+SPILL = 0.7
+# A box is judged at the level at which it is about this many pixels across.
+WITNESS_PIXELS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,17 +72,26 @@ class Movers:
         found = replace(found, weight=STILL_WEIGHT * found.weight + self._motion(level))
         return found if window is None else found.within(window)
 
-    def mobility(self, x: float, y: float, width: float, height: float) -> float:
-        """The share of a box's edges that move, less that of its surroundings. The box is given by its centre."""
-        wanted = math.log2(math.sqrt(width * height) / 32)
+    def witness(self, box: NDArray[np.float64]) -> tuple[float, float]:
+        """What the moving edges say of a tight COCO box.
+
+        Returns:
+            Its mobility, from 0 to 1: how much more of it moves than of its surroundings. And its wholeness,
+            from -1 to 1: whether they reach both its ends and stop there, as they do not round a limb or a group.
+        """
+        wanted = math.log2(max(math.sqrt(box[2] * box[3]) / WITNESS_PIXELS, 1))
         level = min(self._read, key=lambda level: abs(level - wanted))
-        found, moving = self._plain(level), self._motion(level)
-        reach = np.maximum(np.abs(found.x - x) / width, np.abs(found.y - y) / height) * 2
-        inside, around = (
-            moving[at].sum() / (found.weight[at].sum() or 1)
-            for at in (reach < 0.9, (reach > 1.2) & (reach < SURROUNDINGS))
-        )
-        return float(inside), float(around)
+        found, half = self._plain(level), np.maximum(box[2:], 1) / 2
+        x, y = (found.x - box[0]) / half[0] - 1, (found.y - box[1]) / half[1] - 1
+        near = np.flatnonzero((np.abs(x) < SURROUNDINGS) & (np.abs(y) < SURROUNDINGS))
+        along, across = (x[near], y[near]) if box[2] > box[3] else (y[near], x[near])
+        moving, weight = self._motion(level)[near], found.weight[near]
+        reach = np.maximum(np.abs(along), np.abs(across))
+        inside, around = (moving[at].sum() / (weight[at].sum() or 1) for at in (reach < 1, reach > BANDS[-2]))
+        lengths = np.histogram(along, BANDS, weights=np.sqrt(moving) * (np.abs(across) < 1))[0]
+        density = lengths / np.diff(BANDS) / (lengths[2:5].sum() / 2 or 1)
+        wholeness = min(density[2], density[4], 1) - min(SPILL * max(density[0], density[6]), 1)
+        return float(np.clip((inside - AROUND * around) / MOBILE, 0, 1)), float(wholeness)
 
     def _plain(self, level: int) -> Edgels:
         if level not in self._read:

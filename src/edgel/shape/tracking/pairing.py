@@ -16,10 +16,16 @@ SAME_PLACE = 0.1
 # angle that its own track predicts.
 BETTER = 0.02
 
+_NONE = np.empty(0)
+_NO_FITS = Fits(
+    *(_NONE, _NONE, _NONE, _NONE, _NONE.astype(bool), _NONE.astype(np.int64), _NONE, _NONE),
+    *(np.empty((0, 4, 4)), _NONE, _NONE, np.empty((0, 0)), np.empty((0, 0, 2))),
+)
+
 
 def joined(parts: Sequence[Fits]) -> Fits:
     """The rows of several fits of one model."""
-    parts = [part for part in parts if len(part)] or parts[:1]
+    parts = [part for part in parts if len(part)] or [_NO_FITS]
     if len(parts) == 1:
         return parts[0]
     return Fits(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Fits)))
@@ -28,7 +34,7 @@ def joined(parts: Sequence[Fits]) -> Fits:
 def pooled(searches: Sequence[Fits], side: float) -> Fits:
     """The fits of several searches, each object once. ``side`` is the model's size at scale 1."""
     fits = joined(searches)
-    if any(fits is search for search in searches):
+    if sum(len(search) > 0 for search in searches) < 2:
         return fits
     origin = np.repeat(np.arange(len(searches)), [len(search) for search in searches])
     places, kept = fits.x + 1j * fits.y, np.ones(len(fits), bool)

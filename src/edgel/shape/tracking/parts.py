@@ -10,7 +10,8 @@ from edgel.shape.tracking.cells import Frame
 from edgel.shape.tracking.finder import Finder
 from edgel.shape.tracking.motion import Pose, poses_of
 from edgel.shape.tracking.pairing import pooled
-from edgel.shape.tracking.part_track import SURE_SCORE, PartTrack
+from edgel.shape.tracking.part_track import PartTrack
+from edgel.shape.tracking.record import sure
 from edgel.shape.tracking.track import Track
 
 # Frames from one search of the whole image to the next, while one object is followed. With more objects the
@@ -18,7 +19,9 @@ from edgel.shape.tracking.track import Track
 RESCAN = 16
 # The most, while an object is lost.
 RESCAN_FOR_LOST = 4
-# Once there is a stray, only what is this like it is taken for another instance.
+# Within this many sizes, two tracks are on one object; and a fit is on an object that the model fits poorly.
+ON_TOP, BESIDE = 0.25, 0.75
+# Once a stray has shown the model to be a poor guide, another instance must be this like the stray.
 KIN = 0.7
 # Frames for which a lost track is remembered, and one that was never more than a middling fit.
 MEMORY, SHORT_MEMORY = 90, 20
@@ -37,50 +40,56 @@ class Parts:
         self._started, self._since_scan = False, 0
 
     def search(self, frame: Frame) -> Fits:
-        tracks = self.tracks
+        """The fits near each track, and in the whole frame if that is due."""
+        wanted = {track: track.least_score for track in self.tracks}
         near = {
-            track: self._finder.near(frame, track.motion, track.least_score)
-            for track in tracks
-            if track.least_score is not None
+            t: self._finder.near(frame, t.motion, least, t.fit if t.record.run else None)
+            for t, least in wanted.items()
+            if least is not None
         }
         searches = list(near.values())
-        seen = sum(not track.missed for track in tracks)
-        interval = RESCAN / seen if seen else 0
-        if any(track.missed and track.inside for track in tracks):
-            interval = min(interval, RESCAN_FOR_LOST)
         self._since_scan += 1
-        if self._since_scan >= interval or any(track.slipped(fits) for track, fits in near.items()):
+        if self._since_scan >= self._interval() or any(track.slipped(fits) for track, fits in near.items()):
             searches.append(self._finder.everywhere(frame, self._finder.min_score))
             self._since_scan = 0
-            self._none = searches[-1][:0]
-        return pooled(searches or [self._none], self._finder.side)
+        return pooled(searches, self._finder.side)
 
     def renew(self, frame: Frame, fits: Fits, pairs: dict[Track, int]) -> None:
         """End the tracks that are spent or false, and start one on each believable fit that is left."""
-        self._guide = next((track for track in self.tracks if track.stray), self._guide)
-        if self._guide and not self._guide.stray:
-            self._guide = None
+        self._guide = next((t for t in (*self.tracks, self._guide) if t and t.record.stray), None)
         fitted = [track for track in self.tracks if not track.unfitted]
         for track in self.tracks:
-            if not track.missed and track.unfitted and _among(track.motion.pose, fitted, 0.25):
+            if not track.missed and track.unfitted and _among(track.motion.pose, fitted, ON_TOP):
                 track.missed = 1
         self.tracks = [track for track in self.tracks if self._lasts(track, frame)]
+        # A fit that a lost track is not yet sure of is kept for it.
         taken = {row for track, row in pairs.items() if track.missed or not track.unfitted}
-        loose = [track for track in self.tracks if not track.missed and (track.unfitted or track.stray)]
-        for row in np.argsort(-fits.score, kind="stable"):
-            if row in taken or fits.score[row] < self._finder.min_score:
-                continue
-            pose = poses_of(fits)[row]
-            if not _among(pose, loose, 0.75) and (fits.score[row] >= SURE_SCORE or self._kin(frame, pose)):
-                self._start(frame, fits[row, None])
-        if not self._started and self._box[:2] != (0, 0) and not any(track.vouched for track in self.tracks):
+        left = [row for row in np.argsort(-fits.score, kind="stable").tolist() if row not in taken]
+        self._admit(frame, [fits[row, None] for row in left if fits.score[row] >= self._finder.min_score])
+        if not self._started and self._box[:2] != (0, 0) and not any(t.record.vouched for t in self.tracks):
             self._start_at_home(frame)
         self._started = True
 
+    def _interval(self) -> float:
+        seen = sum(not track.missed for track in self.tracks)
+        hidden = any(track.missed and track.inside for track in self.tracks)
+        return min(RESCAN / seen, RESCAN_FOR_LOST if hidden else RESCAN) if seen else 1
+
     def _lasts(self, track: PartTrack, frame: Frame) -> bool:
-        if track.missed > (MEMORY if track.vouched else SHORT_MEMORY):
-            return False
-        return track.vouched or not self._guide or (not track.missed and self._kin(frame, track.last_seen))
+        if track.record.vouched:
+            return track.missed <= MEMORY
+        if self._guide:
+            return not track.missed and self._kin(frame, track.last_seen)
+        return track.missed <= SHORT_MEMORY
+
+    def _admit(self, frame: Frame, newcomers: list[Fits]) -> None:
+        loose = [
+            track for track in self.tracks if not track.missed and (track.unfitted or track.record.stray)
+        ]
+        for fit in newcomers:
+            pose = poses_of(fit)[0]
+            if not _among(pose, loose, BESIDE) and (sure(fit) or self._kin(frame, pose)):
+                self._start(frame, fit)
 
     def _kin(self, frame: Frame, pose: Pose) -> bool:
         return not self._guide or self._guide.resemblance(frame, pose) >= KIN
@@ -90,15 +99,16 @@ class Parts:
         return self.tracks[-1]
 
     def _start_at_home(self, frame: Frame) -> None:
+        """Look where the example's box was, for a walker who has already moved on from it."""
         x, y, width, height = self._box
         home = np.array([x + (width - 1) / 2, y + (height - 1) / 2, 0, 0])
         fits = self._finder.around(
-            frame, home, HOME[0] * self._finder.side, *HOME[1:], HOME_SCORE * self._finder.min_score
+            frame, home, (HOME[0] * self._finder.side, *HOME[1:]), HOME_SCORE * self._finder.min_score
         )
         if len(fits):
             fit = fits[fits.score.argmax(), None]
-            track = _among(poses_of(fit)[0], self.tracks, 0.25) or self._start(frame, fit)
-            track.vouched = True
+            track = _among(poses_of(fit)[0], self.tracks, ON_TOP) or self._start(frame, fit)
+            track.record.vouched = True
 
 
 def _among(pose: Pose, tracks: list[PartTrack], sizes: float) -> PartTrack | None:

@@ -15,10 +15,14 @@ from edgel.shape.tracking.motion import ANGLE, ZOOM, Motion, Pose, X, Y, poses_o
 # Likeness is the appearance's response over its usual response. From here an object counts as seen; a lost
 # one needs more; and only clear views are learned from, so that what hides it is not.
 SEEN, SEEN_AGAIN, CLEAR = 0.35, 0.45, 0.5
-SEEN_AFAR = 0.7
-GATE, ROAM, SPIRAL, GOLDEN_ANGLE = 3.0, 2.5, 4, math.pi * (3 - math.sqrt(5))
-# The latest frame's weight in the usual response.
-USUAL_RATE, YOUNG = 0.1, 2
+# After this many frames a lost object is also sought up to ROAM sizes from its prediction, in rounds of SPIRAL
+# windows. So many places hold look-alikes that it needs this likeness there.
+ADRIFT, ROAM, SPIRAL, SEEN_AFAR = 6, 2.5, 4, 0.7
+GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+# The latest frame's least weight in the usual response.
+USUAL_RATE = 0.1
+# However slowly an object fades, the usual response stays above what clutter gives.
+LEAST_USUAL = 0.4
 # The standard deviation of a pose that the appearance gives. Positions are in units of the object's size.
 APPEARANCE_SPREAD = np.array([0.05, 0.05, 2.0, 0.01])
 # The appearance is sought with at least and at most this standard deviation, in the same units.
@@ -30,21 +34,22 @@ class Track(ABC):
 
     Args:
         fit: The one fit with which it starts.
+        size: The model's width and height.
         min_score: The score from which a fit is believed.
 
     Attributes:
         identity: 0 until it is first reported.
         missed: For how many frames it has not been seen.
-        unfitted: For how many frames the model has not been believed on it.
-        last_seen: Its pose then.
+        last_seen: Its pose when it was.
+        likeness: Its likeness then.
+        unfitted: For how many frames it has taken no fit.
     """
 
     def __init__(self, frame: Frame, fit: Fits, size: tuple[float, float], min_score: float) -> None:
         self.fit, self.min_score = fit, min_score
         self.last_seen = pose = poses_of(fit)[0]
-        self.size = size
-        self.motion = Motion(pose, math.sqrt(self.size[0] * self.size[1]))
-        self.appearance = Appearance(frame, pose, self.size)
+        self.motion = Motion(pose, math.sqrt(size[0] * size[1]))
+        self.appearance = Appearance(frame, pose, size)
         self.identity = self.missed = self.unfitted = self.age = 0
         self.area: Window = (0, 0, *frame.source.size)
         self.likeness = self._usual = 1.0
@@ -72,9 +77,7 @@ class Track(ABC):
     @property
     def inside(self) -> bool:
         """Whether its centre is in the area."""
-        left, top, right, bottom = self.area
-        x, y = self.motion.pose[:2]
-        return bool(left <= x <= right and top <= y <= bottom)
+        return _within(self.motion.pose, self.area)
 
     def report(self) -> Fits:
         """The last fit, moved to the filter's pose."""
@@ -103,21 +106,18 @@ class Track(ABC):
         pose, response = view.peak(
             min(math.hypot(self.motion.spread[X], LEAST_SPREAD * size), MOST_SPREAD * size)
         )
-        if self.missed >= 6 and response < SEEN_AGAIN * self._usual:
-            # Once lost it may be anywhere. One more window a frame, on a sunflower's spiral, covers the ground.
-            reach = min(GATE * self.motion.spread[X], ROAM * size) * math.sqrt(
-                (self.missed % SPIRAL + 1) / SPIRAL
-            )
-            turn = self.missed * GOLDEN_ANGLE
-            other = View(
-                self.appearance,
-                frame,
-                self.motion.pose + reach * np.array([math.cos(turn), math.sin(turn), 0, 0]),
-            )
-            other_pose, other_response = other.peak(size)
-            if other_response >= SEEN_AFAR * self._usual:
-                view, pose, response = other, other_pose, other_response
-        return view, pose, response / self._usual
+        if self.missed >= ADRIFT and response < SEEN_AGAIN * self._usual:
+            afar = View(self.appearance, frame, self._roaming())
+            far_pose, far_response = afar.peak(size)
+            if far_response >= SEEN_AFAR * self._usual:
+                view, pose, response = afar, far_pose, far_response
+        return view, pose, response / self._usual if _within(pose, self.area) else 0.0
+
+    def _roaming(self) -> Pose:
+        """This frame's place on a sunflower's spiral round the prediction, which covers a disc evenly."""
+        reach = min(3 * self.motion.spread[X], ROAM * self.motion.size)
+        radius, turn = reach * math.sqrt((self.missed % SPIRAL + 1) / SPIRAL), self.missed * GOLDEN_ANGLE
+        return self.motion.pose + radius * np.array([math.cos(turn), math.sin(turn), 0, 0])
 
     def _likeness(self, frame: Frame, view: View, pose: Pose) -> float:
         """The likeness at exactly this pose. The view round the prediction serves if it is near."""
@@ -131,6 +131,13 @@ class Track(ABC):
         doubt = self.motion.size / min(likeness, 1) ** 2
         self.motion.correct(pose, APPEARANCE_SPREAD * (doubt, doubt, 1, 1))
 
-    def _saw(self, likeness: float) -> None:
+    def _saw(self, likeness: float, adapt: bool = True) -> None:
         self.missed, self.last_seen, self.likeness = 0, self.motion.pose, likeness
-        self._usual *= 1 + max(USUAL_RATE, 1 / (self.age + YOUNG)) * (likeness - 1)
+        if adapt:
+            self._usual *= 1 + max(USUAL_RATE, 1 / (self.age + 2)) * (likeness - 1)
+            self._usual = max(self._usual, LEAST_USUAL)
+
+
+def _within(pose: Pose, area: Window) -> bool:
+    left, top, right, bottom = area
+    return bool(left <= pose[X] <= right and top <= pose[Y] <= bottom)
