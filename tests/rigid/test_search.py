@@ -179,8 +179,15 @@ def test_the_vote_comes_from_the_mixture(lever):
 
 
 @pytest.mark.parametrize(
-    "image", [np.zeros((50, 50)), noisy(np.full((90, 90), 100)), np.full((9, 9), np.nan)]
+    "image",
+    [
+        np.zeros((50, 50)),
+        noisy(np.full((90, 90), 100)),
+        noisy(np.full((700, 700), 128), sigma=70),
+        np.full((9, 9), np.nan),
+    ],
 )
+@pytest.mark.filterwarnings("error")
 def test_an_example_without_edges_is_an_error(image):
     with pytest.raises(edgel.EdgelError, match="no edges"):
         edgel.learn([image])

@@ -32,6 +32,8 @@ SURE = 0.9
 IN_REACH = 0.7
 # A finer level that keeps this share of the score is the one to refine from.
 CONFIRMED = 0.8
+# Weights with no common measure give each rounded pose a key of its own.
+_KEY_WEIGHTS = np.pi ** np.arange(0, 12, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,10 +115,9 @@ class Descent:
         if not chosen:
             return found
         poses = np.array([each.pose for each in chosen])
-        fits = self.score(
-            level, self._restarted(level, poses, by_sides, by_signs) if level > chosen[0].level else poses
-        )
-        merged = {old: old.merged(new) for old, new in zip(chosen, fits, strict=True)}
+        if level > chosen[0].level:
+            poses = self._restarted(level, poses, by_sides, by_signs)
+        merged = {old: old.merged(new) for old, new in zip(chosen, self.score(level, poses), strict=True)}
         return [merged.get(each, each) for each in found]
 
     def _fit(self, level: int, poses: Table, widths: Table) -> Sequence[NDArray]:
@@ -140,11 +141,8 @@ class Descent:
             return run, *weigh(points, pair(points, grid, run), tolerance, length)
 
         poses, score, coverage, seen = self.grids.apply(level, poses, work)
-        places = (
-            poses[:, :1]
-            + 1j * poses[:, 1:2]
-            + arms(poses[:, None], points[:, POINT_X] + 1j * points[:, POINT_Y])
-        )
+        places = arms(poses[:, None], points[:, POINT_X] + 1j * points[:, POINT_Y])
+        places += poses[:, :1] + 1j * poses[:, 1:2]
         return [
             Candidate(pose, level, worth, worth, share, place[sure])
             for pose, worth, share, place, sure in zip(
@@ -165,10 +163,7 @@ class Descent:
         """The poses worth going on with, best first."""
         order = np.argsort(-promise, kind="stable")
         cell, swing = self.part.cell * self.scale, self.part.cell / self.part.radius
-        # Weights with no common measure give each rounded pose a key of its own.
-        keys = np.rint(poses[order] / (cell, cell, swing, swing * self.scale, 1, 1)) @ np.pi ** np.arange(
-            0, 12, 2
-        )
+        keys = np.rint(poses[order] / (cell, cell, swing, swing * self.scale, 1, 1)) @ _KEY_WEIGHTS
         order = order[np.sort(np.unique(keys, return_index=True)[1])]
         rivals = self._rivals(poses[order])
         needed = HOPE * share_needed(self.min_score, self.part.length * self.scale)

@@ -55,7 +55,7 @@ def trace(example: Example) -> list[Edgels]:
         contour = _with_rim(contour, contours[-1], 2**level, example.source.size)
         contours.append(contour[contour.weight > 0.6 * FAINTEST * strong[level]])
     contours = [
-        replace(each, weight=np.minimum(each.weight / top, 1))
+        replace(each, weight=each.weight / np.maximum(each.weight, top, dtype=np.float32))
         for each, top in zip(contours, strong, strict=True)
     ]
     for level in reversed(range(count - 1)):
@@ -142,11 +142,8 @@ def _softened(contour: Edgels, finer: Edgels, step: int) -> Edgels:
 
 def _with_rim(contour: Edgels, finer: Edgels, step: int, size: tuple[int, int]) -> Edgels:
     """A coarse level has no room for the edges of a tight crop, so those come from the level below."""
-    inner, near = (
-        contour[_clearance(contour, size) >= 1.5 * step],
-        finer[_clearance(finer, size) < 1.5 * step],
-    )
-    near = thinned(near)
+    inner = contour[_clearance(contour, size) >= 1.5 * step]
+    near = thinned(finer[_clearance(finer, size) < 1.5 * step])
     rim, (x, y) = near[::2], (near.x - near.x[::2, None], near.y - near.y[::2, None])
     # The level's blur is applied by hand: it lets the two sides of a thin line cancel.
     pooled = np.exp(-0.5 * (x * x + y * y) / (0.8 * step) ** 2) * np.cos(near.angle - rim.angle[:, None])
