@@ -55,7 +55,7 @@ def trace(example: Example) -> list[Edgels]:
         contour = _with_rim(contour, contours[-1], 2**level, example.source.size)
         contours.append(contour[contour.weight > 0.6 * FAINTEST * strong[level]])
     contours = [
-        replace(each, weight=each.weight / np.maximum(each.weight, top, dtype=np.float32))
+        replace(each, weight=each.weight / each.weight.clip(min=top))
         for each, top in zip(contours, strong, strict=True)
     ]
     for level in reversed(range(count - 1)):
