@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from unittest import mock
 
@@ -134,19 +134,18 @@ def speed() -> str:
     edgel.learn([photo.image for photo in case.examples], case.boxes, threads=1)
     seconds = f"{middle - start:.1f} s (pedestrians) and {time.perf_counter() - middle:.1f} s (horses)"
     hog, side = cv2.HOGDescriptor(), np.sqrt(model.box[2] * model.box[3])
-    hog.setSVMDetector(cv2.HOGDescriptor.getDefaultPeopleDetector())
+    hog.setSVMDetector(np.array(cv2.HOGDescriptor.getDefaultPeopleDetector()))
+
+    def peer(zoom: float, step: float) -> object:
+        return hog.detectMultiScale(cv2.resize(image, None, fx=zoom, fy=zoom), scale=step)
+
     window, rows = np.sqrt(np.prod(hog.winSize)), []
     for smallest, step in product(
         (model.plan((640, 480)).scales[0] * side, window), (1.05, peers.SCALE_STEP)
     ):
-        scales, zoom = (smallest / side, len(image) / model.box[3]), window / smallest
-        ours = milliseconds(lambda scales=scales: model.find(image, scales, threads=1), 7)
-        theirs = milliseconds(
-            lambda zoom=zoom, step=step: hog.detectMultiScale(
-                cv2.resize(image, None, fx=zoom, fy=zoom), scale=step
-            ),
-            3,
-        )
+        scales = (smallest / side, len(image) / model.box[3])
+        ours = milliseconds(partial(model.find, image, scales, threads=1), 7)
+        theirs = milliseconds(partial(peer, window / smallest, step), 3)
         rows.append(
             [f"{smallest:.0f} px", f"{step:.2f}", f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}"]
         )
@@ -154,9 +153,9 @@ def speed() -> str:
 
 Learning from 10 examples on one thread takes {seconds}; the target is 5 s.
 
-A 640x480 colour frame is searched for pedestrians, mirrored too, from the smallest size (the root of the box's area) up
-to the frame's height. OpenCV's people detector reaches sizes under its window on an enlarged frame. Its own scale step is
-1.05; edgel's is 1.19. The target is a ratio of 0.5 at most.
+A 640x480 colour frame is searched for pedestrians, mirrored too, from the smallest size (the root of the
+box's area) up to the frame's height. OpenCV's people detector reaches sizes under its window on an enlarged
+frame. Its own scale step is 1.05; edgel's is 1.19. The target is a ratio of 0.5 at most.
 
 {table(["smallest", "HOG's scale step", "edgel, ms", "OpenCV HOG, ms", "ratio"], rows)}"""
 
@@ -179,11 +178,11 @@ def report() -> str:
         compared, species, jittered, peaks = ([row for rows in each for row in rows] for each in pending)
     return f"""### Accuracy
 
-Means over {len(DRAWS)} draws of the examples, the same for every method. Cars: recall at equal error on the 170 UIUC test
-images, at scales 0.9 to 1.1, or 0.9 to 2.2 when each is enlarged by 1 to 2 times. The others: AP over every scale, on up to
-40 other images of the set and 30 or 40 of the other sets. A hit has an IoU of 0.5. Only HOG + SVM gets negatives, random and
-then mined. The logo is generated, and pasted on photographs; the bottles' boxes are model-labelled. edgel's defaults were
-chosen on other draws from these same sets.
+Means over {len(DRAWS)} draws of the examples, the same for every method. Cars: recall at equal error on the
+170 UIUC test images, at scales 0.9 to 1.1, or 0.9 to 2.2 when each is enlarged by 1 to 2 times. The others:
+AP over every scale, on up to 40 other images of the set and 30 or 40 of the other sets. A hit has an IoU of
+0.5. Only HOG + SVM gets negatives, random and then mined. The logo is generated, and pasted on photographs;
+the bottles' boxes are model-labelled. edgel's defaults were chosen on other draws from these same sets.
 
 {table(["kind", "examples", "target", "edgel", *PEERS], compared)}
 
@@ -195,9 +194,10 @@ Each box's centre and sides are off by up to {JITTER:.0%}. The target is a loss 
 
 ### False peaks and the default threshold
 
-On 36 or 48 images without the object. The best {PEAKS_AN_IMAGE} false peaks an image are counted by the root of their area,
-per 100 independent hypotheses (image area over box area); the target is a ratio under 2 between octaves. The default
-threshold should give at most 0.1 false matches an image, and keep 0.8 of the recall at equal error.
+On 36 or 48 images without the object. The best {PEAKS_AN_IMAGE} false peaks an image are counted by the
+root of their area, per 100 independent hypotheses (image area over box area); the target is a ratio under 2
+between octaves. The default threshold should give at most 0.1 false matches an image, and keep 0.8 of the
+recall at equal error.
 
 {table(["kind", "40 to 80 px", "80 to 160 px", "160 to 320 px", "ratio", "false an image", "recall kept"], peaks)}
 

@@ -16,7 +16,7 @@ Found = tuple[NDArray[np.float64], NDArray[np.float64]]
 Detector = Callable[[Photo], Found]
 
 SCALE_STEP = 2**0.25
-# The window has this many pixels to the root of its area. HOG's cells are an eighth of that, with one of margin.
+# The window has this many pixels to the root of its area. HOG's has 8 cells, and one of margin.
 CORRELATION_SIDE, HOG_SIDE, CELL = 32, 48, 6
 SVM_COST, RANDOM_NEGATIVES, MINED_NEGATIVES = 0.01, 600, 600
 _MOST_PEAKS = 200
@@ -69,7 +69,7 @@ def hog_svm(draw: Draw) -> Detector:
             _crop(photo, box, window, CELL) for photo, box in zip(draw.examples, draw.boxes, strict=True)
         ]
         crops += [crop[:, ::-1].copy() for crop in crops] * draw.mirror
-        features = np.array([hog.compute(crop).ravel() for crop in crops + negatives])
+        features = np.array([np.ravel(hog.compute(crop)) for crop in crops + negatives])
         svm = LinearSVC(C=SVM_COST, class_weight="balanced").fit(
             features, np.arange(len(features)) < len(crops)
         )
@@ -113,11 +113,11 @@ def _voter(table: VoteTable, draw: Draw) -> Detector:
     return lambda photo: table.find(photo.source, _scales(photo, draw), draw.mirror)
 
 
-def _grey(photo: Photo) -> NDArray[np.uint8]:
+def _grey(photo: Photo) -> NDArray:
     return photo.image if photo.image.ndim == 2 else cv2.cvtColor(photo.image[..., :3], cv2.COLOR_RGB2GRAY)
 
 
-def _crop(photo: Photo, box: NDArray, window: NDArray, margin: int) -> NDArray[np.uint8]:
+def _crop(photo: Photo, box: NDArray, window: NDArray, margin: int) -> NDArray:
     size = box[2:] * (window + 2 * margin) / window
     patch = cv2.getRectSubPix(
         _grey(photo), np.rint(size).astype(int).tolist(), (box[:2] + (box[2:] - 1) / 2).tolist()

@@ -138,9 +138,9 @@ def test_absurd_searches_are_refused_or_empty(model):
         {"size": (np.nan, 9.0)},
         {"flexibility": 9.0},
         {"aspect_spread": 0.0},
-        {"half_evidence": 0.0},
+        {"size": (50.0, 200.0)},
         {"weights": ()},
-        {"weights": (Weights(np.ones((3, 2)), np.ones((3, 2))),)},
+        {"weights": (Weights(np.ones((3, 2)), np.ones((3, 2)), np.ones((1, 8, 27, 27))),)},
     ],
 )
 def test_a_damaged_matcher_cannot_exist(model, change):

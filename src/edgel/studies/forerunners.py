@@ -82,7 +82,7 @@ def learn_r_table(images: Sequence[Any], boxes: Sequence[Any] | None = None) -> 
         votes += _histogram(
             edgels, (edgels.x - x) / cell + wide // 2, (edgels.y - y) / cell + tall // 2, tall, wide
         )
-    return VoteTable(votes / max(votes.sum(), 1e-9), (size[0], size[1]))
+    return VoteTable((votes / max(votes.sum(), 1e-9)).astype(np.float32), (size[0], size[1]))
 
 
 def learn_kernel_density(images: Sequence[Any], boxes: Sequence[Any] | None = None) -> VoteTable:

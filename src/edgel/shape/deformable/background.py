@@ -61,7 +61,7 @@ class Background:
         weights = self.times(means, -1)
         # Where edges are missing from a few examples is less certain than where they are.
         weights = level_out(np.where(weights > 0, weights, weights / 2))
-        return weights / self.spread(weights)[..., None, None, None].astype(np.float32)
+        return (weights / self.spread(weights)[..., None, None, None]).astype(np.float32)
 
 
 def level_out(weights: NDArray) -> Floats:

@@ -10,6 +10,8 @@ _SMALLEST_RADIUS = 2.5
 # How many times over the shapes cover the picture.
 _DEPTH = 2.5
 _ROUND_CORNERS = 20
+# A camera's, as a share of the range.
+_NOISE = 0.008
 
 
 def dead_leaves(seed: int, width: int, height: int) -> NDArray[np.float32]:
@@ -44,4 +46,4 @@ def dead_leaves(seed: int, width: int, height: int) -> NDArray[np.float32]:
         corners = _OVERSAMPLING * (corners * np.exp(1j * turn[index]) + centre[index])
         pen.polygon(corners.view(float).tolist(), fill=int(grey[index]))
     picture = np.asarray(canvas.reduce(_OVERSAMPLING), np.float32) / 255
-    return picture + rng.normal(0, 0.008, picture.shape).astype(np.float32)
+    return (picture + rng.normal(0, _NOISE, picture.shape)).astype(np.float32)

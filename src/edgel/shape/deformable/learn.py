@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgel.errors import EdgelError
 from edgel.shape.deformable.align import ROUGH, align_finely, align_roughly
 from edgel.shape.deformable.background import RIDGE, estimate_background
-from edgel.shape.deformable.calibration import half_evidence, threshold
+from edgel.shape.deformable.calibration import threshold
 from edgel.shape.deformable.channels import COARSE, FINE
 from edgel.shape.deformable.evidence import to_score
 from edgel.shape.deformable.grouping import group
@@ -23,7 +23,7 @@ from edgel.shape.examples import Aligned, Example, Progress
 from edgel.shape.model import Model
 
 FLEXIBILITY = 0.05
-# Examples with more than this evidence stand out so well that whitening gains nothing, and only magnifies
+# Examples with more than this evidence stand out so well that whitening gains nothing, and magnifies
 # their differences. The ridge then grows with this power of the evidence, up to this many times.
 PLAIN, SOFTENING_POWER, MOST_SOFTENING = 15.0, 6, 10.0
 # What is expected of the spread of log aspect and of the turn in radians, and the examples that this is worth.
@@ -50,8 +50,8 @@ def learn_kind(
     size, state = training.warp.size, training.at.state
     weights = tuple(map(training.weights, groups.mixtures, groups.shares))
     evidence = training.held_out_evidence(groups.posterior @ groups.shares)
-    half, aspect_spread = half_evidence(evidence), _spread(state[:, ASPECT], USUAL_ASPECT)
-    matcher = DeformableMatcher(size, weights, groups.family, aspect_spread, FLEXIBILITY, half, mirror)
+    aspect_spread = _spread(state[:, ASPECT], USUAL_ASPECT)
+    matcher = DeformableMatcher(size, weights, groups.family, aspect_spread, FLEXIBILITY, mirror)
     turn = float(np.degrees(TURN_RANGE * _spread(state[:, TURN], USUAL_TURN)))
     model = Model(
         mixtures=tuple(groups.mixtures),
@@ -61,10 +61,10 @@ def learn_kind(
         angles=(-turn, turn),
         min_score=0.0,
         mirror=mirror,
-        examples=_report(training, groups.posterior.argmax(axis=1), evidence, half),
+        examples=_report(training, groups.posterior.argmax(axis=1), evidence),
     )
     progress(0.9)
-    return replace(model, min_score=threshold(model, evidence, half))
+    return replace(model, min_score=threshold(model, evidence))
 
 
 def align(examples: Sequence[Example], mirror: bool, progress: Progress, threads: int) -> Training:
@@ -105,7 +105,7 @@ def _spread(values: NDArray[np.float64], usual: float) -> float:
 
 
 def _report(
-    training: Training, prototypes: NDArray[np.intp], evidence: NDArray[np.float64], half: float
+    training: Training, prototypes: NDArray[np.intp], evidence: NDArray[np.float64]
 ) -> tuple[Aligned, ...]:
     at, poor = training.at, evidence < POOR * np.median(evidence)
     return tuple(
@@ -117,7 +117,7 @@ def _report(
             scale=float(at.scale[i]),
             mirrored=bool(at.mirrored[i]),
             prototype=int(prototypes[i]),
-            score=float(to_score(evidence[i], half)),
+            score=float(to_score(evidence[i])),
             poor=bool(poor[i]),
         )
         for i, edgels in enumerate(training.edgels)

@@ -8,16 +8,17 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.edgels import EdgelSource
+from edgel.edgels import EdgelSource, Floats
 from edgel.errors import EdgelError
 from edgel.limits import MAX_SIDE
 from edgel.shape.checks import check_array, check_number
-from edgel.shape.deformable.channels import COARSE, FINE
+from edgel.shape.deformable.channels import CHANNELS, COARSE, FINE
 from edgel.shape.deformable.evidence import to_evidence, to_score
 from edgel.shape.deformable.family import Family
+from edgel.shape.deformable.likeness import DIRECTIONS
 from edgel.shape.deformable.outline import trace
 from edgel.shape.deformable.placements import BENDS
-from edgel.shape.deformable.refine import Prototype, Tables, refine
+from edgel.shape.deformable.refine import SURE, Prototype, Tables, refine
 from edgel.shape.deformable.vote import SMALLEST, vote
 from edgel.shape.deformable.warp import Warp
 from edgel.shape.deformable.weights import WIDENINGS, render
@@ -39,15 +40,23 @@ _LARGEST_WEIGHT = 1e4
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """(K, 2) how much each Gaussian of one mixture, and its surround, votes on each of the two grids."""
+    """The scoring weights of one mixture.
+
+    Attributes:
+        coarse, fine: (K, 2) how much each Gaussian, and its surround, votes on each of the two grids.
+        detail: From :func:`likeness.directions`.
+    """
 
     coarse: NDArray[np.float64]
     fine: NDArray[np.float64]
+    detail: Floats
 
     def __post_init__(self) -> None:
         check_array(self, "coarse", np.float64, (None, len(WIDENINGS)), -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
         check_array(self, "fine", np.float64, self.coarse.shape, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
         check_number("the number of weighted Gaussians", len(self.fine), 1, MAX_GAUSSIANS)
+        check_array(self, "detail", np.float32, (None, CHANNELS, None, None), -1, 1)
+        check_number("the number of directions of detail", len(self.detail), 1, DIRECTIONS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +69,6 @@ class DeformableMatcher:
         family: What sets the mixtures apart.
         aspect_spread: The standard deviation of the log aspect ratio.
         flexibility: That of the longest bends, as a share of the square root of the box's area.
-        half_evidence: The evidence that scores a half.
         mirror: Whether mirror images vote too.
     """
 
@@ -69,7 +77,6 @@ class DeformableMatcher:
     family: Family
     aspect_spread: float
     flexibility: float
-    half_evidence: float
     mirror: bool
 
     def __post_init__(self) -> None:
@@ -79,7 +86,9 @@ class DeformableMatcher:
         check_number("the size of the family", len(self.family), len(self.weights), len(self.weights))
         check_number("aspect_spread", self.aspect_spread, 1e-3, 1)
         check_number("flexibility", self.flexibility, 0, 0.25)
-        check_number("half_evidence", self.half_evidence, 1, 100)
+        grid = FINE.grid(self.size)
+        if any(each.detail.shape[2:] != (grid.rows, grid.columns) for each in self.weights):
+            raise EdgelError(f"the detail of a box of this size must have {grid.rows}x{grid.columns} cells")
 
     def check(self, mixtures: Sequence[Mixture]) -> None:
         """Refuse mixtures that these weights do not belong to."""
@@ -101,10 +110,10 @@ class DeformableMatcher:
     def vote(self, mixtures: Sequence[Mixture], source: EdgelSource, search: Search) -> Poses:
         """The peaks of the vote, best first."""
         tables = self.tables(mixtures)
-        least = max(LEAST_VOTE, VOTE_SHARE * to_evidence(search.min_score, self.half_evidence))
+        least = max(LEAST_VOTE, VOTE_SHARE * min(to_evidence(search.min_score), SURE))
         templates = [prototype.coarse for prototype in tables.prototypes]
         peaks = vote(source, tables.coarse, self.size, templates, self.mirror, search, least)
-        return replace(peaks, score=to_score(peaks.score, self.half_evidence))
+        return replace(peaks, score=to_score(peaks.score))
 
     def refine(self, mixtures: Sequence[Mixture], source: EdgelSource, peaks: Poses, search: Search) -> Fits:
         """Fit and score the best peaks, and keep one fit for each object."""
@@ -125,7 +134,12 @@ def _tables(matcher: DeformableMatcher, mixtures: tuple[Mixture, ...]) -> Tables
         fine, outline = render(mixture, weights.fine, warp.grid), trace(mixture, warp.grid.cell)
         bends = warp.motions(outline[:, :2])[..., BENDS:]
         return Prototype(
-            render(mixture, weights.coarse, coarse), fine, warp.gain(fine, precision), outline, bends
+            render(mixture, weights.coarse, coarse),
+            fine,
+            weights.detail,
+            warp.gain(fine, precision),
+            outline,
+            bends,
         )
 
     return Tables(
@@ -134,5 +148,4 @@ def _tables(matcher: DeformableMatcher, mixtures: tuple[Mixture, ...]) -> Tables
         precision,
         tuple(map(prototype, mixtures, matcher.weights)),
         matcher.family,
-        matcher.half_evidence,
     )

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import EdgelSource, Floats
+from edgel.shape.deformable import likeness
 from edgel.shape.deformable.channels import Grid, contrast, read
 from edgel.shape.deformable.evidence import to_evidence, to_score
 from edgel.shape.deformable.family import Family
@@ -27,8 +28,9 @@ COARSE_SHARE = 0.3
 MOST_PEAKS = 8192
 # Fits that overlap are ranked by evidence times this power of the scale: a leg looks a little like a person.
 WHOLE_FIRST = 0.2
-# From this evidence a fit is surely an object, and is worth a second pass, which ranks look-alikes better.
-SURE = 12.0
+# From this evidence a fit is surely an object. What it has beyond that, times its likeness to the examples,
+# counts by this power, which leaves it about as large as it was.
+SURE, LIKENESS_POWER = 12.0, 0.35
 # The fit may move a peak by a few cells, so this much more than the grid is read.
 _LEEWAY = 1.35
 
@@ -39,6 +41,7 @@ class Prototype:
 
     Attributes:
         coarse, fine: (CHANNELS, rows, columns) its templates.
+        detail: From :func:`likeness.directions`.
         gain: From :meth:`Warp.gain`.
         outline: (POINTS, 3) from :func:`trace`.
         bends: (POINTS, 2, M) how each bend moves the outline.
@@ -46,6 +49,7 @@ class Prototype:
 
     coarse: Floats
     fine: Floats
+    detail: Floats
     gain: NDArray[np.float64]
     outline: NDArray[np.float64]
     bends: NDArray[np.float64]
@@ -60,7 +64,6 @@ class Tables:
     precision: NDArray[np.float64]
     prototypes: tuple[Prototype, ...]
     family: Family
-    half: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +94,7 @@ def refine(tables: Tables, source: EdgelSource, peaks: Poses, search: Search) ->
     """Fit the best peaks, and keep one fit for each object."""
     if len(peaks) == 0:
         return _nothing()
-    peaks, least = peaks[np.argsort(-peaks.score, kind="stable")], to_evidence(search.min_score, tables.half)
+    peaks, least = peaks[np.argsort(-peaks.score, kind="stable")], to_evidence(search.min_score)
     starts = Placements.of(peaks)
     width, height = np.maximum(tables.warp.grid.size, tables.coarse.size) * _LEEWAY
     scene = Scene(source, starts.window((width, height)))
@@ -101,10 +104,11 @@ def refine(tables: Tables, source: EdgelSource, peaks: Poses, search: Search) ->
         enough = search.limit is None or len(parts) * BATCH >= 2 * search.limit
         if enough and np.sum(parts[-1].evidence >= (min(least, CLEAR) or CLEAR)) < BATCH // 4:
             break
-    fitted = _polished(tables, scene, Fitted.join(parts), search)
+    fitted = Fitted.join(parts)
     fitted = fitted[np.argsort(-fitted.evidence * fitted.at.scale**WHOLE_FIRST, kind="stable")]
     kept, own = distinct_fits(fitted.at, tables.warp.size, fitted.evidence)
-    fitted = replace(fitted[kept], evidence=own)[to_score(own, tables.half) >= search.min_score]
+    fitted = _polished(tables, scene, replace(fitted[kept], evidence=own), search)
+    fitted = fitted[to_score(fitted.evidence) >= search.min_score]
     return _report(tables, scene, fitted) if len(fitted.evidence) else _nothing()
 
 
@@ -147,14 +151,18 @@ def evidence(
 
 
 def _polished(tables: Tables, scene: Scene, fitted: Fitted, search: Search) -> Fitted:
-    """The fits, and a second pass over the sure ones. The better of the two will suppress the other."""
-    sure = fitted[fitted.evidence >= SURE]
-    if len(sure.evidence) == 0:
+    """With the sure fits fitted once more, and ranked by their likeness to the examples too."""
+    chosen = fitted.evidence >= SURE
+    if not chosen.any():
         return fitted
-    home = sure.at.unbent().state * (np.arange(BENDS) != ASPECT)
-    return Fitted.join(
-        [fitted, fit(tables, scene, sure.at, Placements(home, sure.mirrored), sure.prototype, search)]
-    )
+    sure = fitted[chosen]
+    home = Placements(sure.state[:, :BENDS] * (np.arange(BENDS) != ASPECT), sure.mirrored)
+    sure = fit(tables, scene, sure.at, home, sure.prototype, search)
+    near = Scene(scene.source, sure.at.window(tables.warp.grid.size))
+    pairs = zip(likeness.details(near, tables.warp, sure.at), sure.prototype, strict=True)
+    gains = [likeness.gain(reading, tables.prototypes[index].detail) for reading, index in pairs]
+    beyond = np.maximum(sure.evidence / SURE, 1) * gains
+    return Fitted.join([replace(sure, evidence=SURE * beyond**LIKENESS_POWER), fitted[~chosen]])
 
 
 def _confined(at: Placements, search: Search) -> Placements:
@@ -200,7 +208,7 @@ def _report(tables: Tables, scene: Scene, fitted: Fitted) -> Fits:
         scale=at.scale,
         mirrored=at.mirrored,
         prototype=fitted.prototype,
-        score=to_score(fitted.evidence, tables.half),
+        score=to_score(fitted.evidence),
         aspect=np.exp(state[:, ASPECT]),
         covariance=covariance,
         coverage=coverage,

@@ -54,10 +54,11 @@ class Scene:
             rows, columns = (max(math.ceil(span / side), 1) for span in (bottom - top, right - left))
             points, starts = np.empty((4, len(edgels)), np.float32), np.zeros((rows, columns + 1), np.int64)
             tiling = np.array([left, top, side], float)
-            arrays = (
-                np.require(a, requirements="W") for a in (edgels.x, edgels.y, edgels.angle, edgels.weight)
+            # A read-only array would have the kernel compiled once more.
+            x, y, angle, weight = (
+                np.require(a, None, "W") for a in (edgels.x, edgels.y, edgels.angle, edgels.weight)
             )
-            _sort(*arrays, tiling, points, starts)
+            _sort(x, y, angle, weight, tiling, points, starts)
             self._levels[level] = Level(points, starts, tiling)
         return self._levels[level]
 

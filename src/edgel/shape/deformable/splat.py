@@ -24,8 +24,8 @@ def splat(level: Level, frames: NDArray, shares: NDArray, bends: Floats | None, 
         sums: (N, CHANNELS, rows, columns).
     """
     fields = _UNBENT if bends is None else bends.reshape(len(frames), -1, 5)
-    flat = sums.reshape(len(frames), -1)
-    _splat(level.points, level.starts, level.tiling, frames, shares, fields, *sums.shape[2:], flat)
+    flat, (rows, columns) = sums.reshape(len(frames), -1), sums.shape[2:]
+    _splat(level.points, level.starts, level.tiling, frames, shares, fields, rows, columns, flat)
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import Edgels, Floats
+from edgel.shape.deformable import likeness
 from edgel.shape.deformable.background import Background
 from edgel.shape.deformable.channels import contrast
 from edgel.shape.deformable.matcher import Weights
@@ -52,6 +53,13 @@ class Training:
         """Each example's edgels in the model's frame, clutter and all."""
         return [aligned_edgels(view, self.at[i : i + 1], self.warp) for i, view in enumerate(self.views)]
 
+    @cached_property
+    def details(self) -> Floats:
+        """Each example's :func:`likeness.details`."""
+        return np.concatenate(
+            [likeness.details(view, self.warp, self.at[i : i + 1]) for i, view in enumerate(self.views)]
+        )
+
     def shape_edgels(self, shares: NDArray[np.floating]) -> list[Edgels]:
         """Each example's edgels, weighted by its share and by how much they belong to the shape."""
         template = self.fine.template(mean_reading(*self.fine_readings, shares))
@@ -71,6 +79,7 @@ class Training:
         return Weights(
             solve_weights(mixture, mean_reading(*self.coarse_readings, shares), self.coarse),
             solve_weights(mixture, mean_reading(*self.fine_readings, shares), self.fine),
+            likeness.directions(self.details, shares),
         )
 
     def held_out_evidence(self, peers: NDArray[np.floating]) -> NDArray[np.float64]:

@@ -82,7 +82,7 @@ class Warp:
     ) -> NDArray[np.float64]:
         """(N, freedoms, freedoms) of the posterior, given (N, 2 tiles) how firmly each tile is held."""
         moves = self._at_tiles.reshape(-1, self.freedoms)
-        return np.linalg.inv(moves.T * stiffness[:, None] @ moves + np.diag(precision))
+        return np.linalg.inv(moves.T * stiffness[:, None] @ moves + np.diag(precision)).astype(float)
 
     def step(
         self, channels: Floats, template: Floats, gain: NDArray, precision: NDArray, offsets: NDArray
