@@ -27,7 +27,7 @@ TUD, PETS, WEIZMANN = "tud_campus", "pets09_s3mf1", "weizmann_walk"
 MOTA_TARGETS = {TUD: 0.5, PETS: 0.6}
 # The seed, how many of the 30 examples are Weizmann's, and whether they are mirrored.
 DRAWS = ((10, 10, True), (11, 15, False), (12, 0, True))
-# A pedestrian is unoccluded while less than this share of the box is outside the frame or behind a nearer one.
+# A pedestrian is unoccluded while less than this share of the box is out of frame or behind a nearer one.
 UNOCCLUDED = 0.15
 # Each sequence is also shrunk so that its smallest pedestrians are 30 px tall or less.
 SHRUNK = {TUD: 0.22, PETS: 0.42}
@@ -102,10 +102,10 @@ def clear_mot(model: edgel.Model, sequence: Clip) -> list[float]:
 def crowds() -> str:
     """Every pedestrian, by a model of other pedestrians."""
     rows = [
-        [name, f"{30 - weizmann} + {weizmann}", "yes" if mirror else "no", f"≥ {target}"]
-        + clear_mot(pedestrian_model(name, seed, weizmann, mirror), clip(name))
+        [name, f"{30 - weizmann} + {weizmann}", "yes" if mirror else "no", f"≥ {target}", *scores]
         for name, target in MOTA_TARGETS.items()
         for seed, weizmann, mirror in DRAWS
+        for scores in [clear_mot(pedestrian_model(name, seed, weizmann, mirror), clip(name))]
     ]
     header = [
         "sequence",
@@ -122,8 +122,8 @@ def crowds() -> str:
     return (
         "### Tracking every pedestrian\n\nThe model is learned from 30 random examples: those of the other "
         "sequence + those of `weizmann_walk`. Scored by motmetrics at IoU 0.5. The labels go on through "
-        "occlusion, where the tracker reports nothing. Its constants were chosen on these two sequences, with "
-        f"other draws.\n\n{table(header, rows)}"
+        "occlusion, where the tracker reports nothing. Its constants were chosen on these two sequences, "
+        f"with other draws.\n\n{table(header, rows)}"
     )
 
 
@@ -180,8 +180,9 @@ def from_one_box() -> str:
     return (
         "### Tracking from one box\n\nEach pedestrian is followed from its first unoccluded box to its last, "
         "through any occlusion between, with no restart. A cell gives the share of unoccluded frames within "
-        "20 px (target 0.9) / the share within a fifth of the height / milliseconds a frame, learning included. "
-        "The shrunk sequences have pedestrians under 30 px tall. Our constants were chosen on these sequences."
+        "20 px (target 0.9) / the share within a fifth of the height / milliseconds a frame, learning "
+        "included. The shrunk sequences have pedestrians of 30 px and less. Our constants were chosen on these "
+        "sequences."
         f"\n\n{table(['sequence', *followers], rows)}"
     )
 
@@ -215,10 +216,10 @@ def hiding() -> str:
         "ratio",
     ]
     return (
-        "### Tracking a part among leaves\n\nGenerated 640x480 video with a moving camera and swaying leaves. "
-        "The part is hidden for 10 of 40 frames, and should keep one identity. Times are means on one thread "
-        "over 100 frames in which it is not hidden, the first search and the rescans included. The target ratio "
-        f"is 4.\n\n{table(header, rows)}"
+        "### Tracking a part among leaves\n\nGenerated 640x480 video with a moving camera and swaying "
+        "leaves. The part is hidden for 10 of 40 frames, and should keep one identity. Times are means on one "
+        "thread over 100 frames in which it is not hidden, the first search and the rescans included. The "
+        f"target ratio is 4.\n\n{table(header, rows)}"
     )
 
 

@@ -86,10 +86,10 @@ def test_moving_edges_tell_a_walker_from_its_legs_and_from_the_ground():
         image, box = walker(ground[:, 5 * n : 5 * n + 400], 150 + 9 * n, 150, 120, n)
         movers = Movers(PhotoEdgels(image), history)
         history = movers.history
-    (mobility, whole), (_, legs) = (movers.witness(np.add(box, (0, cut, 0, -cut))) for cut in (0, 55))
-    assert mobility == 1
-    assert whole > max(legs + 0.3, 0.4)
-    assert movers.witness(np.add(box, (130, 0, 0, 0)))[0] < 0.2
+    whole, legs = (movers.witness(np.add(box, (0, cut, 0, -cut))) for cut in (0, 55))
+    assert whole.mobility == 1
+    assert whole.wholeness > max(legs.wholeness + 0.3, 0.4)
+    assert movers.witness(np.add(box, (130, 0, 0, 0))).mobility < 0.2
 
 
 def test_motion_coasts_through_the_half_turn_and_grows_unsure():

@@ -11,6 +11,7 @@ from edgel.errors import EdgelError
 from edgel.limits import MAX_SIDE
 from edgel.shape.checks import check_array, check_number
 from edgel.shape.mixture import Mixture
+from edgel.shape.rigid.follow import follow
 from edgel.shape.rigid.lattice import lattices
 from edgel.shape.rigid.part import FEWEST_POINTS, MOST_LEVELS, MOST_POINTS, Part
 from edgel.shape.rigid.poses import (
@@ -22,7 +23,7 @@ from edgel.shape.rigid.poses import (
     to_public,
     turn_range,
 )
-from edgel.shape.rigid.refine import refine
+from edgel.shape.rigid.refine import Refined, refine
 from edgel.shape.rigid.symmetry import Symmetry
 from edgel.shape.rigid.vote import sample_taps, vote
 from edgel.shape.search import Fits, Poses, Range, Search
@@ -73,15 +74,18 @@ class RigidMatcher:
 
     def refine(self, mixtures: Sequence[Mixture], source: EdgelSource, peaks: Poses, search: Search) -> Fits:
         """Fit and score each peak, and keep one fit for each object."""
-        pivot, turns = self._part.pivot, self._turns(search)
-        fits = refine(
-            self._part,
-            self._symmetry,
-            source,
-            from_public(peaks, pivot, turns, search.polarity),
-            search,
-            turns,
-        )
+        turns = self._turns(search)
+        poses = from_public(peaks, self._part.pivot, turns, search.polarity)
+        return self._public(refine(self._part, self._symmetry, source, poses, search, turns), search)
+
+    def refit(self, source: EdgelSource, starts: Poses, search: Search) -> Fits:
+        """At most one fit, from poses that are within a few pixels of it. Much quicker than ``refine``."""
+        turns = self._turns(search)
+        poses = from_public(starts, self._part.pivot, turns, search.polarity)
+        return self._public(follow(self._part, source, poses, search, turns), search)
+
+    def _public(self, fits: Refined, search: Search) -> Fits:
+        pivot = self._part.pivot
         count, covariance = len(fits.poses), public_covariance(fits.covariance, fits.poses, pivot)
         if self._symmetry.round:
             covariance[:, TURN, TURN] += (search.angles[1] - search.angles[0]) ** 2 / 12

@@ -23,8 +23,8 @@ PEAK_WIDTH = 0.8
 PENALTY, RIM_PENALTY = 0.002, 3.0
 # The size of a tone beside a cell's length of edge.
 TONE_WEIGHT = 0.25
-# How much the share of the object's colours in the box counts, beside the filter's response.
-COLOUR_WEIGHT = 1.0
+# How much the object's colours count beside the filter's response, and over what share of the box.
+COLOUR_WEIGHT, CORE = 1.0, 0.7
 # A new view's share of the memory. The first view, which the model vouched for, counts as several.
 RATE, FIRST_VIEW = 0.025, 5
 # Steps of conjugate gradients for the first view, and for each later one.
@@ -41,18 +41,23 @@ class Appearance:
     Args:
         frame, pose: The first view.
         size: The box's width and height at scale 1.
+
+    Attributes:
+        window, box: The grid over the surroundings, and its middle, which holds the filter.
+        core: Matrices that average rows and columns over the middle of the box.
     """
 
     def __init__(self, frame: Frame, pose: Pose, size: tuple[float, float]) -> None:
+        width, height = size
         cell = max(
-            math.sqrt(size[0] * size[1]) / CELLS, max(size) / MOST_CELLS, SMALLEST_CELL / math.exp(pose[ZOOM])
+            math.sqrt(width * height) / CELLS, max(size) / MOST_CELLS, SMALLEST_CELL / math.exp(pose[ZOOM])
         )
-        self.half = np.maximum(np.array(size) / (2 * cell), 1)
-        margin = max(2 * SURROUNDINGS * math.sqrt(self.half.prod()), 3)
-        self.window = Grid(*(_fast_length(half + margin) for half in self.half[::-1]), cell)
-        self.box = Grid(*(2 * int(half + 2) for half in self.half[::-1]), cell)
+        wide, tall = self._half = max(width / (2 * cell), 1), max(height / (2 * cell), 1)
+        margin = max(2 * SURROUNDINGS * math.sqrt(wide * tall), 3)
+        self.window = Grid(_fast_length(tall + margin), _fast_length(wide + margin), cell)
+        self.box = Grid(2 * int(tall + 2), 2 * int(wide + 2), cell)
         centres = self.window.centres
-        within = (np.abs(centres.real) <= self.half[0] + 0.5) & (np.abs(centres.imag) <= self.half[1] + 0.5)
+        within = (np.abs(centres.real) <= wide + 0.5) & (np.abs(centres.imag) <= tall + 0.5)
         penalty = PENALTY * centres.size * (1 + RIM_PENALTY * self._radius2(centres) ** 2)
         wanted = np.exp(-0.5 * (np.abs(centres) / PEAK_WIDTH) ** 2)
         self.filter = RidgeFilter(BINS + TONES, wanted, np.where(within, penalty, np.inf))
@@ -60,8 +65,8 @@ class Appearance:
         radius2 = self._radius2(self.window.quarters)
         self._regions = np.stack([np.maximum(1 - radius2, 0), radius2 > 1.5])
         self.core = (
-            _running_mean(self.window.rows, 0.8 * self.half[1]),
-            _running_mean(self.window.columns, 0.6 * self.half[0]),
+            _running_mean(self.window.rows, CORE * tall),
+            _running_mean(self.window.columns, CORE * wide),
         )
         self._views = 0
         self.learn(frame, pose)
@@ -85,7 +90,7 @@ class Appearance:
 
     def _radius2(self, offsets: NDArray[np.complex128]) -> NDArray[np.float64]:
         """1 on the ellipse that fills the box."""
-        return (offsets.real / self.half[0]) ** 2 + (offsets.imag / self.half[1]) ** 2
+        return (offsets.real / self._half[0]) ** 2 + (offsets.imag / self._half[1]) ** 2
 
 
 class View:

@@ -27,7 +27,7 @@ LEAST_SHARED = 0.4
 def camera_motion(
     now: Callable[[int], Edgels], before: dict[int, Edgels], size: tuple[int, int]
 ) -> Affine | None:
-    """The affine map from a frame into an earlier one, or None if most of the picture follows no such map.
+    """The affine map from a frame into an earlier one, or None if too little of the picture follows one.
 
     Args:
         now: The frame's edgels at a level. Every level that a later call will want of ``before`` is read.
@@ -48,7 +48,7 @@ def camera_motion(
 
 
 def gaps(now: Edgels, before: Edgels, back: Affine, level: int, size: tuple[int, int]) -> Floats:
-    """How far along its normal each edgel is from one like it in an earlier frame. Infinite if none is near."""
+    """How far along its normal each edgel is from its like in an earlier frame. Infinite if none is near."""
     step = 2.0**level
     index = np.full((int(size[1] / step) + 3, int(size[0] / step) + 3), -1, np.int32)
     found = np.full(len(now), np.inf, np.float32)

@@ -11,6 +11,7 @@ from edgel.edgels import Window
 from edgel.errors import EdgelError
 from edgel.shape.examples import Box
 from edgel.shape.model import Model
+from edgel.shape.rigid.matcher import RigidMatcher
 from edgel.shape.search import Fits, Matcher, Poses, Range, Search
 from edgel.shape.tracking.cells import Frame
 from edgel.shape.tracking.motion import Motion, Pose, poses_of
@@ -92,7 +93,7 @@ class Finder:
     def near(self, frame: Frame, motion: Motion, least: float, like: Fits | None = None) -> Fits:
         """The fits within the uncertainty of a prediction, down to this score.
 
-        ``like`` is the last frame's fit. One about as good is usually found from the prediction itself, or else
+        ``like`` is a rigid part's last fit. One as good is usually found from the prediction itself, or else
         from the best peak, and then the other peaks are not worth refining.
         """
         shift, _, turn, zoom = (WIDTH * motion.spread).tolist()
@@ -120,16 +121,19 @@ class Finder:
         )
 
     def _again(self, frame: Frame, search: Search, pose: Pose, like: Fits) -> Fits:
+        matcher = self._matcher
+        assert isinstance(matcher, RigidMatcher)
         strict = replace(search, min_score=max(search.min_score, AS_GOOD * float(like.score[0])))
         x, y, angle, log_scale = pose[:, None]
-        fits = self._refined(
-            frame, Poses(x, y, angle, np.exp(log_scale), like.mirrored, like.prototype, like.score), strict
-        )
-        if len(fits):
-            return fits
-        peaks = self._matcher.vote(self._model.mixtures, frame.source, search)
-        fits = self._refined(frame, peaks[np.argsort(-peaks.score)[:1]], strict)
-        return fits if len(fits) else self._refined(frame, peaks, search)
+        start = Poses(x, y, angle, np.exp(log_scale), like.mirrored, like.prototype, like.score)
+        fits = matcher.refit(frame.source, start, strict)
+        if not len(fits):
+            peaks = matcher.vote(self._model.mixtures, frame.source, search)
+            if len(peaks):
+                fits = matcher.refit(frame.source, peaks[peaks.score.argmax(), None], strict)
+            if not len(fits):
+                return self._refined(frame, peaks, search)
+        return self._wanted(fits, search)
 
     def _angles(self, angle: float, turn: float) -> Range:
         low, high = self._search.angles
@@ -143,7 +147,9 @@ class Finder:
         return self._refined(frame, self._matcher.vote(self._model.mixtures, frame.source, search), search)
 
     def _refined(self, frame: Frame, peaks: Poses, search: Search) -> Fits:
-        fits = self._matcher.refine(self._model.mixtures, frame.source, peaks, search)
+        return self._wanted(self._matcher.refine(self._model.mixtures, frame.source, peaks, search), search)
+
+    def _wanted(self, fits: Fits, search: Search) -> Fits:
         wanted = fits.score >= search.min_score
         if self._search.region is not None:
             left, top, right, bottom = self._search.region

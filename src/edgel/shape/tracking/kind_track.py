@@ -11,6 +11,7 @@ import numpy as np
 from edgel.shape.search import Column, Fits, linear_maps
 from edgel.shape.tracking.cells import Frame
 from edgel.shape.tracking.motion import ZOOM, Pose, X, Y, poses_of
+from edgel.shape.tracking.movers import Witness
 from edgel.shape.tracking.track import CLEAR, SEEN, SEEN_AGAIN, Track
 
 # The standard deviation of a fit of this strength or more. Positions are in units of the object's size.
@@ -103,11 +104,11 @@ class KindTrack(Track):
         if likeness >= CLEAR and self.age % PACE:
             self.appearance.learn(frame, self.last_seen)
 
-    def witnessed(self, mobility: float, wholeness: float) -> None:
+    def witnessed(self, witness: Witness) -> None:
         """Take in what the moving edges say of it."""
-        rate = max(RISE, 1 / max(self.age, 1)) if mobility > self.mobility else FALL
-        self.mobility += rate * (mobility - self.mobility)
-        self.wholeness = wholeness
+        rate = max(RISE, 1 / max(self.age, 1)) if witness.mobility > self.mobility else FALL
+        self.mobility += rate * (witness.mobility - self.mobility)
+        self.wholeness = witness.wholeness
 
     def weigh(self, merit: float) -> None:
         """Add a frame's merit to the evidence."""
@@ -120,7 +121,7 @@ class KindTrack(Track):
 
 
 def strengths(scores: Column, min_score: float) -> Column:
-    """The root of each score's odds over those of the least believed score, which grows as a correlation does."""
+    """Each score's evidence over that of the least believed score: the root of the ratio of their odds."""
     odds = np.append(scores, min_score).clip(0.01, 0.99)
     odds /= 1 - odds
     return np.sqrt(odds[:-1] / odds[-1])

@@ -10,7 +10,6 @@ from edgel.shape.search import Column, Fits
 from edgel.shape.tracking.cells import Frame
 from edgel.shape.tracking.finder import Finder
 from edgel.shape.tracking.kind_track import BELIEVED, KindTrack, score_at, strengths, tight_boxes
-from edgel.shape.tracking.motion import poses_of
 from edgel.shape.tracking.movers import Movers, Past
 from edgel.shape.tracking.pairing import pooled
 from edgel.shape.tracking.track import Track
@@ -34,7 +33,7 @@ NESTED, NESTED_COST = 0.65, 0.5
 SAME = 0.45
 # A newcomer needs this much more merit than a track that it is nested with.
 USURP = 0.07
-NEAR = 1
+LOYALTY = 0.0
 TOGETHER, LARGER = 0.04, 0.17
 
 
@@ -59,9 +58,8 @@ class Kinds:
             searches, wanting = [], self.tracks
         else:
             self._since_scan, scan = 0, self._scan(frame, least)
-            poses = poses_of(scan)
             # A still object shows best in the frame as it is.
-            wanting = [t for t in seen if not t.mobile or (NEAR and not t.affinity(poses, scan.score).any())]
+            wanting = [t for t in seen if not t.mobile]
             searches = [scan]
         searches += [self._finder.near(frame, track.motion, least) for track in wanting]
         return pooled(searches, self._finder.side)
@@ -72,8 +70,12 @@ class Kinds:
         boxes = np.reshape([track.box for track in seen], (-1, 4))
         for track, box in zip(seen, boxes, strict=True):
             if self._movers:
-                track.witnessed(*self._movers.witness(box))
-            track.weigh(track.strength - self._bar(track.motion.size, track.mobility, track.wholeness))
+                track.witnessed(self._movers.witness(box))
+            track.weigh(
+                track.strength
+                + LOYALTY * track.mobility * track.believed
+                - self._bar(track.motion.size, track.mobility, track.wholeness)
+            )
         _compete(seen, boxes)
         self.tracks = [t for t in self.tracks if t.evidence > 0 and t.missed <= (MEMORY if t.identity else 0)]
         if self._movers and len(fits):
@@ -100,7 +102,10 @@ class Kinds:
         hopeful = np.flatnonzero(strength > MOVING_BAR - WHOLENESS)
         witnessed = {row: movers.witness(boxes[row]) for row in hopeful}
         merits = {
-            row: strength[row] - self._bar(self._finder.side * fits.scale[row], *witnessed[row])
+            row: strength[row]
+            - self._bar(
+                self._finder.side * fits.scale[row], witnessed[row].mobility, witnessed[row].wholeness
+            )
             for row in hopeful
         }
         rivals = [(track.box, track.merit) for track in self.tracks if not track.missed]
@@ -110,7 +115,7 @@ class Kinds:
             if any(_bars(box, merit, boxes[row], merits[row]) for box, merit in rivals):
                 continue
             track = KindTrack(frame, fits[row, None], self._size, self._finder.min_score)
-            track.mobility, track.wholeness = witnessed[row]
+            track.witnessed(witnessed[row])
             track.weigh(merits[row])
             if not self._started:
                 track.evidence = max(track.evidence, BELIEVED)

@@ -21,16 +21,33 @@ NOISE = 1.0
 # Frames are compared with the last of this many and the first. The last shows what is still, and the first
 # what has just been uncovered.
 HISTORY = 4
-# The surroundings of a box reach this many times as far as it does.
-SURROUNDINGS = 3.0
+# The surroundings of a box lie between these multiples of its reach.
+RIM, SURROUNDINGS = 1.2, 3.0
 # A box is fully mobile when this share of its edges moves, beyond AROUND times the share in its surroundings.
 MOBILE, AROUND = 0.15, 1.5
-# Bands along a box, in half lengths: beyond its end, a gap, its end, its middle, and the same again.
-BANDS = np.array([-1.6, -1.2, -1.0, -0.5, 0.5, 1.0, 1.2, 1.6])
+# Moving edges are counted in this many slices to each half of a box's length.
+SLICES = 10
+_SLICE_COUNT = round(2 * SURROUNDINGS * SLICES)
+# An object ends where its moving edges thin to this share, if that is within this range of half lengths.
+END_LEVEL, END_RANGE = 0.3, (0.6, 1.6)
 # How much what moves beyond a box's ends counts against it.
 SPILL = 0.7
 # A box is judged at the level at which it is about this many pixels across.
 WITNESS_PIXELS = 32
+
+
+@dataclass(frozen=True)
+class Witness:
+    """What the moving edges say of a box.
+
+    Attributes:
+        mobility: From 0 to 1: how much more of it moves than of its surroundings.
+        wholeness: From -1 to 1: whether they fill both its ends and stop there. Round a limb or a group they
+            do not.
+    """
+
+    mobility: float
+    wholeness: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,26 +89,26 @@ class Movers:
         found = replace(found, weight=STILL_WEIGHT * found.weight + self._motion(level))
         return found if window is None else found.within(window)
 
-    def witness(self, box: NDArray[np.float64]) -> tuple[float, float]:
-        """What the moving edges say of a tight COCO box.
-
-        Returns:
-            Its mobility, from 0 to 1: how much more of it moves than of its surroundings. And its wholeness,
-            from -1 to 1: whether they reach both its ends and stop there, as they do not round a limb or a group.
-        """
+    def witness(self, box: NDArray[np.float64]) -> Witness:
+        """What the moving edges say of a tight COCO box."""
         wanted = math.log2(max(math.sqrt(box[2] * box[3]) / WITNESS_PIXELS, 1))
         level = min(self._read, key=lambda level: abs(level - wanted))
-        found, half = self._plain(level), np.maximum(box[2:], 1) / 2
-        x, y = (found.x - box[0]) / half[0] - 1, (found.y - box[1]) / half[1] - 1
-        near = np.flatnonzero((np.abs(x) < SURROUNDINGS) & (np.abs(y) < SURROUNDINGS))
-        along, across = (x[near], y[near]) if box[2] > box[3] else (y[near], x[near])
-        moving, weight = self._motion(level)[near], found.weight[near]
-        reach = np.maximum(np.abs(along), np.abs(across))
-        inside, around = (moving[at].sum() / (weight[at].sum() or 1) for at in (reach < 1, reach > BANDS[-2]))
-        lengths = np.histogram(along, BANDS, weights=np.sqrt(moving) * (np.abs(across) < 1))[0]
-        density = lengths / np.diff(BANDS) / (lengths[2:5].sum() / 2 or 1)
-        wholeness = min(density[2], density[4], 1) - min(SPILL * max(density[0], density[6]), 1)
-        return float(np.clip((inside - AROUND * around) / MOBILE, 0, 1)), float(wholeness)
+        found = self._plain(level)
+        left, top, width, height = box.tolist()
+        x, y = (found.x - left) * (2 / max(width, 1)) - 1, (found.y - top) * (2 / max(height, 1)) - 1
+        reach = np.maximum(np.abs(x), np.abs(y))
+        near = np.flatnonzero(reach < SURROUNDINGS)
+        along, across = (x[near], y[near]) if width > height else (y[near], x[near])
+        moving, weight, reach = self._motion(level)[near], found.weight[near], reach[near]
+        inside, around = (moving[at].sum() / (weight[at].sum() or 1) for at in (reach < 1, reach > RIM))
+        mobility = min(max(float(inside - AROUND * around) / MOBILE, 0.0), 1.0)
+        slices = ((along + SURROUNDINGS) * SLICES).astype(int)
+        profile = np.bincount(slices, np.sqrt(moving) * (np.abs(across) < 1), _SLICE_COUNT + 1)[:_SLICE_COUNT]
+        before, after = profile.reshape(2, -1) / (
+            profile[_SLICE_COUNT // 2 - SLICES : _SLICE_COUNT // 2 + SLICES].mean() or 1
+        )
+        (fill, spill), (other_fill, other_spill) = _end(before[::-1]), _end(after)
+        return Witness(mobility, min(fill, other_fill, 1) - min(SPILL * max(spill, other_spill), 1))
 
     def _plain(self, level: int) -> Edgels:
         if level not in self._read:
@@ -112,3 +129,13 @@ class Movers:
             floor = NOISE * np.median(found.weight[::8]) if len(found) else 0
             self._moving[level] = np.maximum(found.weight - floor, 0) * moving
         return self._moving[level]
+
+
+def _end(profile: NDArray[np.floating]) -> tuple[float, float]:
+    """The mean of a profile, from a box's middle outwards, just before the object's end and just after."""
+    first, last = (round(share * SLICES) for share in END_RANGE)
+    end = first + int(np.argmax(np.cumsum(np.minimum(profile, 1) - END_LEVEL)[first - 1 : last]))
+    if end in (first, last):
+        end = SLICES
+    fill, spill = profile[end - SLICES // 2 : end].mean(), profile[end + 1 : end + 1 + SLICES // 2].mean()
+    return float(fill), float(spill)

@@ -69,7 +69,7 @@ class Palette:
     def learn(self, colours: Colours, regions: NDArray[np.float64], rate: float) -> None:
         """Take in a view. ``regions`` weighs its pixels as the object's and as the surroundings'."""
         for histogram, region in zip(self._histograms, regions, strict=True):
-            counts = np.bincount(colours.bins.ravel(), region.ravel(), _OUTSIDE + 1)[:_OUTSIDE]
+            counts: NDArray = np.bincount(colours.bins.ravel(), region.ravel(), _OUTSIDE + 1)[:_OUTSIDE]
             for _ in range(TONES):
                 counts = (_SPREAD @ counts.reshape(LEVELS, -1)).T.ravel()
             histogram += rate * (counts / (counts.sum() or 1) - histogram)

@@ -31,7 +31,7 @@ RIGID_SEEN, HELD_SEEN = 0.75, 0.55
 # Frames between searches for a shape that has changed, or that has been lost for this long.
 SLOW_PACE, LONG_LOST = 8, 20
 # Frames between lessons for the appearance: while it is consulted, and while it is not.
-BUSY_PACE, IDLE_PACE = 2, 16
+BUSY_PACE, IDLE_PACE = 2, 25
 # Until this age it learns from every frame: the first view alone cannot tell object from background.
 YOUTH = 8
 

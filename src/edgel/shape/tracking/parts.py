@@ -16,7 +16,7 @@ from edgel.shape.tracking.track import Track
 
 # Frames from one search of the whole image to the next, while one object is followed. With more objects the
 # searches come sooner, so that they keep the same share of the time.
-RESCAN = 16
+RESCAN = 20
 # The most, while an object is lost.
 RESCAN_FOR_LOST = 4
 # Within this many sizes, two tracks are on one object; and a fit is on an object that the model fits poorly.

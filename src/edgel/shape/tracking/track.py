@@ -15,8 +15,8 @@ from edgel.shape.tracking.motion import ANGLE, ZOOM, Motion, Pose, X, Y, poses_o
 # Likeness is the appearance's response over its usual response. From here an object counts as seen; a lost
 # one needs more; and only clear views are learned from, so that what hides it is not.
 SEEN, SEEN_AGAIN, CLEAR = 0.35, 0.45, 0.5
-# After this many frames a lost object is also sought up to ROAM sizes from its prediction, in rounds of SPIRAL
-# windows. So many places hold look-alikes that it needs this likeness there.
+# After this many frames a lost object is also sought up to ROAM sizes from its prediction, in rounds of
+# SPIRAL windows. So many places hold look-alikes that it needs this likeness there.
 ADRIFT, ROAM, SPIRAL, SEEN_AFAR = 6, 2.5, 4, 0.7
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 # The latest frame's least weight in the usual response.

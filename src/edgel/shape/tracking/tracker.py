@@ -26,8 +26,8 @@ class Tracker:
     newcomers. Memory does not grow with the video, and no image is kept.
 
     Args:
-        model: From :func:`edgel.learn`. One that was learned from a box in the first frame follows that object
-            even as it changes shape.
+        model: From :func:`edgel.learn`. One that was learned from a box in the first frame follows that
+            object even as it changes shape.
         scales, min_score: As in :meth:`Model.find`, for starting a track. A track may then go beyond both.
         angles, region, polarity, threads: As in :meth:`Model.find`.
 
