@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
-from itertools import product
+from itertools import pairwise, product
 from unittest import mock
 
 import cv2
@@ -176,6 +176,7 @@ def report() -> str:
     with ProcessPoolExecutor(2) as pool:
         pending = [pool.map(_rows, [(job, case) for case in cases]) for job, cases in jobs.items()]
         compared, species, jittered, peaks = ([row for rows in each for row in rows] for each in pending)
+    octaves = [f"{low} to {high} px" for low, high in pairwise(OCTAVES)]
     return f"""### Accuracy
 
 Means over {len(DRAWS)} draws of the examples, the same for every method. Cars: recall at equal error on the
@@ -199,7 +200,7 @@ root of their area, per 100 independent hypotheses (image area over box area); t
 between octaves. The default threshold should give at most 0.1 false matches an image, and keep 0.8 of the
 recall at equal error.
 
-{table(["kind", "40 to 80 px", "80 to 160 px", "160 to 320 px", "ratio", "false an image", "recall kept"], peaks)}
+{table(["kind", *octaves, "ratio", "false an image", "recall kept"], peaks)}
 
 ### Swedish leaves
 

@@ -26,8 +26,8 @@ SHIFT, SIDES, TURNS = 0.17, (-0.14, -0.07, 0, 0.07, 0.14), (-0.5, -0.33, -0.16, 
 # The evidence counts for this much in successive rounds. Starting low keeps EM from its first guess.
 ANNEALING = (0.25, 0.5, 0.75, 1, 1, 1)
 FINE_ROUNDS = 2
-# Poses less likely than the best by this many nats are left out of the mean.
-_NEGLIGIBLE = 4.0
+# Poses less likely than the best by this many nats are left out of the mean, and all but so many.
+_NEGLIGIBLE, _MOST_POSES = 4.0, 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,7 +157,7 @@ def _expected(trials: _Trials, posterior: NDArray[np.floating]) -> Floats:
     """The example's reading, averaged over the (facings, S, down, across) log posterior of its pose."""
     likely = np.argwhere(posterior > posterior.max() - _NEGLIGIBLE)
     shares = np.exp(posterior[tuple(likely.T)] - posterior.max())
-    kept = np.argsort(-shares, kind="stable")[:24]
+    kept = np.argsort(-shares, kind="stable")[:_MOST_POSES]
     readings = np.array([trials.reading(*pose[1:]) for pose in likely[kept]])
     flipped = likely[kept, 0] > 0
     readings[flipped] = mirrored(readings[flipped])

@@ -15,7 +15,7 @@ from edgel.shape.deformable.placements import BENDS, SCALE, Placements
 from edgel.shape.deformable.scene import Scene
 from edgel.shape.sobel import PhotoEdgels
 
-# The usual ridge. It stands for the noise in the mean of a few examples.
+# Added to every eigenvalue of the covariance, as a share of the mean one, for the noise of a few examples.
 RIDGE = 0.3
 # The most that the examples' own pictures count for, against generated clutter.
 OWN_SHARE = 0.7
@@ -23,6 +23,8 @@ OWN_SHARE = 0.7
 _PATCH, _LAG, _PATCHES = 28, 12, 160
 # Cells of the sampled patches are this wide, in pixels of the finest level that the grid reads whole.
 _CELL_RANGE = (0.45, 1.8)
+# A picture with this share of the grid's area is all object.
+_TIGHT = 0.6
 _CLUTTER_PICTURES, _CLUTTER_SIDE = 6, 384
 
 
@@ -33,20 +35,18 @@ class Background:
     Attributes:
         powers, axes: Eigenvalues (rows, columns // 2 + 1, CHANNELS) and eigenvectors of each frequency.
         variance: Of one channel in one cell.
-        ridge: The share of that variance which is added to every eigenvalue.
     """
 
     grid: Grid
     powers: NDArray[np.float64]
     axes: NDArray[np.complex128]
     variance: float
-    ridge: float
 
-    def times(self, values: NDArray, power: float = 1.0, ridge: float | None = None) -> Floats:
+    def times(self, values: NDArray, power: float = 1.0, ridge: float = RIDGE) -> Floats:
         """(..., CHANNELS, rows, columns) values times a power of the covariance, with its ridge added."""
         from scipy import fft
 
-        gains = (self.powers + (self.ridge if ridge is None else ridge) * self.variance) ** power
+        gains = (self.powers + ridge * self.variance) ** power
         matrices = ((self.axes * gains[..., None, :]) @ self.axes.conj().swapaxes(2, 3)).astype(np.complex64)
         spectra = fft.rfft2(values.reshape(-1, *values.shape[-3:]).astype(np.float32)).transpose(2, 3, 1, 0)
         return fft.irfft2((matrices @ spectra).transpose(3, 2, 0, 1), values.shape[-2:]).reshape(values.shape)
@@ -74,11 +74,11 @@ def level_out(weights: NDArray) -> Floats:
 def estimate_background(grid: Grid, scenes: Sequence[Scene], scales: NDArray[np.float64]) -> Background:
     """The background of a grid, from the scenes round the examples and the examples' scales in them."""
     lags = _generic(round(grid.spacing, 6), grid.blended)
-    own, cells = _autocovariance(grid.spacing, grid.blended, scenes, scales * grid.cell)
+    own = _autocovariance(grid.spacing, grid.blended, scenes, scales * grid.cell)
     # Tight crops show only the object, and so say nothing about backgrounds.
     areas = np.array([(s.window[2] - s.window[0]) * (s.window[3] - s.window[1]) for s in scenes])
-    surroundings = np.mean(np.clip(areas / (scales**2 * np.prod(grid.size)) - 0.6, 0, 1))
-    lags = lags + OWN_SHARE * surroundings * (cells > 0) * (own - lags)
+    surroundings = np.mean(np.clip(areas / (scales**2 * np.prod(grid.size)) - _TIGHT, 0, 1))
+    lags = lags + OWN_SHARE * surroundings * (own - lags)
 
     steps = np.arange(-_LAG, _LAG + 1)
     taper = np.cos(steps * np.pi / (2 * _LAG + 2)) ** 2
@@ -86,7 +86,7 @@ def estimate_background(grid: Grid, scenes: Sequence[Scene], scales: NDArray[np.
     tapered = lags[steps[:, None], steps] * np.outer(taper, taper)[..., None, None]
     np.add.at(wrapped, (steps[:, None] % grid.rows, steps % grid.columns), tapered)
     powers, axes = np.linalg.eigh(np.fft.rfft2(wrapped, axes=(0, 1)))
-    return Background(grid, np.maximum(powers, 0), axes, float(np.trace(lags[0, 0])) / CHANNELS, RIDGE)
+    return Background(grid, np.maximum(powers, 0), axes, float(np.trace(lags[0, 0])) / CHANNELS)
 
 
 @lru_cache(maxsize=1)
@@ -99,13 +99,13 @@ def clutter_scenes() -> tuple[Scene, ...]:
 @lru_cache(maxsize=8)
 def _generic(spacing: float, blended: bool) -> NDArray[np.float64]:
     scenes = clutter_scenes()
-    return _autocovariance(spacing, blended, scenes, np.full(len(scenes), _CELL_RANGE[1] / spacing))[0]
+    return _autocovariance(spacing, blended, scenes, np.full(len(scenes), _CELL_RANGE[1] / spacing))
 
 
 def _autocovariance(
     spacing: float, blended: bool, scenes: Sequence[Scene], cells: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], float]:
-    """Covariances by (row lag, column lag, channel, channel), and the number of cells behind them.
+) -> NDArray[np.float64]:
+    """Covariances by (row lag, column lag, channel, channel).
 
     Patches are read at random places, with cells from ``cells`` pixels down to a quarter of that.
     """
@@ -128,4 +128,4 @@ def _autocovariance(
     padded = (_PATCH + _LAG,) * 2
     spectra = np.ascontiguousarray(fft.rfft2(channels, padded).transpose(2, 3, 1, 0))
     products = spectra @ spectra.conj().swapaxes(2, 3) / max(seen, 1)
-    return fft.irfft2(products, padded, axes=(0, 1)).astype(float), seen
+    return fft.irfft2(products, padded, axes=(0, 1)).astype(float)

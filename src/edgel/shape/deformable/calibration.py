@@ -9,7 +9,7 @@ from edgel.shape.model import Model
 
 # In real pictures, one in ten has a false peak of this evidence, for a model whose best false peak in
 # generated clutter is the second. It follows a model's own by the third share: clutter is not quite real.
-REAL_PEAK, CLUTTER_PEAK, FOLLOWED = 6.7, 5.7, 0.6
+REAL_PEAK, CLUTTER_PEAK, FOLLOWED = 6.55, 5.7, 0.6
 # The threshold then rises by this share of the way to the weaker examples, but by no more than the limit.
 CAUTION, MOST_CAUTION = 0.12, 2.0
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgel.errors import EdgelError
 from edgel.shape.deformable.align import ROUGH, align_finely, align_roughly
-from edgel.shape.deformable.background import RIDGE, estimate_background
+from edgel.shape.deformable.background import estimate_background
 from edgel.shape.deformable.calibration import threshold
 from edgel.shape.deformable.channels import COARSE, FINE
 from edgel.shape.deformable.evidence import to_score
@@ -22,10 +22,8 @@ from edgel.shape.deformable.warp import Warp
 from edgel.shape.examples import Aligned, Example, Progress
 from edgel.shape.model import Model
 
+# The standard deviation of the longest bends, as a share of the square root of the box's area.
 FLEXIBILITY = 0.05
-# Examples with more than this evidence stand out so well that whitening gains nothing, and magnifies
-# their differences. The ridge then grows with this power of the evidence, up to this many times.
-PLAIN, SOFTENING_POWER, MOST_SOFTENING = 15.0, 6, 10.0
 # What is expected of the spread of log aspect and of the turn in radians, and the examples that this is worth.
 USUAL_ASPECT, USUAL_TURN, PRIOR_EXAMPLES = 0.1, 0.06, 3
 # The default search covers this many standard deviations of the turn.
@@ -86,15 +84,7 @@ def align(examples: Sequence[Example], mirror: bool, progress: Progress, threads
         progress(0.5)
         at = align_finely(views, at, home, warp, fine)
     progress(0.6)
-    return _softened(Training(views, at, warp, coarse, fine))
-
-
-def _softened(training: Training) -> Training:
-    typical = np.median(training.held_out_evidence(np.ones((len(training.views),) * 2)))
-    ridge = RIDGE * float(np.clip((typical / PLAIN) ** SOFTENING_POWER, 1, MOST_SOFTENING))
-    return replace(
-        training, coarse=replace(training.coarse, ridge=ridge), fine=replace(training.fine, ridge=ridge)
-    )
+    return Training(views, at, warp, coarse, fine)
 
 
 def _spread(values: NDArray[np.float64], usual: float) -> float:

@@ -39,5 +39,5 @@ def directions(examples: Floats, shares: NDArray[np.floating]) -> Floats:
 
 
 def gain(reading: Floats, spanning: Floats) -> float:
-    """From 1 up: the energy of one reading's details, over the part that no blend of the examples explains."""
+    """From 1 up: the energy of one reading's details, over what no blend of the examples explains."""
     return 1 / (1 - min(float(np.sum(np.tensordot(spanning, reading, 3).astype(float) ** 2)), MOST_EXPLAINED))

@@ -28,11 +28,13 @@ COARSE_SHARE = 0.3
 MOST_PEAKS = 8192
 # Fits that overlap are ranked by evidence times this power of the scale: a leg looks a little like a person.
 WHOLE_FIRST = 0.2
-# From this evidence a fit is surely an object. What it has beyond that, times its likeness to the examples,
-# counts by this power, which leaves it about as large as it was.
-SURE, LIKENESS_POWER = 12.0, 0.35
+# From this evidence a fit is surely an object. What it has beyond that, and its likeness to the examples,
+# then count by these powers, which leave the evidence about as large as it was.
+SURE, EXCESS_POWER, LIKENESS_POWER = 10.0, 0.15, 0.45
 # The fit may move a peak by a few cells, so this much more than the grid is read.
 _LEEWAY = 1.35
+# The fit needs less detail than the score, so it reads edgels this many times farther apart.
+_FIT_SPACING = 1.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +124,7 @@ def fit(
 ) -> Fitted:
     """Move N placements to where their prototypes fit, near ``home`` and within the search's ranges."""
     warp = tables.warp
-    # The fit needs less detail than the score, and a coarser level has a quarter of the edgels.
-    grid = replace(warp.grid, spacing=warp.grid.spacing * 1.4, blended=False)
+    grid = replace(warp.grid, spacing=warp.grid.spacing * _FIT_SPACING, blended=False)
     channels, known = read(scene, grid, at, warp.fields(at))
     channels /= contrast(channels, known)[:, None, None, None]
     offsets, results = at.offsets(home), []
@@ -161,8 +162,8 @@ def _polished(tables: Tables, scene: Scene, fitted: Fitted, search: Search) -> F
     near = Scene(scene.source, sure.at.window(tables.warp.grid.size))
     pairs = zip(likeness.details(near, tables.warp, sure.at), sure.prototype, strict=True)
     gains = [likeness.gain(reading, tables.prototypes[index].detail) for reading, index in pairs]
-    beyond = np.maximum(sure.evidence / SURE, 1) * gains
-    return Fitted.join([replace(sure, evidence=SURE * beyond**LIKENESS_POWER), fitted[~chosen]])
+    beyond = np.maximum(sure.evidence / SURE, 1) ** EXCESS_POWER * np.array(gains) ** LIKENESS_POWER
+    return Fitted.join([replace(sure, evidence=SURE * beyond), fitted[~chosen]])
 
 
 def _confined(at: Placements, search: Search) -> Placements:

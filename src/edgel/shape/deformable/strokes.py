@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgel.edgels import Edgels, Floats
 from edgel.errors import EdgelError
 from edgel.shape.deformable.channels import CHANNELS, USUAL, Grid, collect
-from edgel.shape.deformable.placements import BENDS, SCALE, Placements
+from edgel.shape.deformable.placements import SCALE, Placements
 from edgel.shape.deformable.views import View
 from edgel.shape.deformable.warp import Warp
 from edgel.shape.em import Prior, fit_mixture, seed_mixture
@@ -36,7 +36,7 @@ def aligned_edgels(view: View, at: Placements, warp: Warp) -> Edgels:
     angle = np.arctan2(normals[:, 1], normals[:, 0])
     inside = np.all(np.abs(points) < np.array(grid.size) / 2 - grid.cell, axis=1)
     points, angle, weight = points[inside], angle[inside], weight[inside]
-    if at.state.shape[1] > BENDS and bends is not None:
+    if bends is not None:
         shift_x, shift_y, turn, by_cos, by_sin = bends[0][_cells(points, grid)].T
         points = points - grid.cell * np.stack([shift_x, shift_y], axis=1)
         angle = angle + np.pi * (turn + by_cos * np.cos(2 * angle) + by_sin * np.sin(2 * angle))

@@ -14,8 +14,8 @@ from edgel.shape.mixture import Mixture
 
 # Variances in square cells that are added to a Gaussian: the grid's own blur, and that of the surround.
 WIDENINGS = (1 / 6, 1.6)
-# Holds down the weights of Gaussians that are nearly alike, as a share of the background's ridge.
-SHRINKAGE = 1 / 3
+# Holds down the weights of Gaussians that are nearly alike, in units of the background's variance.
+SHRINKAGE = 0.1
 # Orientations at which a bin is sampled, to share it among the channels.
 _SAMPLES = 8
 
@@ -38,7 +38,7 @@ def solve_weights(
     basis = level_out(basis.reshape(-1, CHANNELS, grid.rows, grid.columns))
     flat = basis.reshape(len(basis), -1)
     covariance = (flat @ background.times(basis).reshape(flat.shape).T).astype(float)
-    covariance += SHRINKAGE * background.ridge * background.variance * np.eye(len(flat))
+    covariance += SHRINKAGE * background.variance * np.eye(len(flat))
     weights = np.linalg.solve(covariance, flat @ mean.ravel()).reshape(len(mixture), len(WIDENINGS))
     return weights / background.spread(render(mixture, weights, grid))
 
