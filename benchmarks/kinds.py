@@ -27,7 +27,7 @@ PEERS: dict[str, Callable[[Draw], Detector]] = {
     "R-table": peers.r_table,
 }
 # The kinds that are also learned from 1, 3 and 30 examples.
-SWEPT = ("cars", "bottles", "horses")
+SWEPT = ("cars", "bottles")
 # Bounds of the root of the box's area, in pixels; and the false peaks an image at which they are compared.
 OCTAVES, PEAKS_AN_IMAGE = np.array([40, 80, 160, 320]), 2
 SPECIES, LEAF_EXAMPLES = 15, 5

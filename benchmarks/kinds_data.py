@@ -22,7 +22,7 @@ FOLDERS = {
 KINDS = ("cars", "cars, enlarged", *FOLDERS, "logo")
 # Cars and bicycles face either way.
 MIRRORED = ("cars", "cars, enlarged", "bicycles")
-MOST_TESTS, DISTRACTORS_EACH = 40, 10
+MOST_TESTS, DISTRACTORS_EACH, NEGATIVES_EACH = 40, 10, 10
 # Defaults were chosen on other draws than these.
 FIRST_SEED = 500
 
@@ -129,7 +129,7 @@ def draw(kind: str, count: int, seed: int) -> Draw:
         return Draw(examples, boxes, tests, photos("uiuc_cars", "train_neg"), True, scales)
     others = [photos(folder) for name, folder in FOLDERS.items() if name != kind]
     distractors = [photo.as_distractor for each in others for photo in each[::4][:DISTRACTORS_EACH]]
-    negatives = [photo for each in others for photo in each[1::4][:4]]
+    negatives = [photo for each in others for photo in each[1::4][:NEGATIVES_EACH]]
     return Draw(
         examples, boxes, shuffled[count:][:MOST_TESTS] + distractors, negatives, kind in MIRRORED, None
     )

@@ -18,7 +18,7 @@ Detector = Callable[[Photo], Found]
 SCALE_STEP = 2**0.25
 # The window has this many pixels to the root of its area. HOG's has 8 cells, and one of margin.
 CORRELATION_SIDE, HOG_SIDE, CELL = 32, 48, 6
-SVM_COST, RANDOM_NEGATIVES, MINED_NEGATIVES = 0.01, 600, 600
+SVM_COST, RANDOM_NEGATIVES, MINED_NEGATIVES = 0.01, 600, 1500
 _MOST_PEAKS = 200
 
 

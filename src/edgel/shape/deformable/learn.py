@@ -22,9 +22,9 @@ from edgel.shape.deformable.warp import Warp
 from edgel.shape.examples import Aligned, Example, Progress
 from edgel.shape.model import Model
 
-# The standard deviation of the longest bends, as a share of the square root of the box's area.
+# The standard deviation of the longest bends, as a share of the root of the box's area.
 FLEXIBILITY = 0.05
-# What is expected of the spread of log aspect and of the turn in radians, and the examples that this is worth.
+# The usual spreads of the log aspect and of the turn in radians, and the examples that they are worth.
 USUAL_ASPECT, USUAL_TURN, PRIOR_EXAMPLES = 0.1, 0.06, 3
 # The default search covers this many standard deviations of the turn.
 TURN_RANGE = 2.0
