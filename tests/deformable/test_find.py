@@ -98,6 +98,15 @@ def test_contrast_and_its_sign_do_not_matter(model):
     assert [match.score for match in found] == pytest.approx([found[0].score] * 3, abs=0.01)
 
 
+def test_a_look_alike_scores_below_the_kind_itself(model):
+    plain, pose = np.full((240, 320), 128), [Pose(150, 120)]
+    scores = [
+        model.find(sighting(creature(99, odd), poses=pose, background=plain).image, min_score=0)[0].score
+        for odd in (0, 2, 4)
+    ]
+    assert 1 > scores[0] > scores[1] > scores[2]
+
+
 def test_threads_files_and_pickles_change_nothing(model, tmp_path):
     image = seen(Pose(150, 120)).image
     model.save(tmp_path / "kind.edgel")

@@ -6,7 +6,7 @@ from edgel.errors import EdgelError
 from edgel.io.labels import read_labels
 from edgel.io.photos import read_image
 from edgel.samples.kinds import creature, logo, sighting
-from edgel.samples.parts import Pose
+from edgel.samples.parts import Pose, table
 from edgel.shape.scoring import judge, overlaps, precision_recall
 from edgel.studies.forerunners import learn_kernel_density, learn_r_table
 
@@ -62,6 +62,15 @@ def test_masked_edges_are_not_learned(option):
     (mixture,) = model.mixtures
     assert mixture.weight[(mixture.mean[:, 0] > 8) & (mixture.mean[:, 1] < -27)].sum() < 0.005
     assert finds(model, creature(70))
+
+
+def test_a_kind_is_learned_and_found_in_depth_images():
+    depth, (pose,) = table([creature(0)], size=(240, 200))
+    silhouettes = [creature(seed).picture() for seed in range(1, 5)]
+    (match,) = edgel.learn(silhouettes, threads=1).find(depth, (0.7, 1.4), (0, 360))
+    assert (match.x, match.y) == pytest.approx((pose.x, pose.y), abs=5)
+    box = (pose.x - 60, pose.y - 60, 120, 120)
+    assert edgel.learn([depth], [box], deformable=True).find(depth)[0].x == pytest.approx(pose.x, abs=2)
 
 
 def test_one_example_can_stand_for_a_kind():

@@ -15,7 +15,6 @@ from edgel.shape.deformable.evidence import to_score
 from edgel.shape.deformable.grouping import group
 from edgel.shape.deformable.matcher import MAX_ELONGATION, DeformableMatcher
 from edgel.shape.deformable.placements import ASPECT, TURN, X, Y
-from edgel.shape.deformable.strokes import thinned
 from edgel.shape.deformable.training import Training
 from edgel.shape.deformable.views import View, boxed
 from edgel.shape.deformable.warp import Warp
@@ -30,7 +29,7 @@ USUAL_ASPECT, USUAL_TURN, PRIOR_EXAMPLES = 0.1, 0.06, 3
 TURN_RANGE = 2.0
 # An example is poor if the others explain it less than this share as well as they typically do.
 POOR = 0.5
-_DRAWN_EDGELS = 600
+_DRAWN_EDGELS = 800
 
 
 def learn_kind(
@@ -100,7 +99,7 @@ def _report(
     at, poor = training.at, evidence < POOR * np.median(evidence)
     return tuple(
         Aligned(
-            edgels=thinned(edgels, _DRAWN_EDGELS),
+            edgels=edgels[np.argsort(-edgels.weight, kind="stable")[:_DRAWN_EDGELS]],
             x=float(at.state[i, X]),
             y=float(at.state[i, Y]),
             angle=float(np.degrees(at.state[i, TURN])),

@@ -12,7 +12,9 @@ from edgel.shape.mixture import Mixture
 
 POINTS = 128
 # Points are kept where the mixture's density is at least this share of that on its strong edges.
-FAINTEST = 0.3
+FAINTEST = 0.35
+# A curve of fewer points than this is the examples' clutter.
+SHORTEST = 4
 # In cells: the least distance between points along an edge and across it, and how far an edgel is sought.
 ALONG, ACROSS, REACH = 0.5, 0.9, 0.6
 # An edgel counts within this many radians of the outline's normal, and from this share of the weight that
@@ -76,18 +78,19 @@ def agreement(
 
 
 def _chain(points: NDArray[np.float64]) -> list[int]:
-    """An order in which neighbours follow one another. Each curve grows at whichever end has one nearer."""
+    """The points of the longer curves, in order. A curve grows at whichever end has a nearer neighbour."""
     distance = np.linalg.norm(points[:, None] - points, axis=2)
-    order: list[int] = []
-    curve = [0]
+    curves = [[0]]
     distance[:, 0] = np.inf
     for _ in range(len(points) - 1):
-        end, nearest = np.unravel_index(distance[[curve[0], curve[-1]]].argmin(), (2, len(points)))
-        if distance[curve[-end], nearest] > 3 * ALONG:
-            order, curve = order + curve, []
-        curve.insert(len(curve) * int(end), int(nearest))
+        ends = [curves[-1][0], curves[-1][-1]]
+        end, nearest = np.unravel_index(distance[ends].argmin(), (2, len(points)))
+        if distance[ends[end], nearest] > 3 * ALONG:
+            curves.append([])
+        curves[-1].insert(len(curves[-1]) * int(end), int(nearest))
         distance[:, nearest] = np.inf
-    return order + curve
+    least = min(SHORTEST, max(map(len, curves)))
+    return [index for curve in curves if len(curve) >= least for index in curve]
 
 
 @kernel
