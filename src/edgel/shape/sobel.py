@@ -30,17 +30,18 @@ class PhotoEdgels:
 
     Attributes:
         noise: The estimated standard deviation of the image's noise, in its own values.
+        pyramid: Its pixels.
     """
 
     def __init__(self, image: Any, threads: int = 1) -> None:
-        self._pyramid, self._threads = Pyramid(image, threads), threads
+        self.pyramid, self._threads = Pyramid(image, threads), threads
         self._levels: dict[int, Edgels] = {}
-        self.noise = self._pyramid.noise
+        self.noise = self.pyramid.noise
 
     @property
     def size(self) -> tuple[int, int]:
         """Width and height of the full image."""
-        return self._pyramid.size(0)
+        return self.pyramid.size(0)
 
     def edgels(self, level: int = 0, window: Window | None = None) -> Edgels:
         """Edgels about ``2**level`` pixels apart along each edge, all of them or those in a window.
@@ -48,29 +49,29 @@ class PhotoEdgels:
         Whole levels are kept. A window costs in proportion to its own area.
         """
         level = min(level, _DEEPEST_LEVEL)
-        whole = (0, 0, *self._pyramid.size(level))
+        whole = (0, 0, *self.pyramid.size(level))
         patch = whole if window is None else _covering(window, level, whole)
         if patch != whole:
             found = self._extract(level, patch)
         elif level in self._levels:
             found = self._levels[level]
         else:
-            self._pyramid.keep(level)
+            self.pyramid.keep(level)
             found = self._levels[level] = self._extract(level, whole)
         return found if window is None else found.within(window)
 
     def _extract(self, level: int, patch: Patch) -> Edgels:
         left, top, right, bottom = patch
-        width, height = self._pyramid.size(level)
+        width, height = self.pyramid.size(level)
         # Averaging four pixels halves white noise. The filter does better, but real noise is not white.
-        noise = GRADIENT_NOISE * self.noise * self._pyramid.gain / 2**level
+        noise = GRADIENT_NOISE * self.noise * self.pyramid.gain / 2**level
 
         def peaks(band: tuple[int, int]) -> Floats:
             x, y = max(left - _MARGIN, 0), max(top + band[0] - _MARGIN, 0)
             padded = (x, y, min(right + _MARGIN, width), min(top + band[1] + _MARGIN, height))
             inner = (left - x, top + band[0] - y, right - x, top + band[1] - y)
             found = np.empty((5, (right - left) * (band[1] - band[0])), np.float32)
-            count = _peaks(self._pyramid.planes(level, padded), *inner, x, y, WEAKEST * noise, found)
+            count = _peaks(self.pyramid.planes(level, padded), *inner, x, y, WEAKEST * noise, found)
             return found[:, :count].copy()
 
         if right <= left or bottom <= top:

@@ -1,5 +1,6 @@
 """The search for a rigid part."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,11 +26,14 @@ from edgel.shape.rigid.poses import (
 )
 from edgel.shape.rigid.refine import Refined, refine
 from edgel.shape.rigid.symmetry import Symmetry
+from edgel.shape.rigid.texture import TextureEdgels
 from edgel.shape.rigid.vote import sample_taps, vote
 from edgel.shape.search import Fits, Poses, Range, Search
 
 # A part is about as large as in its example.
 SCALES = (0.8, 1.25)
+# Few things are smooth amid texture, so only this many peaks of that vote are followed.
+TEXTURE_PEAKS = 36
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +77,19 @@ class RigidMatcher:
         return to_public(poses, self._part.pivot, score)
 
     def refine(self, mixtures: Sequence[Mixture], source: EdgelSource, peaks: Poses, search: Search) -> Fits:
-        """Fit and score each peak, and keep one fit for each object."""
+        """Fit and score each peak, and keep one fit for each object.
+
+        If that gives nothing, the part may have the tone of a textured ground, and show only by being smooth.
+        """
+        fits = self._refined(source, peaks, search)
+        if len(fits) or search.polarity != "ignore":
+            return fits
+        level = self._part.levels(math.sqrt(math.prod(search.scales)))[0] - 2
+        if level < 0 or (texture := TextureEdgels.of(source, level)) is None:
+            return fits
+        return self._refined(texture, self.vote(mixtures, texture, search)[:TEXTURE_PEAKS], search)
+
+    def _refined(self, source: EdgelSource, peaks: Poses, search: Search) -> Fits:
         turns = self._turns(search)
         poses = from_public(peaks, self._part.pivot, turns, search.polarity)
         return self._public(refine(self._part, self._symmetry, source, poses, search, turns), search)

@@ -25,13 +25,15 @@ AMPLE_RADIUS = 320.0
 BLUR_DOUBT = 0.3
 # Clutter is full of straight edges, so points within this share of the radius of a bend count for more.
 BEND_REACH, BEND_BONUS = 0.07, 1.5
+# The blur whose shrinkage is tabled, in pixels of the level, and the points that it reaches.
+BLUR, NEIGHBOURS = 1.5, np.arange(-4, 5)
 # The directions in which a part's convex outline is measured.
 COMPASS = np.exp(2j * np.pi * np.arange(16) / 16)
 
 # A row of a table of points: position and unit normal; contrast, from 0 to 1; that with the bonus for a bend;
-# how far the edge may be from where it was seen; and the variance of its position. Distances are in pixels of
-# the example, but the last two columns are in pixels of the level.
-POINT_X, POINT_Y, NORMAL_X, NORMAL_Y, STRENGTH, WORTH, SLACK, VARIANCE = range(8)
+# how far the edge may be from where it was seen; the variance of its position; and two biases along its
+# normal. Distances are in pixels of the example, but the last four columns are in pixels of the level.
+POINT_X, POINT_Y, NORMAL_X, NORMAL_Y, STRENGTH, WORTH, SLACK, VARIANCE, SKEW, SHRINKAGE = range(10)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,7 @@ class Part:
         length: Of all its curves.
         cell: The side of a cell of the vote.
         extent: (16,) how far it reaches from the pivot along each of ``COMPASS``: a convex outline.
-        points: For each level, a (P, 8) table of points about the pivot.
+        points: For each level, a (P, 10) table of points about the pivot.
     """
 
     pivot: complex
@@ -123,8 +125,28 @@ def _table(contour: Edgels, pivot: complex, radius: float, step: int) -> Floats:
         worth,
         contour.sigma,
         variance,
+        _skew((points + pivot) / step, normal),
+        _shrinkage(points / step, normal),
     )
     return np.stack(columns, axis=1).astype(np.float32)
+
+
+def _skew(points: NDArray, normal: NDArray) -> NDArray:
+    """A sharp edge that cuts a pixel unevenly has a skewed gradient, whose peak moves when it is resampled.
+
+    Each edgel keeps the whole coordinate of its row or column, which shows where the example's pixels lay.
+    """
+    across = np.abs(normal.real) >= np.abs(normal.imag)
+    x, y = np.exp(2j * np.pi * points.real), np.exp(2j * np.pi * points.imag)
+    phase = np.where(across, x * x[~across].sum().conj(), y * y[across].sum().conj())
+    return np.sin(np.angle(phase)) * np.where(across, normal.real, normal.imag)
+
+
+def _shrinkage(points: NDArray, normal: NDArray) -> NDArray:
+    """How far a little blur moves each point: to the mean of its neighbours."""
+    offsets = points.take(np.arange(len(points)) + NEIGHBOURS[:, None], mode="wrap") - points
+    weights = np.exp(-0.5 * (np.abs(offsets) / BLUR) ** 2)
+    return np.sum(weights * (offsets * normal.conj()).real, axis=0) / weights.sum(axis=0)
 
 
 def _change(values: NDArray, reach: int) -> NDArray:

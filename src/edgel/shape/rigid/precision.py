@@ -10,18 +10,25 @@ from edgel.edgels import Floats
 from edgel.shape.rigid.align import GAP, JACOBIAN, polish
 from edgel.shape.rigid.descent import SURE, Candidate, Descent
 from edgel.shape.rigid.grid import Grid
+from edgel.shape.rigid.part import NORMAL_X, NORMAL_Y, SHRINKAGE, SKEW
 from edgel.shape.rigid.poses import Table
 
 # A finer level must find edgels for this share as many of its points, or it sees only noise.
 SUPPORT = 0.5
+# Its median gap may be this many times as large. Blur leaves larger ones, whose errors the edgels share.
+FINER_GAPS = 1.15
 # Neighbouring edgels share pixels, and a whole side may share one error. These are the two lengths in points,
 # and what the scatter over each counts for. The biweight and the fit itself hide much of it, so the factors
 # were set on scenes with known poses.
-SHORT_RUN, LONG_RUN, SHORT_FACTOR, LONG_FACTOR = 6, 100, 1.3, 2.0
+SHORT_RUN, LONG_RUN, SHORT_FACTOR, LONG_FACTOR = 6, 100, 1.1, 2.2
 # The least share of the edgels' own variance that is believed, even of a perfect fit.
-LEAST_SCATTER = 0.03
+LEAST_SCATTER = 0.02
 # All the edges may be too far out together, unseen, by this share of their own errors.
-SWELLING = 0.07
+SWELLING = 0.1
+# The prior standard deviations of the amounts of the two biases.
+USUAL_SKEW, USUAL_SHRINKAGE = 0.03, 1.0
+# The amount of skew stays in doubt by this share, and this many pixels besides.
+SKEW_DOUBT, LEAST_SKEW = 0.7, 0.005
 
 
 def finish(descent: Descent, found: Sequence[Candidate]) -> tuple[Table, Table, Table]:
@@ -34,25 +41,46 @@ def finish(descent: Descent, found: Sequence[Candidate]) -> tuple[Table, Table, 
     # Under blur, the finest level still finds edgels, but the one above it places them better.
     first = np.minimum([each.level + (each.merit < SURE) for each in found], coarsest)
     covariance, error = np.empty((len(found), 4, 4)), np.zeros(len(found))
-    support, gaining = np.zeros(len(found)), np.zeros(len(found), bool)
+    (usual, support), gaining = np.zeros((2, len(found))), np.zeros(len(found), bool)
     for level in range(first.max(), finest - 1, -1):
         at = np.flatnonzero(gaining | (first == level))
         if not len(at):
             continue
-        fitted, spread, rms, share = descent.grids.apply(level, poses[at], partial(_polished, descent, level))
-        # Twice as many points are worth errors that are larger by the root of two.
-        better = (rms <= np.sqrt(2) * error[at]) & (share >= SUPPORT * support[at])
+        fitted, spread, gaps = descent.grids.apply(level, poses[at], partial(_polished, descent, level))
+        rms, median, share = gaps.T
+        better = (median <= FINER_GAPS * usual[at]) & (share >= SUPPORT * support[at])
         gaining[at] = won = better | (first[at] == level)
         at = at[won]
-        poses[at], covariance[at], error[at], support[at] = fitted[won], spread[won], rms[won], share[won]
+        poses[at], covariance[at], error[at] = fitted[won], spread[won], rms[won]
+        usual[at], support[at] = median[won], share[won]
     return poses, covariance, error
 
 
 def _polished(descent: Descent, level: int, grid: Grid, poses: Table) -> tuple[NDArray, ...]:
-    poses, pairs, weights = polish(descent.part.points_for(level, descent.scale), grid, poses, descent.bounds)
-    inliers = weights > 0
-    rms = np.sqrt(np.sum(inliers * pairs[:, GAP] ** 2, axis=1) / np.maximum(inliers.sum(axis=1), 1))
-    return poses, _covariance(descent, pairs, weights, grid.step), grid.step * rms, inliers.mean(axis=1)
+    """Poses, covariances, and (N, 3) the root mean square and median of the inliers' gaps, and their share."""
+    points = descent.part.points_for(level, descent.scale)
+    poses, pairs, weights = polish(points, grid, poses, descent.bounds)
+    biases, prior = points[:, [SKEW, SHRINKAGE]].T, _prior(descent)
+    doubt, summary = np.empty((len(poses), 4, 1)), np.empty((len(poses), 3))
+    for at, pose in enumerate(poses[:, None]):
+        amounts, leverage = _biases(biases, pairs[at], weights[at], prior)
+        moved = points.copy()
+        moved[:, :NORMAL_X] += (grid.step * amounts @ biases)[:, None] * points[:, NORMAL_X : NORMAL_Y + 1]
+        pose[:], pairs[at, None], weights[at, None] = polish(moved, grid, pose, descent.bounds)
+        doubt[at, :, 0] = leverage[:, 0] * (SKEW_DOUBT * abs(amounts[0]) + LEAST_SKEW)
+        gaps = np.sort(np.append(grid.step * np.abs(pairs[at, GAP, weights[at] > 0]), 0))
+        summary[at] = np.sqrt(gaps @ gaps / len(gaps)), gaps[len(gaps) // 2], len(gaps) / len(points)
+    doubt[:, :2] *= grid.step
+    return poses, _covariance(descent, pairs, weights, grid.step) + doubt * doubt.transpose(0, 2, 1), summary
+
+
+def _biases(biases: Floats, pairs: Floats, weights: Floats, prior: Table) -> tuple[Table, Table]:
+    """How much of each bias one fit's gaps show, and (4, 2) how far a unit of each would move its pose."""
+    jacobian = np.vstack([pairs[JACOBIAN:], biases], dtype=float)
+    weighted = jacobian * weights
+    information = weighted @ jacobian.T + np.diag([*prior.diagonal(), USUAL_SKEW**-2, USUAL_SHRINKAGE**-2])
+    amounts = np.linalg.solve(information, weighted @ pairs[GAP])[4:]
+    return amounts, np.linalg.solve(information[:4, :4], information[:4, 4:])
 
 
 def _covariance(descent: Descent, pairs: Floats, weights: Floats, step: int) -> Table:
