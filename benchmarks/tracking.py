@@ -181,8 +181,8 @@ def from_one_box() -> str:
         "### Tracking from one box\n\nEach pedestrian is followed from its first unoccluded box to its last, "
         "through any occlusion between, with no restart. A cell gives the share of unoccluded frames within "
         "20 px (target 0.9) / the share within a fifth of the height / milliseconds a frame, learning "
-        "included. The shrunk sequences have pedestrians of 30 px and less. Our constants were chosen on these "
-        "sequences."
+        "included. The shrunk sequences have pedestrians of 30 px and less. Our constants were chosen on "
+        "these sequences."
         f"\n\n{table(['sequence', *followers], rows)}"
     )
 
@@ -217,9 +217,9 @@ def hiding() -> str:
     ]
     return (
         "### Tracking a part among leaves\n\nGenerated 640x480 video with a moving camera and swaying "
-        "leaves. The part is hidden for 10 of 40 frames, and should keep one identity. Times are means on one "
-        "thread over 100 frames in which it is not hidden, the first search and the rescans included. The "
-        f"target ratio is 4.\n\n{table(header, rows)}"
+        "leaves. The part is hidden for 10 of 40 frames, and should keep one identity. Times are means on "
+        "one thread over 100 frames in which it is not hidden, the first search and the rescans included. "
+        f"The target ratio is 4.\n\n{table(header, rows)}"
     )
 
 

@@ -18,8 +18,11 @@ from edgel.shape.tracking.track import Track
 WEAK = 0.5
 # The strength that says nothing either way. It is 1 for what is still, as in a single image; but more where
 # other instances move, and less for what moves itself, the more so the more whole it is.
-CROWD_BAR, MOVING_BAR, WHOLENESS = 1.15, 0.7, 0.35
-SMALL, SMALL_POWER = 100.0, 0.25
+CROWD_BAR, MOVING_BAR, WHOLENESS = 1.15, 0.62, 0.35
+# Limbs are small and move too, so below this size in pixels the bar for what moves rises with this power.
+SMALL, SMALL_POWER = 130.0, 0.4
+# A believed track that moves is forgiven this much. But a frame with no fit always costs a little.
+LOYALTY, UNFITTED_MERIT = 0.1, -0.05
 # Frames for which a lost track is remembered.
 MEMORY = 30
 # Frames between searches of the whole image, over the square of the number of objects in sight.
@@ -32,9 +35,12 @@ NESTED, NESTED_COST = 0.65, 0.5
 # Tracks whose boxes overlap by this intersection over union are on one object.
 SAME = 0.45
 # A newcomer needs this much more merit than a track that it is nested with.
-USURP = 0.07
-LOYALTY = 0.0
-TOGETHER, LARGER = 0.04, 0.17
+USURP = 0.15
+# A whole explains more than its part: the merit that a box gains for each factor of e in its area.
+LARGER = 0.11
+# Tracks move together if their velocities differ by less than this many sizes a frame. Under this age a
+# velocity is not known well enough to say that they do not.
+TOGETHER, YOUNG = 0.04, 10
 
 
 class Kinds:
@@ -49,7 +55,7 @@ class Kinds:
         self._started = False
 
     def search(self, frame: Frame) -> Fits:
-        """The fits in the whole frame if that is due, and near each track that it leaves without one."""
+        """The fits in the whole frame if that is due, and near each track that needs its own search."""
         least, self._movers = score_at(WEAK, self._finder.min_score), None
         seen = [track for track in self.tracks if not track.missed]
         shown = sum(track.believed for track in seen)
@@ -57,10 +63,9 @@ class Kinds:
         if shown and self._since_scan * shown**2 < RESCAN:
             searches, wanting = [], self.tracks
         else:
-            self._since_scan, scan = 0, self._scan(frame, least)
+            self._since_scan, searches = 0, [self._scan(frame, least)]
             # A still object shows best in the frame as it is.
-            wanting = [t for t in seen if not t.mobile]
-            searches = [scan]
+            wanting = [track for track in seen if not track.mobile]
         searches += [self._finder.near(frame, track.motion, least) for track in wanting]
         return pooled(searches, self._finder.side)
 
@@ -71,11 +76,9 @@ class Kinds:
         for track, box in zip(seen, boxes, strict=True):
             if self._movers:
                 track.witnessed(self._movers.witness(box))
-            track.weigh(
-                track.strength
-                + LOYALTY * track.mobility * track.believed
-                - self._bar(track.motion.size, track.mobility, track.wholeness)
-            )
+            bar = self._bar(track.motion.size, track.mobility, track.wholeness)
+            merit = track.strength - bar + LOYALTY * track.mobility * track.believed
+            track.weigh(min(merit, UNFITTED_MERIT) if track.unfitted else merit)
         _compete(seen, boxes)
         self.tracks = [t for t in self.tracks if t.evidence > 0 and t.missed <= (MEMORY if t.identity else 0)]
         if self._movers and len(fits):
@@ -94,28 +97,21 @@ class Kinds:
     def _bar(self, size: float, mobility: float, wholeness: float) -> float:
         still = CROWD_BAR if any(track.believed and track.mobile for track in self.tracks) else 1.0
         moving = (MOVING_BAR - WHOLENESS * wholeness) * max(SMALL / size, 1) ** SMALL_POWER
-        return still + mobility * (moving - still)
+        return still + mobility * min(moving - still, 0)
 
     def _admit(self, frame: Frame, fits: Fits, movers: Movers) -> None:
         """Start a track on each fit that has merit, and more than any track that it is nested with."""
         strength, boxes = strengths(fits.score, self._finder.min_score), tight_boxes(fits)
-        hopeful = np.flatnonzero(strength > MOVING_BAR - WHOLENESS)
-        witnessed = {row: movers.witness(boxes[row]) for row in hopeful}
-        merits = {
-            row: strength[row]
-            - self._bar(
-                self._finder.side * fits.scale[row], witnessed[row].mobility, witnessed[row].wholeness
-            )
-            for row in hopeful
-        }
+        said, sizes = [movers.witness(box) for box in boxes], self._finder.side * fits.scale
+        merits = strength - [
+            self._bar(size, w.mobility, w.wholeness) for size, w in zip(sizes, said, strict=True)
+        ]
         rivals = [(track.box, track.merit) for track in self.tracks if not track.missed]
-        for row in sorted(merits, key=merits.__getitem__, reverse=True):
-            if merits[row] < 0:
-                break
+        for row in np.argsort(-merits, kind="stable")[: np.sum(merits >= 0)]:
             if any(_bars(box, merit, boxes[row], merits[row]) for box, merit in rivals):
                 continue
             track = KindTrack(frame, fits[row, None], self._size, self._finder.min_score)
-            track.witnessed(witnessed[row])
+            track.witnessed(said[row])
             track.weigh(merits[row])
             if not self._started:
                 track.evidence = max(track.evidence, BELIEVED)
@@ -132,10 +128,12 @@ def _compete(tracks: list[KindTrack], boxes: Column) -> None:
             better = tracks[other]
             if better.missed or not _nested(boxes[row], boxes[other]):
                 continue
-            drift = abs(track.motion.velocity - better.motion.velocity) / max(
-                track.motion.size, better.motion.size
-            )
-            if drift < TOGETHER or not track.identity:
+            drift = abs(track.motion.velocity - better.motion.velocity)
+            if (
+                drift < TOGETHER * max(track.motion.size, better.motion.size)
+                or not track.identity
+                or track.age < YOUNG
+            ):
                 track.evidence -= NESTED_COST
                 break
 
@@ -152,6 +150,5 @@ def _standing(box: Column, merit: float) -> float:
 
 
 def _nested(first: Column, second: Column) -> bool:
-    return bool(
-        intersections(first[None], second[None])[0, 0] > NESTED * min(first[2:].prod(), second[2:].prod())
-    )
+    shared = intersections(first[None], second[None])[0, 0]
+    return bool(shared > NESTED * min(first[2:].prod(), second[2:].prod()))

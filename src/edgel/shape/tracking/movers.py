@@ -16,8 +16,6 @@ from edgel.shape.tracking.camera import Affine, camera_motion, gaps
 STILL_GAP = 0.5
 # What is left of a still edgel's weight.
 STILL_WEIGHT = 0.1
-# Noise is never found twice, so only the contrast above this many times the median counts as moving.
-NOISE = 1.0
 # Frames are compared with the last of this many and the first. The last shows what is still, and the first
 # what has just been uncovered.
 HISTORY = 4
@@ -31,7 +29,7 @@ _SLICE_COUNT = round(2 * SURROUNDINGS * SLICES)
 # An object ends where its moving edges thin to this share, if that is within this range of half lengths.
 END_LEVEL, END_RANGE = 0.3, (0.6, 1.6)
 # How much what moves beyond a box's ends counts against it.
-SPILL = 0.7
+SPILL = 0.5
 # A box is judged at the level at which it is about this many pixels across.
 WITNESS_PIXELS = 32
 
@@ -63,7 +61,7 @@ class Movers:
 
     Args:
         source: The frame.
-        last: The movers of an earlier frame. Only their edgels are kept, never their image.
+        last: The ``history`` of the frame before. It holds edgels, never an image.
     """
 
     def __init__(self, source: EdgelSource, last: list[Past]) -> None:
@@ -104,9 +102,8 @@ class Movers:
         mobility = min(max(float(inside - AROUND * around) / MOBILE, 0.0), 1.0)
         slices = ((along + SURROUNDINGS) * SLICES).astype(int)
         profile = np.bincount(slices, np.sqrt(moving) * (np.abs(across) < 1), _SLICE_COUNT + 1)[:_SLICE_COUNT]
-        before, after = profile.reshape(2, -1) / (
-            profile[_SLICE_COUNT // 2 - SLICES : _SLICE_COUNT // 2 + SLICES].mean() or 1
-        )
+        within = profile[_SLICE_COUNT // 2 - SLICES : _SLICE_COUNT // 2 + SLICES]
+        before, after = profile.reshape(2, -1) / (within.mean() or 1)
         (fill, spill), (other_fill, other_spill) = _end(before[::-1]), _end(after)
         return Witness(mobility, min(fill, other_fill, 1) - min(SPILL * max(spill, other_spill), 1))
 
@@ -122,11 +119,10 @@ class Movers:
             known = [each for each in self._past[:-1][:1] + self._past[-1:] if level in each.levels]
             moving = np.full(len(found), bool(known))
             for each in known:
-                moving[moving] = (
-                    np.abs(gaps(found[moving], each.levels[level], each.back, level, self.size))
-                    > STILL_GAP * 2**level
-                )
-            floor = NOISE * np.median(found.weight[::8]) if len(found) else 0
+                gap = gaps(found[moving], each.levels[level], each.back, level, self.size)
+                moving[moving] = np.abs(gap) > STILL_GAP * 2**level
+            # Noise is never found twice, so only the contrast above the median counts as moving.
+            floor = np.median(found.weight[::8]) if len(found) else 0
             self._moving[level] = np.maximum(found.weight - floor, 0) * moving
         return self._moving[level]
 

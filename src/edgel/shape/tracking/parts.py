@@ -21,8 +21,8 @@ RESCAN = 20
 RESCAN_FOR_LOST = 4
 # Within this many sizes, two tracks are on one object; and a fit is on an object that the model fits poorly.
 ON_TOP, BESIDE = 0.25, 0.75
-# Once a stray has shown the model to be a poor guide, another instance must be this like the stray.
-KIN = 0.7
+# The likeness to a known object that a middling fit needs, and to a stray, which shows the model to be poor.
+KIN, STRAY_KIN = 0.45, 0.7
 # Frames for which a lost track is remembered, and one that was never more than a middling fit.
 MEMORY, SHORT_MEMORY = 90, 20
 # A video that starts just after the example is searched this far round the example's box, in sizes, degrees
@@ -79,20 +79,20 @@ class Parts:
         if track.record.vouched:
             return track.missed <= MEMORY
         if self._guide:
-            return not track.missed and self._kin(frame, track.last_seen)
+            return not track.missed and self._kin(self._guide, frame, track.last_seen)
         return track.missed <= SHORT_MEMORY
 
     def _admit(self, frame: Frame, newcomers: list[Fits]) -> None:
-        loose = [
-            track for track in self.tracks if not track.missed and (track.unfitted or track.record.stray)
-        ]
+        """A video gives clutter many chances, so a middling fit must also look like a known object."""
+        loose = [t for t in self.tracks if not t.missed and (t.unfitted or t.record.stray)]
+        known = self._guide or next((t for t in reversed(self.tracks) if t.record.vouched), None)
         for fit in newcomers:
             pose = poses_of(fit)[0]
-            if not _among(pose, loose, BESIDE) and (sure(fit) or self._kin(frame, pose)):
+            if not _among(pose, loose, BESIDE) and (sure(fit) or self._kin(known, frame, pose)):
                 self._start(frame, fit)
 
-    def _kin(self, frame: Frame, pose: Pose) -> bool:
-        return not self._guide or self._guide.resemblance(frame, pose) >= KIN
+    def _kin(self, known: PartTrack | None, frame: Frame, pose: Pose) -> bool:
+        return not known or known.resemblance(frame, pose) >= (STRAY_KIN if known.record.stray else KIN)
 
     def _start(self, frame: Frame, fit: Fits) -> PartTrack:
         self.tracks.append(PartTrack(frame, fit, self._box[2:], self._finder.min_score))
