@@ -13,7 +13,7 @@ import numpy as np
 import edgel
 from benchmarks import kinds_peers as peers
 from benchmarks.harness import milliseconds, table
-from benchmarks.kinds_data import FOLDERS, KINDS, Draw, draw, photos
+from benchmarks.kinds_data import FIRST_SEED, FOLDERS, KINDS, Draw, draw, photos
 from benchmarks.kinds_peers import Detector, Found
 from edgel.shape.deformable import learn as learning
 from edgel.shape.scoring import Curve, judge, precision_recall
@@ -107,7 +107,7 @@ def false_peaks(kind: str) -> list[list[object]]:
 
 
 def leaves(seed: int) -> list[list[object]]:
-    everything, rng = photos("swedish_leaves"), np.random.default_rng(seed)
+    everything, rng = photos("swedish_leaves"), np.random.default_rng(FIRST_SEED + seed)
     each = len(everything) // SPECIES
     species = [
         [everything[kind * each + index] for index in rng.permutation(each)] for kind in range(SPECIES)
@@ -169,7 +169,7 @@ def report() -> str:
     timing = speed()
     jobs = {
         comparison: KINDS,
-        leaves: (0,),
+        leaves: tuple(DRAWS),
         rough_boxes: ("bottles", "giraffes", "horses"),
         false_peaks: ("cars", *FOLDERS),
     }

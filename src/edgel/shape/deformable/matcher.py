@@ -32,7 +32,7 @@ MAX_GAUSSIANS = 2000
 # examples' own size if they are smaller; and it ends where the box is this much larger than the image.
 SMALLEST_SIDE, BELOW_EXAMPLES, BEYOND_IMAGE = 40.0, 0.8, 1.2
 # A peak is fitted if it has this much evidence, and this share of what a match needs.
-LEAST_VOTE, VOTE_SHARE = 1.0, 0.5
+LEAST_VOTE, VOTE_SHARE = 1.0, 0.35
 # How far from its peak a fit is expected to lie: as a share of the box, in log scale and in radians.
 _SHIFT_SPREAD, _SCALE_SPREAD, _TURN_SPREAD = 0.2, 0.2, 0.08
 _LARGEST_WEIGHT = 1e4

@@ -12,7 +12,7 @@ from edgel.shape.mixture import Mixture
 
 POINTS = 128
 # Points are kept where the mixture's density is at least this share of that on its strong edges.
-FAINTEST = 0.35
+FAINTEST = 0.27
 # A curve of fewer points than this is the examples' clutter.
 SHORTEST = 4
 # In cells: the least distance between points along an edge and across it, and how far an edgel is sought.
