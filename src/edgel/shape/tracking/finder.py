@@ -26,7 +26,7 @@ SHIFT, TURN, ZOOM = (0.15, 1.0), (8.0, 180.0), (0.06, 0.3)
 # A fit that is within this share of the search's width from its limit was probably stopped by it.
 AT_LIMIT = 0.02
 # A fit with this share of the last one's score is the same object, fitted as well.
-AS_GOOD = 0.9
+AS_GOOD = 0.8
 # The largest scale of a band over its smallest, roughly.
 BAND = 1.6
 

@@ -29,8 +29,10 @@ UNFITTED = 0.45
 RATE = 0.2
 # And in its mobility, which falls slowly so that a walker may stop.
 RISE, FALL = 0.3, 0.1
-# Frames between lessons for the appearance.
-PACE = 2
+# The strength and the likeness of an assured track.
+ASSURED, ASSURED_LIKENESS = 1.5, 0.75
+# Frames between lessons for the appearance, and for that of an assured track.
+PACE, ASSURED_PACE = 2, 4
 
 
 class KindTrack(Track):
@@ -52,6 +54,12 @@ class KindTrack(Track):
     def believed(self) -> bool:
         """Whether the evidence is enough."""
         return self.evidence >= (SHOWN if self.identity else BELIEVED)
+
+    @property
+    def assured(self) -> bool:
+        """Whether its last fit and its likeness are so strong that the appearance can carry it."""
+        strong = self.fit.score[0] >= score_at(ASSURED, self.min_score)
+        return bool(strong and self.believed and not self.missed and self.likeness >= ASSURED_LIKENESS)
 
     @property
     def mobile(self) -> bool:
@@ -101,7 +109,7 @@ class KindTrack(Track):
             )
             self._aspect += RATE * (float(fit.aspect[0]) - self._aspect)
         self._saw(likeness)
-        if likeness >= CLEAR and self.age % PACE:
+        if likeness >= CLEAR and self.age % (ASSURED_PACE if self.assured else PACE) == 1:
             self.appearance.learn(frame, self.last_seen)
 
     def witnessed(self, witness: Witness) -> None:

@@ -25,8 +25,10 @@ SMALL, SMALL_POWER = 130.0, 0.4
 LOYALTY, UNFITTED_MERIT = 0.1, -0.05
 # Frames for which a lost track is remembered.
 MEMORY = 30
-# Frames between searches of the whole image, over the square of the number of objects in sight.
+# Frames between searches of the whole image for one assured object. They come sooner for any other crowd.
 RESCAN = 16
+# While there is only that, one search in this many is thorough. It goes this many frames without a fit.
+THOROUGH_PACE, REST = 5, 3
 # One such search in this many is of the frame as it is, since swaying leaves would drown a still newcomer.
 PLAIN_PACE = 6
 # One box is nested in another that covers this share of it. Of two nested tracks, the one with less merit
@@ -52,6 +54,7 @@ class Kinds:
         self._history: list[Past] = []
         self._movers: Movers | None = None
         self._since_scan = self._scans = 0
+        self._resting: list[KindTrack] = []
         self._started = False
 
     def search(self, frame: Frame) -> Fits:
@@ -59,11 +62,14 @@ class Kinds:
         least, self._movers = score_at(WEAK, self._finder.min_score), None
         seen = [track for track in self.tracks if not track.missed]
         shown = sum(track.believed for track in seen)
-        self._since_scan += 1
-        if shown and self._since_scan * shown**2 < RESCAN:
-            searches, wanting = [], self.tracks
+        alone = len(seen) == 1 and seen[0].assured
+        self._since_scan, self._resting = self._since_scan + 1, []
+        if shown and self._since_scan * (1 if alone else shown**2 + 1) < RESCAN:
+            self._resting = [track for track in seen if track.assured and track.unfitted < REST]
+            searches, wanting = [], [track for track in self.tracks if track not in self._resting]
         else:
-            self._since_scan, searches = 0, [self._scan(frame, least)]
+            quick = alone and (self._scans + 1) % THOROUGH_PACE
+            self._since_scan, searches = 0, [self._glance(frame) if quick else self._scan(frame, least)]
             # A still object shows best in the frame as it is.
             wanting = [track for track in seen if not track.mobile]
         searches += [self._finder.near(frame, track.motion, least) for track in wanting]
@@ -74,6 +80,8 @@ class Kinds:
         seen = [track for track in self.tracks if not track.missed]
         boxes = np.reshape([track.box for track in seen], (-1, 4))
         for track, box in zip(seen, boxes, strict=True):
+            if track in self._resting:
+                continue
             if self._movers:
                 track.witnessed(self._movers.witness(box))
             bar = self._bar(track.motion.size, track.mobility, track.wholeness)
@@ -85,6 +93,12 @@ class Kinds:
             taken = [row for track, row in pairs.items() if not track.unfitted]
             self._admit(frame, fits[np.delete(np.arange(len(fits)), taken)], self._movers)
         self._started = True
+
+    def _glance(self, frame: Frame) -> Fits:
+        """What ``find`` sees, at a fifth of the cost of a scan."""
+        self._movers = Movers(frame.source, [])
+        self._scans += 1
+        return self._finder.everywhere(frame, self._finder.min_score)
 
     def _scan(self, frame: Frame, least: float) -> Fits:
         self._movers = Movers(frame.source, self._history)

@@ -56,7 +56,8 @@ class PartTrack(Track):
             return None
         if self.record.changed:
             return SURE_SCORE
-        return min(FAINT_SCORE, self.min_score) if self.record.vouched else self.min_score
+        faint = max(FAINT_SCORE, self.record.score / 2) if self.record.rigid else FAINT_SCORE
+        return min(faint, self.min_score) if self.record.vouched else self.min_score
 
     def slipped(self, fits: Fits) -> bool:
         """Whether it was fitted well and is not believably near its prediction, as if it had jumped."""
