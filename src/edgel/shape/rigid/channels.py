@@ -16,7 +16,7 @@ UNSEEN = 6
 # A stroke's standard deviation across the edge, in cells, with what the grid of poses adds to it.
 BLUR = 0.95
 # An edge with this share of the contrast round it votes in full.
-SALIENT = 0.35
+SALIENT = 0.25
 # A vote fades as its angle's standard deviation nears this, in radians, and reaches this many bins each way.
 USELESS_SIGMA, BINS_REACHED = 0.5, 2.2
 # What is left of a full stroke's 255 when the mean over the orientations has been taken away.

@@ -19,7 +19,7 @@ QUICK_POINTS, SCORED_POINTS = 56, 400
 # The widths of the biweight, in pixels of the level: from a peak of the vote, and from a fit.
 FROM_PEAK, FROM_FIT = np.array([2.8, 1.8]), np.array([2.0, 1.1])
 # A pose goes on if its promise is this share of what a match needs, and one peak in this many at most.
-HOPE, SURVIVORS = 0.5, 6
+HOPE, SURVIVORS = 0.45, 6
 # What the best peak of the vote gains in promise. The two judge differently, and either may be right.
 VOTE_BONUS = 0.15
 # So many of the best peaks get second starts at once, before a first fit can lead them astray.
@@ -103,7 +103,14 @@ class Descent:
         for level in range(first - 1, last - 1, -1):
             found = self._rescored(found, level, np.inf)
         # The level that voted comes last, since a soft or blurred part may need it and a sharp one does not.
-        return self._rescored(found, coarsest, SURE) if coarsest > first else found
+        return self._softened(self._rescored(found, coarsest, SURE), first) if coarsest > first else found
+
+    def _softened(self, found: list[Candidate], level: int) -> list[Candidate]:
+        """A blurred image shows on one level what a sharp example shows on the next, so score that too."""
+        chosen = [each for each in found if IN_REACH * self.min_score <= each.score < SURE]
+        blurred = self.score(level, np.array([each.pose for each in chosen]), blur=1)
+        scores = {old: max(old.score, new.score) for old, new in zip(chosen, blurred, strict=True)}
+        return [replace(each, score=scores.get(each, each.score)) for each in found]
 
     def _rescored(self, found: list[Candidate], level: int, enough: float) -> list[Candidate]:
         """Candidates with what another level adds to those that are neither hopeless nor good enough."""
@@ -129,11 +136,11 @@ class Descent:
             level, poses, lambda grid, run: settle(points, grid, run, self.bounds, widths)
         )
 
-    def score(self, level: int, poses: Table) -> list[Candidate]:
-        """Poses settled on one level, with what each is worth there."""
+    def score(self, level: int, poses: Table, blur: int = 0) -> list[Candidate]:
+        """Poses settled on one level, with what each is worth there if the part is ``blur`` levels softer."""
         if not len(poses):
             return []
-        points = self.part.points_for(level, self.scale, SCORED_POINTS)
+        points = self.part.points_for(level + blur, self.scale, SCORED_POINTS)
         tolerance, length = self.part.tolerance(self.scale) / 2**level, self.part.length * self.scale
 
         def work(grid: Grid, run: Table) -> Sequence[NDArray]:

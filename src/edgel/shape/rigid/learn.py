@@ -19,7 +19,7 @@ ALONG, ACROSS = 1.0, 0.4
 ROUNDS = 5
 # The score to believe, by the share of a part that lies on four straight lines. Clutter seldom reaches the
 # first on a distinctive part; it is full of straight edges, and so comes nearer to a plain one.
-PLAINNESS, MIN_SCORES = (0.52, 0.76, 0.95), (0.55, 0.68, 0.72)
+PLAINNESS, MIN_SCORES = (0.6, 0.78, 0.95), (0.55, 0.68, 0.72)
 # The cosine of the largest angle between a point's edge and a line that it lies on: 15°.
 PARALLEL = 0.966
 

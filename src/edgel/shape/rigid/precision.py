@@ -57,7 +57,7 @@ def finish(descent: Descent, found: Sequence[Candidate]) -> tuple[Table, Table, 
 
 
 def _polished(descent: Descent, level: int, grid: Grid, poses: Table) -> tuple[NDArray, ...]:
-    """Poses, covariances, and (N, 3) the root mean square and median of the inliers' gaps, and their share."""
+    """Poses, covariances, and (N, 3) the inliers' root mean square gap, median gap and share."""
     points = descent.part.points_for(level, descent.scale)
     poses, pairs, weights = polish(points, grid, poses, descent.bounds)
     biases, prior = points[:, [SKEW, SHRINKAGE]].T, _prior(descent)
