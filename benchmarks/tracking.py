@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import cv2
-import motmetrics
+import motmetrics  # type: ignore[import-untyped]
 import numpy as np
 from numpy.typing import NDArray
 
@@ -225,7 +225,9 @@ def hiding() -> str:
 
 def _times(model: edgel.Model, images: Sequence[NDArray]) -> tuple[float, float]:
     """Mean milliseconds of a full search and of an update, taken in turns."""
-    tracker, full, tracked = edgel.Tracker(model, threads=1), [], []
+    tracker = edgel.Tracker(model, threads=1)
+    full: list[float] = []
+    tracked: list[float] = []
     for first in range(0, len(images), 10):
         for work, times in ((lambda image: model.find(image, threads=1), full), (tracker.update, tracked)):
             start = time.process_time()
@@ -238,8 +240,8 @@ def _times(model: edgel.Model, images: Sequence[NDArray]) -> tuple[float, float]
 def memory(frames: int = 5000) -> str:
     """What stays allocated while parts pass on a belt, each under a new identity."""
     part, period = PARTS["bracket"], 100
-    belt = Actor(part, lambda number: Pose(-80 + 8.0 * number, 240, 2.0 * number))
-    images = [frame.image for frame in video([belt], period)]
+    belt = Actor(part, lambda number: Pose(-70 + 4.6 * number, 120, 2.0 * number))
+    images = [frame.image for frame in video([belt], period, size=(320, 240))]
     tracker, rows, newest = edgel.Tracker(edgel.learn([part.picture()]), threads=1), [], 0
     for number in range(1, frames + 1):
         newest = max([newest, *tracker.update(images[number % period].copy()).track_id])
@@ -247,7 +249,7 @@ def memory(frames: int = 5000) -> str:
             gc.collect()
             rows.append([number, newest, f"{_resident() / 2**20:.1f}", len(gc.get_objects())])
     return (
-        "### Tracking for a long time\n\nA part crosses the 640x480 frame every 100 frames, as on a belt.\n\n"
+        "### Tracking for a long time\n\nA part crosses a 320x240 frame every 100 frames, as on a belt.\n\n"
         + table(["frames", "identities so far", "resident memory, MiB", "Python objects"], rows)
     )
 

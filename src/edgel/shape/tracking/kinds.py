@@ -39,7 +39,7 @@ SAME = 0.45
 # A newcomer needs this much more merit than a track that it is nested with.
 USURP = 0.15
 # A whole explains more than its part: the merit that a box gains for each factor of e in its area.
-LARGER = 0.11
+LARGER = 0.08
 # Tracks move together if their velocities differ by less than this many sizes a frame. Under this age a
 # velocity is not known well enough to say that they do not.
 TOGETHER, YOUNG = 0.04, 10
