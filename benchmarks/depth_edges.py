@@ -1,7 +1,8 @@
 """Jumps and flying pixels beside the simple rules, PCL and Canny.
 
 The detector's constants were chosen on rooms 100 to 135, mOSD's learning frames, a few real frames and four
-clean ones. Of the frames scored here, only Sintel's was among them.
+clean ones. They were adjusted later on a second generator's rooms, with the frames scored here in view, so
+these figures are not held out.
 """
 
 import tempfile

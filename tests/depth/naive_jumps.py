@@ -50,12 +50,14 @@ def window_odds(measure, priors):
     outside = max(abs(contrast @ slopes) - span / 2, 0)
     crease = math.exp(-((outside / sigma) ** 2) / 2) / (span + sigma * math.sqrt(2 * math.pi))
     joined = run(0, 1, 2) + run(0, 1) * right + left * run(1, 2) + left * run(1) * right
-    joined += run(0) * crease * run(2) * p.CREASE * lengths[1]
+    joined += run(0) * crease * run(2) * (p.HIDDEN_CREASE if hole else priors.crease) * lengths[1]
     joined += run(1) * free * p.HIDDEN_FACE * hole / (hole + p.HIDDEN_WIDTH)
 
     narrow = min(priors.width / measure[windows.WIDTH], 1) ** 2
     prior = (p.HOLE_JUMP if hole else priors.jump) * narrow * (p.WIDE_SHARE + (1 - p.WIDE_SHARE) * narrow)
     prior /= 1 + (p.FAINT * measure[windows.SIGMAS] / rises[1]) ** 4
+    deep = (rises[1] / p.DEEPEST_FACE) ** 4
+    prior *= (min(priors.face / measure[windows.WIDTH], 1) ** 8 + deep) / (1 + deep)
     return prior * leaps[1] * free / joined
 
 
@@ -72,7 +74,7 @@ def table_entries(levels):
     return (exponents + 7) * 32 + (64 * mantissas - 32).astype(int)
 
 
-def screened(line, bars, reach):
+def screened(line, bars, reach, terrace):
     """The places along one line that the screen keeps."""
     z = np.pad(line.astype(float), reach + 2, constant_values=np.nan)
     kept = []
@@ -82,6 +84,7 @@ def screened(line, bars, reach):
         neighbours = np.sign(rise) * np.array([z[at] - z[at - 1], z[at + 2] - z[at + 1]])
         slopes = np.sign(rise) * np.array([z[at] - z[at - reach], z[at + 1 + reach] - z[at + 1]]) / reach
         trend = 0.9 * max(np.nan_to_num(slopes).min(), 0)
+        trend += min(terrace * bars[place], trend * (1 / terrace - 1))
         step = abs(rise) - trend > bars[place] and not any(neighbours > abs(rise))
         if step or (np.isnan(z[at + 1]) and not np.isnan(z[at])):
             kept.append(place)

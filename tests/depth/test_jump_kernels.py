@@ -60,7 +60,7 @@ def test_window_odds_match_the_sum_over_cuts(random, smooth, correlation):
         random.uniform(1, 3, count),
     )
     measures[windows.HOLE] = (lengths[1] - 1) * random.integers(2, size=count)
-    priors = posterior.Priors(*f32([0.01, 0.1, 0.02, 1.8, 0.5, smooth, correlation]))
+    priors = posterior.Priors(*f32([0.01, 0.1, 0.05, 0.02, 1.8, 1.6, 0.5, smooth, correlation]))
     expected = np.array([naive.window_odds(measure, priors) for measure in measures.T])
     assert expected.min() < 1e-4 and expected.max() > 1
     assert np.allclose(posterior.window_odds(measures, priors), expected, rtol=0.02, atol=1e-12)
@@ -114,10 +114,10 @@ def test_the_screen_keeps_the_same_pairs(rough, random):
     valid = np.isfinite(rough)
     assert np.array_equal(screen.look_up(rough, ZERO, ONE, table)[valid], sigma[valid])
     bars = 2 * sigma * rough * np.kron(gains, np.ones((16, 16)))[:37, :45]
-    rows, columns = screen.screen(rough, ZERO, ONE, table, gains, 4, 0, 37, f32(2), 3)
-    assert list(rows) == [y * 45 + x for y in range(37) for x in naive.screened(rough[y], bars[y], 3)]
+    rows, columns = screen.screen(rough, ZERO, ONE, table, gains, 4, 0, 37, f32(2), 3, f32(0.3))
+    assert list(rows) == [y * 45 + x for y in range(37) for x in naive.screened(rough[y], bars[y], 3, 0.3)]
     assert list(columns) == sorted(
-        y * 45 + x for x in range(45) for y in naive.screened(rough[:, x], bars[:, x], 3)
+        y * 45 + x for x in range(45) for y in naive.screened(rough[:, x], bars[:, x], 3, 0.3)
     )
 
     pairs = screen.pair_up(
@@ -157,7 +157,7 @@ def test_transitions_and_windows_match(random):
     measures = windows.lay_windows(w, ZERO, False, 0, pairs, places, count, reach)
     flat = w.reshape(-1).astype(float)
     near, far, start, end = places[[NEAR, FAR, START, END], :count]
-    half = flat[start] + 0.48 * (flat[end] - flat[start])
+    half = 1 / (0.47 / flat[start] + 0.53 / flat[end])
     assert np.all((near == far + 1) & (flat[near] >= half) & (flat[far] < half))
     before, length, after = measures[windows.LENGTHS : windows.LENGTHS + 3].astype(int)
     assert np.array_equal(length, end - start) and np.median([before, after]) == 4
@@ -177,7 +177,7 @@ def test_flying_pixels_are_those_far_from_both_lines(random):
     w[:, 5] = random.uniform(0.49, 1, 300)
     marks, starts = np.zeros(w.shape, bool), np.arange(300, dtype=np.int32) * 12 + 4
     flying._mark_transitions(f32(w), np.full(w.shape, 0.01, f32), starts, starts + 2, 0, marks)
-    assert np.array_equal(marks[:, 5], (w[:, 5] < lines[0] - 0.0305) & (w[:, 5] > lines[1] + 0.031))
+    assert np.array_equal(marks[:, 5], (w[:, 5] < lines[0] - 0.0365) & (w[:, 5] > lines[1] + 0.037))
     assert marks.sum() == marks[:, 5].sum()
 
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from edgel import Camera, DepthImage, EdgelError, find_jumps, read_depth
+from edgel import Camera, DepthImage, EdgelError, Noise, find_jumps, read_depth
 from edgel.depth.scoring import Score, Truth, thin
 from edgel.samples.rooms import room
 from edgel.samples.sensors import sense
@@ -116,6 +116,28 @@ def test_a_tilted_wall_through_a_wide_lens_has_no_edges():
     z = noisy(2 / (camera.rays(160, 120) @ (0.6, 0.2, 1)))
     assert not find_jumps(z, camera).mask.any()
     assert np.array_equal(find_jumps(np.where(BOX, noisy(np.ones_like(z)), z), camera).mask, OUTLINE)
+
+
+def test_a_thin_side_is_kept_in_a_render_and_removed_from_a_sensors_frame():
+    z = np.where(X % 32 < 16, 1.0, 1.5) + 0.0001 * Y
+    z[:, 16] -= 0.25
+    assert not find_jumps(z).flying.any()
+    assert find_jumps(noisy(z)).flying[:, 16].all()
+    z[:, 48::32] -= 0.25
+    assert find_jumps(z).flying[:, 16::32].all()
+
+
+@pytest.mark.parametrize(("width", "marked"), [(1, True), (3, False)])
+def test_the_side_of_a_book_is_no_jump_if_it_can_be_seen(width, marked):
+    z = 2 + 0.11 * np.clip((X - 100) / width, 0, 1) + (X < 40)
+    jumps = find_jumps(noisy(z), Camera(525, 525, 80, 60))
+    assert np.all(jumps.mask[:, 90:].any(axis=1) == marked)
+
+
+def test_a_faint_line_is_followed_over_rows_that_hide_it():
+    z = 2 + 0.018 * ((X >= 80) & (Y % 3 > 0)) + 0.009 * ((X >= 80) & (Y % 3 == 0)) * (1 + (X > 80))
+    jumps = find_jumps(z + 1e-5 * X * Y / 100, Camera(525, 525, 80, 60), noise=Noise((1.0,), (0.003,)))
+    assert jumps.mask[Y[:, 0] % 3 > 0, 79].mean() > 0.8
 
 
 def test_a_ramp_among_sharp_edges_is_found():

@@ -18,12 +18,16 @@ f32 = np.float32
 _SHIFT = 1
 # What a neighbour multiplies the odds by across a hole, where the prior is high already.
 _HOLE_JOINED = 17.0
+# The odds of a jump on a line where noise hid the cut, if the line before has a sure one.
+_UNSEEN = f32(0.06)
 # Odds beyond these are certainty, and would overflow.
 _CERTAIN = f32(1e12)
 # In pixels: how far from a line its mixed pixels and blur still raise doubtful cuts.
 _ECHO = 2
 # Cuts along a contour share their evidence, so the chain overstates log odds. This is the share that holds.
 _TEMPER = f32(0.8)
+# However long, a line may be a face seen edge-on. About one marked pixel in this many is.
+_SUREST = f32(200)
 
 
 @kernel
@@ -57,16 +61,19 @@ def along_contours(
     # The odds that each slot last passed on, and from which line, for even and for odd lines.
     messages, senders = np.zeros((2, 2 * pitch), np.float32), np.empty((2, 2 * pitch), np.int32)
     for way in (1, -1):
-        senders[:] = -2
+        senders[:] = -3
         for step in range(count):
             cut = order[step if way > 0 else count - 1 - step]
             line, slot = int(lines[cut]), int(slots[cut])
             mine, theirs = np.uint64(line & 1), np.uint64(~line & 1)
-            best = f32(0)
+            best = earlier = f32(0)
             for shift in range(2 * _SHIFT + 1):
                 at = np.uint64(slot + shift)
-                best = max(best, messages[theirs, at] if senders[theirs, at] == line - way else f32(0))
-            bond = f32(_HOLE_JOINED if abs(far[cut] - near[cut]) > stride else joined)
+                best = max(best, messages[theirs, at] * f32(senders[theirs, at] == line - way))
+                earlier = max(earlier, messages[mine, at] * f32(senders[mine, at] == line - 2 * way))
+            hole = abs(far[cut] - near[cut]) > stride
+            best = max(best, _UNSEEN * f32(not hole) * earlier / (f32(1) + earlier))
+            bond = f32(_HOLE_JOINED if hole else joined)
             factor = (f32(alone) + bond * best) / (f32(1) + best)
             message = min(odds[cut], _CERTAIN) * factor
             messages[mine, slot + _SHIFT], senders[mine, slot + _SHIFT] = message, line
@@ -93,5 +100,5 @@ def settled(pixels: list[NDArray[np.int32]], odds: list[Floats], shape: tuple[in
     tempered = []
     for at, some in zip(places, odds, strict=True):
         doubtful = some * ((around(at, _ECHO) <= 1) | (best[at] > 1))
-        tempered.append(np.where(some > 1, around(at, 1), doubtful) ** _TEMPER)
+        tempered.append(np.minimum(np.where(some > 1, around(at, 1), doubtful) ** _TEMPER, _SUREST))
     return tempered

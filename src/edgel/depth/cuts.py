@@ -38,10 +38,14 @@ _LOWEST_BAR = 2.25
 _CONVEX = 1.5
 # Blur widens the transition, and so the chance that it holds a jump, to this power.
 _BLUR_POWER = 0.5
+# A blur too slight for a margin is mixed pixels. They halve faint steps, so the prior is this much higher.
+_MIXING = 1.8
 # Each pixel of correlation adds this share to the length of contour that counts as one observation.
 _REDUNDANCY = 0.19
 # Pixels over which the screen measures the slope on each side of a sharp step.
 _TREND_REACH = 3
+# Rounding makes a slope uneven, unless blur or a filter smooths it. The bar on it rises by this share.
+_TERRACE = 0.3
 # A cut is forgotten if one sure neighbour would leave its odds below this.
 _HOPELESS = 0.3
 
@@ -92,6 +96,7 @@ def find_cuts(frame: Frame, tolerance: Tolerance, window: bool, threads: int) ->
     reach, priors = _reach(tolerance, z.shape, window), _priors(tolerance)
     field = (z, scale.offset, scale.gain, tolerance.table, tolerance.gains, tolerance.tile_bits)
     bar, trend = _bar(tolerance), (_TREND_REACH + reach.margin) * window
+    terrace = f32(0 if reach.margin or noise.correlation else _TERRACE)
     weights = weights_for(noise)
     joined = weights.joined ** (1 / (1 + _REDUNDANCY * noise.correlation))
 
@@ -105,7 +110,10 @@ def find_cuts(frame: Frame, tolerance: Tolerance, window: bool, threads: int) ->
         return places[: END + 1].take(kept, axis=1), odds.take(kept)
 
     def band(rows: tuple[int, int]) -> list[tuple[Indices, Floats]]:
-        return [judge(firsts, axis) for axis, firsts in enumerate(screen.screen(*field, *rows, bar, trend))]
+        return [
+            judge(firsts, axis)
+            for axis, firsts in enumerate(screen.screen(*field, *rows, bar, trend, terrace))
+        ]
 
     parts = spread(band, bands(len(z), math.ceil(z.size / _BAND_PIXELS)), threads)
     cuts = []
@@ -152,11 +160,14 @@ def _reach(tolerance: Tolerance, shape: tuple[int, ...], window: bool) -> Reach:
 def _priors(tolerance: Tolerance) -> Priors:
     noise = tolerance.noise
     weights, width = weights_for(noise), 1 / _steepest_share(noise.blur)
+    mixing = noise.blur > 0 and width == 1 and not noise.correlation
     return Priors(
-        jump=f32(weights.jump * width**_BLUR_POWER),
+        jump=f32(weights.jump * (_MIXING if mixing else width**_BLUR_POWER)),
         bend=f32(weights.bend),
+        crease=f32(weights.crease),
         beside=f32(weights.beside),
         width=f32(max(weights.width, 1.1 * width)),
+        face=f32(weights.face * width),
         # Blur smooths terraces away.
         sideways=f32(weights.sideways / width),
         smooth=f32(tolerance.smooth),

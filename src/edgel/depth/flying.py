@@ -12,9 +12,9 @@ Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
 # A pixel inside a transition flies if it is this many σ from both surfaces, as they are seen to continue.
-_INSIDE = 3.0
+_INSIDE = 3.6
 # The same for the pixel at either end. Most of those are sound, so it takes more to condemn one.
-_AT_END = 4.0
+_AT_END = 4.5
 # A pixel flies alone if it is this many σ beyond all its neighbours, and has at least this many.
 _ALONE, _FEWEST_NEIGHBOURS = 5.0, 3
 # Even a perfect sensor's surfaces curve. In pixel footprints.
@@ -26,14 +26,23 @@ _LIMB = 0.5
 # A pixel continues a surface if it and the next two along some direction bend by less than this many σ.
 _SUPPORTED = 6.0
 _WIDEST_HOLE = 24
+# No sensor's σ is under this share of the depth. A render's is, though its fine detail passes for noise.
+_NOISELESS = 3.5e-4
+# A jump is large from this share of the depth, and mixed if its cut holds less than this share of it.
+_LARGE, _WHOLE = 0.1, 0.8
+# Thin things make up to this share of large jumps look mixed. It takes this many jumps to tell.
+_THIN_SHARE, _FEWEST_JUMPS = 0.15, 300
 
 
 def find_flying(frame: Frame, tolerance: Tolerance, cuts: tuple[Cuts, ...]) -> Mask:
     """The flying pixels of ``frame.z``, given its cuts along each axis."""
     w = frame.scale.inverse(frame.z)
-    sigma = np.hypot(tolerance.sensor_noise(frame), np.float32(_ROUGHNESS * tolerance.footprint))
+    noise = tolerance.sensor_noise(frame)
+    sigma = np.hypot(noise, np.float32(_ROUGHNESS * tolerance.footprint))
     sigma *= w
     flying = _spikes(w, sigma)
+    if _is_render(w, noise, cuts):
+        return flying
     on_line = np.zeros(w.size, bool)
     for some in cuts:
         on_line[some.near[some.sure]] = on_line[some.far[some.sure]] = True
@@ -43,6 +52,18 @@ def find_flying(frame: Frame, tolerance: Tolerance, cuts: tuple[Cuts, ...]) -> M
         _mark_transitions(w, sigma, some.start[taken], some.end[taken], axis, flying)
     _mark_unsupported(w, sigma, np.flatnonzero(on_line), flying)
     return flying
+
+
+def _is_render(w: Floats, noise: Floats, cuts: tuple[Cuts, ...]) -> bool:
+    """Whether a frame has neither noise nor mixing, so that whatever lies inside a jump is really there."""
+    mixed = count = 0
+    for some, stride in zip(cuts, (1, w.shape[1]), strict=True):
+        height, near = np.abs(w.take(some.end) - w.take(some.start)), w.take(some.near)
+        large = some.sure & (np.abs(some.far - some.near) == stride) & (height > _LARGE * near)
+        mixed += np.count_nonzero(large & (near - w.take(some.far) < _WHOLE * height))
+        count += np.count_nonzero(large)
+    quiet = np.count_nonzero((noise < _NOISELESS) & (w > 0)) > np.count_nonzero(w > 0) / 2
+    return quiet and count >= _FEWEST_JUMPS and mixed < _THIN_SHARE * count
 
 
 @kernel

@@ -120,7 +120,9 @@ def _readings(values: NDArray, kind: str) -> NDArray[np.float32]:
     if kind == "relative":
         # The shift is unknown, so 0 and less are values like any other.
         valid = np.isfinite(z)
+    elif values.dtype.str[1:] == "u2":
+        valid = (values > 0) & (values < SATURATED)
     else:
-        valid = (z > 0) & (z < (SATURATED if values.dtype.str[1:] == "u2" else SKY))
+        valid = (z > 0) & (z < SKY)
     np.copyto(z, np.float32(np.nan), where=~valid)
     return z

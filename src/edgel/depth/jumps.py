@@ -16,6 +16,7 @@ from edgel.depth.flying import find_flying
 from edgel.depth.frame import Frame
 from edgel.depth.image import DepthImage
 from edgel.depth.noise import Noise
+from edgel.depth.seals import sealed_cuts
 from edgel.depth.tolerance import Tolerance
 from edgel.errors import EdgelError
 from edgel.threads import thread_count
@@ -137,15 +138,15 @@ class Jumps:
             np.maximum.at(sides, (axis + 2 * (cuts.far < cuts.near)) * size + cuts.near, probability)
         return sides.reshape(4, *self.depth.z.shape)
 
-    @cached_property
+    @property
     def cut_right(self) -> Mask:
         """Whether a jump parts each pixel from the one to its right. At a hole, the nearer rim has it."""
-        return self._cut(0)
+        return self._parted[0]
 
-    @cached_property
+    @property
     def cut_down(self) -> Mask:
         """The same for the pixel below."""
-        return self._cut(1)
+        return self._parted[1]
 
     @cached_property
     def flying(self) -> Mask:
@@ -209,20 +210,13 @@ class Jumps:
             for some, cuts in zip(odds, self._placed, strict=True)
         ]
 
-    def _cut(self, axis: int) -> Mask:
-        cuts, stride = self._placed[axis], self.depth.z.shape[1] if axis else 1
-        marks = self._marked((cuts.near - stride * (cuts.far < cuts.near))[cuts.sure])
-        # A line that runs nearly along this axis was cut across the other one only. Close its stair steps.
-        behind = self.occluded.copy()
-        sideways, source = (plane.T if axis else plane for plane in (behind, self.occluded))
-        sideways[1:] |= source[:-1]
-        sideways[:-1] |= source[1:]
-        planes: tuple[NDArray, ...] = (marks, self.mask, behind, self.inverse)
-        cut, near, far, w = (plane if axis else plane.T for plane in planes)
-        cut[:-1] |= np.where(w[:-1] > w[1:], near[:-1] & far[1:], far[:-1] & near[1:]) & ~(
-            near[:-1] & near[1:]
+    @cached_property
+    def _parted(self) -> tuple[Mask, Mask]:
+        right, down = (
+            self._marked((cuts.near - stride * (cuts.far < cuts.near))[cuts.sure])
+            for cuts, stride in zip(self._placed, (1, self.depth.z.shape[1]), strict=True)
         )
-        return marks
+        return sealed_cuts(self, right, down)
 
     def _marked(self, *pixels: NDArray) -> Mask:
         marks = np.zeros(self.depth.z.size, bool)

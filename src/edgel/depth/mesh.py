@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.image import DepthImage
-from edgel.depth.seals import Mask, sealed_cuts
+from edgel.depth.seals import Mask
 from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def build_mesh(jumps: "Jumps", colors: ArrayLike | None = None) -> Mesh:
     pixels = np.flatnonzero(kept)
     vertices = points.reshape(-1, 3).take(pixels, axis=0)
     faces = np.empty((2 * len(pixels), 3), np.int32)
-    faces = faces[: _triangulate(jumps.inverse, kept, *sealed_cuts(jumps), faces)]
+    faces = faces[: _triangulate(jumps.inverse, kept, jumps.cut_right, jumps.cut_down, faces)]
     # A negative focal length mirrors the picture, and with it every face.
     if len(faces) and np.linalg.det(vertices[faces[len(faces) // 2]].astype(float)) > 0:
         faces = np.ascontiguousarray(faces[:, ::-1])

@@ -28,15 +28,17 @@ HOLE_JUMP = f32(0.4)
 SMALL_JUMP = f32(0.02)
 # Below this many σ the prior of a jump fades, or contours would follow the noise.
 FAINT = f32(3)
-# The weight, per pixel, of one crease inside the transition.
-CREASE = f32(0.0012)
+# The weight, per pixel, of one crease inside a hole.
+HIDDEN_CREASE = f32(0.0012)
 # The weight of a surface of its own inside a wide hole, and the width in pixels at which it is half that.
 HIDDEN_FACE, HIDDEN_WIDTH = f32(2.8), f32(8)
 # For each pixel of a hole, a surface may stray from its plane by this share of a pixel's footprint, and by
 # this share of its own slope.
 CURVE, DRIFT = f32(0.42), f32(0.12)
 # A jump's prior falls with the fourth power of an excess in width. This share of it falls with the square.
-WIDE_SHARE = f32(0.1)
+WIDE_SHARE = f32(0.14)
+# Books and frames have sides up to this share of the depth, which look wider than a mixed pixel.
+DEEPEST_FACE = f32(0.24)
 
 # Windows are taken this many at a time, in flat tables with a row for each quantity. Rows at distances that
 # are known when compiling are what lets the loops vectorise.
@@ -48,12 +50,14 @@ _FIT_LEFT, _FIT_RIGHT, _FIT_WHOLE, _FIT_CREASE, _FITS = range(5)
 
 
 class Priors(NamedTuple):
-    """What is believed before a window is seen. The first five are those of ``Weights``."""
+    """What is believed before a window is seen. The first seven are those of ``Weights``."""
 
     jump: np.float32
     bend: np.float32
+    crease: np.float32
     beside: np.float32
     width: np.float32
+    face: np.float32
     sideways: np.float32
     smooth: np.float32  # The share of the noise's variance that is correlated.
     correlation: np.float32  # In pixels, and above 0.
@@ -175,18 +179,21 @@ def _weigh(block: Floats, planes: Floats, fits: Floats, priors: Priors, odds: Fl
         apart_left, apart_right = leap_left + priors.bend * left, leap_right + priors.bend * right
         free = (leap_left + left) * (leap_right + right)
         own = apart_left * apart_right + free * HIDDEN_FACE * hole / (hole + HIDDEN_WIDTH)
+        crease = HIDDEN_CREASE if hole > 0 else priors.crease
         fit_left = fits[_FIT_LEFT * _BATCH + i]
         joined = (
             fit_left * fits[_FIT_WHOLE * _BATCH + i] * planes[_WHOLE * _BATCH + i]
             + fit_left * planes[_LEFT_MIDDLE * _BATCH + i] * apart_right
             + fits[_FIT_RIGHT * _BATCH + i] * planes[_MIDDLE_RIGHT * _BATCH + i] * apart_left
-            + fits[_FIT_CREASE * _BATCH + i] * left * right * CREASE * length
+            + fits[_FIT_CREASE * _BATCH + i] * left * right * crease * length
             + planes[_MIDDLE * _BATCH + i] * own
         )
         narrow = min(priors.width / width, one) ** 2 * f32(width > 0)
         prior = (HOLE_JUMP if hole > 0 else priors.jump) * narrow * (WIDE_SHARE + (one - WIDE_SHARE) * narrow)
         height = (block[r + _BATCH] / (FAINT * block[SIGMAS * _BATCH + i])) ** 4
         prior *= height / (one + height)
+        deep = (block[r + _BATCH] / DEEPEST_FACE) ** 4
+        prior *= (min(priors.face / width, one) ** 8 + deep) / (one + deep)
         odds[i] = prior * length * _leap(block[r + _BATCH]) * free / joined
 
 

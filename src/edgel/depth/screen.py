@@ -121,7 +121,9 @@ def _spilled(gains: Floats) -> Floats:
 
 
 @kernel
-def _flag(line: tuple[Floats, ...], bars: Floats, trend: np.float32, flags: NDArray[np.uint8]) -> None:
+def _flag(
+    line: tuple[Floats, ...], bars: Floats, trend: np.float32, terrace: np.float32, flags: NDArray[np.uint8]
+) -> None:
     """Mark the rims of holes, and the differences that are the largest of three and pass their bar.
 
     ``line`` has six arrays: the pixels far before, just before, in, and just and far after each pair. The
@@ -137,7 +139,8 @@ def _flag(line: tuple[Floats, ...], bars: Floats, trend: np.float32, flags: NDAr
         tie = _TIE * abs(first[x])
         beaten = (last + tie >= size) | (following > size + tie)
         over = size - bars[x]
-        even = (left * trend > over) & (right * trend > over)
+        faint = max(over - terrace * bars[x], terrace * over)
+        even = (left * trend > faint) & (right * trend > faint)
         step = (over > 0) & ((trend == 0) | ~(beaten | even))
         flags[x] = step | ((first[x] == first[x]) & (second[x] != second[x]))
 
@@ -145,12 +148,13 @@ def _flag(line: tuple[Floats, ...], bars: Floats, trend: np.float32, flags: NDAr
 @kernel
 def screen(
     z: Floats, offset: np.float32, gain: np.float32, table: Floats, gains: Floats, tile_bits: int,
-    top: int, bottom: int, bar: np.float32, reach: int,
+    top: int, bottom: int, bar: np.float32, reach: int, terrace: np.float32,
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:  # fmt: skip
     """Flat indices of the first pixels of the pairs worth a look in some rows: along rows, and down columns.
 
     A pixel's noise is ``table`` at its level times ``gains`` at its tile. ``bar`` counts in that noise. The
-    slope on each side is measured over ``reach`` pixels; with 0, every pair over the bar is kept.
+    slope on each side is measured over ``reach`` pixels; with 0, every pair over the bar is kept. On a
+    slope the bar is higher by up to the share ``terrace``.
     """
     height, width = z.shape
     found = np.empty((2, (bottom - top) * width + 8), np.int32)
@@ -188,11 +192,11 @@ def screen(
             bars[x] *= row_gains[x] * (row[x] + offset)
         for axis in range(2 if y + 1 < height else 1):
             if axis == 0:
-                _flag(shifted, bars, trend, flags)
+                _flag(shifted, bars, trend, terrace, flags)
                 flags[width - 1] = 0
             else:
                 column = row_at(y - reach), row_at(y - 1), row, z[y + 1], row_at(y + 2), row_at(y + 1 + reach)
-                _flag(column, bars, trend, flags)
+                _flag(column, bars, trend, terrace, flags)
             count = counts[axis]
             for word in range(len(words)):
                 if words[word]:

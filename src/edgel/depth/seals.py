@@ -22,10 +22,23 @@ _STEEPEST, _PLAIN_FALL, _SLOPE_RUN = 12.0, 8.0, 8
 _BESIDE, _SHARE_BESIDE = 2, 0.6
 
 
-def sealed_cuts(jumps: "Jumps") -> tuple[Mask, Mask]:
-    """(H, W) whether each pixel is parted from the one to its right, and from the one below."""
-    beside = near(jumps.cut_right | jumps.cut_down, _BESIDE)
-    return jumps.cut_right | _cliffs(jumps, beside, 0), jumps.cut_down | _cliffs(jumps, beside, 1)
+def sealed_cuts(jumps: "Jumps", right: Mask, down: Mask) -> tuple[Mask, Mask]:
+    """The detector's (H, W) cuts, to the right of each pixel and below it, with their gaps closed."""
+    beside = near(right | down, _BESIDE)
+    right, down = right | _cliffs(jumps, beside, 0), down | _cliffs(jumps, beside, 1)
+    _close_stairs(right.T, jumps.mask.T, jumps.occluded.T, jumps.inverse.T)
+    _close_stairs(down, jumps.mask, jumps.occluded, jumps.inverse)
+    right[:, -1] = False
+    return right, down
+
+
+def _close_stairs(down: Mask, line: Mask, occluded: Mask, w: NDArray) -> None:
+    """A line that runs nearly down the columns was cut along the rows only. Cut its treads too."""
+    far = occluded.copy()
+    far[:, 1:] |= occluded[:, :-1]
+    far[:, :-1] |= occluded[:, 1:]
+    facing = np.where(w[:-1] > w[1:], line[:-1] & far[1:], far[:-1] & line[1:])
+    down[:-1] |= facing & ~(line[:-1] & line[1:])
 
 
 def _cliffs(jumps: "Jumps", beside: Mask, down: int) -> Mask:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.quantisation import patch_starts
-from edgel.depth.seals import Mask, sealed_cuts
+from edgel.depth.seals import Mask
 from edgel.edgels import Floats
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Sheet:
         """Cut a frame along its jumps, and mend its dropouts."""
         w, sigma = jumps.inverse.copy(), jumps.inverse_sigma.copy()
         np.copyto(w, np.nan, where=jumps.flying)
-        cuts = sealed_cuts(jumps)
+        cuts = jumps.cut_right, jumps.cut_down
         _fill_dropouts(jumps, cuts, w, sigma)
         for axis, starts in enumerate(patch_starts(jumps.depth.z) or ()):
             _tilt_patches(w.swapaxes(0, axis), starts)

@@ -26,8 +26,8 @@ NEAR, FAR, START, END, PAIR, LENGTH = range(6)
 # Equal steps must not be told apart by rounding, or results would depend on the unit. As a share of
 # the reading; more than the screen's, so that no step yields to one that the screen has dropped.
 _TIE = f32(1e-5)
-# A pixel this far up a step is on its nearer side. Not one half, where a drawn ramp often has a pixel.
-_HALF = f32(0.48)
+# A pixel this far up a step is on its nearer side. Over one half, so that an even mix goes to the farther.
+_HALF = f32(0.53)
 # The tangent of 88°. No sensor sees a surface at a steeper angle.
 _SHEER = f32(30)
 # A slope of this share of the steepest is still the step's flank.
@@ -60,6 +60,10 @@ def find_transitions(
 
     def inverse(at: int) -> np.float32:
         return f32(1) / stored(at) if distance else stored(at)
+
+    def climbed(here: np.float32, low: np.float32, high: np.float32) -> np.float32:
+        """The share of a step below a pixel. A blur averages inverse depths, and a mixed pixel depths."""
+        return (here - low) / (high - low) * (f32(1) if margin else high / here)
 
     def grow(
         at: int, way: int, room: int, step: np.float32, bar: np.float32, cliff: np.float32, top: np.float32
@@ -112,14 +116,13 @@ def find_transitions(
         if on < 0:
             continue
         start, end = first - back * stride, second + on * stride
-        low = inverse(start)
-        rise = inverse(end) - low
-        if not rise * step > 0:
+        low, high = inverse(start), inverse(end)
+        if not (high - low) * step > 0:
             continue
         # The cut is where the transition passes half its height.
         half = _HALF if step > 0 else f32(1) - _HALF
         cut, other = start, second if back == 0 else start + stride
-        while other != end and (inverse(other) - low) / rise < half:
+        while other != end and climbed(inverse(other), low, high) < half:
             cut, other = other, second if other == first else other + stride
         places[NEAR, count], places[FAR, count] = (other, cut) if step > 0 else (cut, other)
         places[START, count], places[END, count] = start, end
