@@ -60,10 +60,10 @@ def _is_render(w: Floats, noise: Floats, cuts: tuple[Cuts, ...]) -> bool:
     for some, stride in zip(cuts, (1, w.shape[1]), strict=True):
         height, near = np.abs(w.take(some.end) - w.take(some.start)), w.take(some.near)
         large = some.sure & (np.abs(some.far - some.near) == stride) & (height > _LARGE * near)
-        mixed += np.count_nonzero(large & (near - w.take(some.far) < _WHOLE * height))
-        count += np.count_nonzero(large)
+        mixed += int(np.sum(large & (near - w.take(some.far) < _WHOLE * height)))
+        count += int(large.sum())
     quiet = np.count_nonzero((noise < _NOISELESS) & (w > 0)) > np.count_nonzero(w > 0) / 2
-    return quiet and count >= _FEWEST_JUMPS and mixed < _THIN_SHARE * count
+    return bool(quiet) and count >= _FEWEST_JUMPS and mixed < _THIN_SHARE * count
 
 
 @kernel
