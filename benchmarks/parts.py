@@ -233,6 +233,6 @@ def _real() -> str:
     return (
         "### Real photographs\n\n"
         "`industrial_fipm` has 36 LEDs, 3 clips and 15 whole cells (model-labelled). Ten of the cells are "
-        "upright. The other five are upside down: searched upright, most match by their middles only, near "
+        "upright. The other five are upside down: searched upright, they match by their middles only, near "
         "the threshold. The target for the cells is 500 ms and 1 GB.\n\n" + table(header, rows)
     )

@@ -105,6 +105,12 @@ class Descent:
         # The level that voted comes last, since a soft or blurred part may need it and a sharp one does not.
         return self._softened(self._rescored(found, coarsest, SURE), first) if coarsest > first else found
 
+    def lowered(self, found: list[Candidate], level: int) -> list[Candidate]:
+        """Candidates fitted afresh on a level, and trusted there whatever they score."""
+        coarsest, _, finest = self.part.levels(self.scale)
+        level, poses = min(max(level, finest), coarsest), np.array([each.pose for each in found])
+        return [replace(each, merit=SURE) for each in self.score(level, poses)]
+
     def _softened(self, found: list[Candidate], level: int) -> list[Candidate]:
         """A blurred image shows on one level what a sharp example shows on the next, so score that too."""
         chosen = [each for each in found if IN_REACH * self.min_score <= each.score < SURE]

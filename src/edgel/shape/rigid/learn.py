@@ -7,7 +7,7 @@ from edgel.shape.em import Prior, fit_mixture, seed_mixture
 from edgel.shape.examples import Aligned, Example
 from edgel.shape.mixture import Mixture
 from edgel.shape.model import Model
-from edgel.shape.rigid.matcher import RigidMatcher
+from edgel.shape.rigid.matcher import BELIEVED, RigidMatcher
 from edgel.shape.rigid.part import NORMAL_X, NORMAL_Y, POINT_X, POINT_Y, WORTH, Part
 from edgel.shape.rigid.tracing import trace
 
@@ -19,7 +19,7 @@ ALONG, ACROSS = 1.0, 0.4
 ROUNDS = 5
 # The score to believe, by the share of a part that lies on four straight lines. Clutter seldom reaches the
 # first on a distinctive part; it is full of straight edges, and so comes nearer to a plain one.
-PLAINNESS, MIN_SCORES = (0.6, 0.78, 0.95), (0.55, 0.68, 0.72)
+PLAINNESS, MIN_SCORES = (0.6, 0.78, 0.95), (BELIEVED, 0.68, 0.72)
 # The cosine of the largest angle between a point's edge and a line that it lies on: 15°.
 PARALLEL = 0.966
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,8 +32,12 @@ from edgel.shape.search import Fits, Poses, Range, Search
 
 # A part is about as large as in its example.
 SCALES = (0.8, 1.25)
-# Few things are smooth amid texture, so only this many peaks of that vote are followed.
-TEXTURE_PEAKS = 36
+# Few things are smooth amid texture, so only this many peaks of that vote are followed, from this share.
+TEXTURE_PEAKS, TEXTURE_VOTE = 36, 0.23
+# Edgels of the texture pass for the part's and seem to fit. The variance is this many times what they show.
+TEXTURE_DOUBT = 2.5
+# No part is believed under this score by default.
+BELIEVED = 0.55
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,15 +83,18 @@ class RigidMatcher:
     def refine(self, mixtures: Sequence[Mixture], source: EdgelSource, peaks: Poses, search: Search) -> Fits:
         """Fit and score each peak, and keep one fit for each object.
 
-        If that gives nothing, the part may have the tone of a textured ground, and show only by being smooth.
+        If none is believed, the part may have the tone of a textured ground, and show only by being smooth.
         """
         fits = self._refined(source, peaks, search)
-        if len(fits) or search.polarity != "ignore":
+        if np.any(fits.score >= BELIEVED) or search.polarity != "ignore":
             return fits
         level = self._part.levels(math.sqrt(math.prod(search.scales)))[0] - 2
         if level < 0 or (texture := TextureEdgels.of(source, level)) is None:
             return fits
-        return self._refined(texture, self.vote(mixtures, texture, search)[:TEXTURE_PEAKS], search)
+        peaks = self.vote(mixtures, texture, search)[:TEXTURE_PEAKS]
+        smooth = self._refined(texture, peaks[peaks.score > TEXTURE_VOTE], search)
+        smooth = replace(smooth, covariance=TEXTURE_DOUBT * smooth.covariance)
+        return smooth if np.any(smooth.score >= BELIEVED) else fits
 
     def _refined(self, source: EdgelSource, peaks: Poses, search: Search) -> Fits:
         turns = self._turns(search)

@@ -13,6 +13,7 @@ from edgel.shape.rigid.part import Part
 from edgel.shape.rigid.poses import SCALE, Table
 from edgel.shape.rigid.precision import finish
 from edgel.shape.rigid.symmetry import EQUAL, NEARLY, Symmetry
+from edgel.shape.rigid.texture import TextureEdgels
 from edgel.shape.rigid.windows import Grids
 from edgel.shape.search import Range, Search
 
@@ -53,7 +54,11 @@ def refine(
     poses, covariance, error = np.empty((len(kept), 6)), np.empty((len(kept), 4, 4)), np.empty(len(kept))
     for descent in {homes[each] for each in kept}:
         at = [index for index, each in enumerate(kept) if homes[each] is descent]
-        poses[at], covariance[at], error[at] = finish(descent, [kept[index] for index in at])
+        found = [kept[index] for index in at]
+        if isinstance(source, TextureEdgels):
+            # A texture's border is only roughly the part's edge, and must not decide the pose.
+            found = descent.lowered(found, source.level)
+        poses[at], covariance[at], error[at] = finish(descent, found)
     score, coverage = np.array([each.score for each in kept]), np.array([each.coverage for each in kept])
     return Refined(poses, score, coverage, covariance, error)
 

@@ -36,7 +36,9 @@ class TextureEdgels:
         smooth = max(smooth, rough / MOST_RATIO)
         if not rough > LEAST_RATIO * smooth:
             return None
-        ratio = np.minimum(roughness / (smooth * rough) ** 0.5, 100) ** 2
+        # Smoothness is a half at the geometric mean of the two, and flat on either side.
+        divide = (smooth * rough) ** 0.5
+        ratio = (np.minimum(roughness, MOST_RATIO * divide) / divide) ** 2
         return cls(source, PhotoEdgels(1 / (1 + ratio * ratio)), level)
 
     @property
