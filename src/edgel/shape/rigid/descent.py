@@ -30,6 +30,8 @@ RIVALS, RIVAL_COST = 4, 0.05
 SURE = 0.9
 # A candidate with this share of the score that a match needs is tried at another level.
 IN_REACH = 0.7
+# A softer contour is tried from this share of the score that a match needs, up to this score.
+NEAR_MISS, PLAIN_TO_SEE = 0.8, 0.75
 # A finer level that keeps this share of the score is the one to refine from.
 CONFIRMED = 0.8
 # Weights with no common measure give each rounded pose a key of its own.
@@ -113,7 +115,7 @@ class Descent:
 
     def _softened(self, found: list[Candidate], level: int) -> list[Candidate]:
         """A blurred image shows on one level what a sharp example shows on the next, so score that too."""
-        chosen = [each for each in found if IN_REACH * self.min_score <= each.score < SURE]
+        chosen = [each for each in found if NEAR_MISS * self.min_score <= each.score < PLAIN_TO_SEE]
         blurred = self.score(level, np.array([each.pose for each in chosen]), blur=1)
         scores = {old: max(old.score, new.score) for old, new in zip(chosen, blurred, strict=True)}
         return [replace(each, score=scores.get(each, each.score)) for each in found]
