@@ -29,7 +29,7 @@ def test_a_new_walker_fits_better_than_under_one_mixture(single, options, tmp_pa
     edgel.learn(IMAGES, BOXES, **options).save(tmp_path / "walker.edgel")
     found, boxes = follow(edgel.load_model(tmp_path / "walker.edgel")), np.array([box for _, box in WALK])
     assert len(found) == len(WALK)
-    assert found.score.mean() > single.score.mean()
+    assert found.coverage.mean() > single.coverage.mean()
     assert np.diag(overlaps(found.box, boxes)).mean() > 0.8
     assert found.prototype[0] != found.prototype[6]
     assert found.latent.shape == (len(WALK), options.get("latent", 0))
