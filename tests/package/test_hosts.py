@@ -55,7 +55,7 @@ def test_a_fork_after_use_works(both_jobs):
 
 def test_the_properties_hold_with_bounds_checked(tmp_path):
     # Numba's cache does not know of this setting, so the checked kernels need a cache of their own.
-    settings = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "0"}
+    settings = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "1"}
     files = [path for path in TESTS.rglob("test_*_properties.py") if path.parent.name != "io"]
     command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *sorted(files)]
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
