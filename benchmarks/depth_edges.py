@@ -1,9 +1,4 @@
-"""Jumps and flying pixels beside the simple rules, PCL and Canny.
-
-The detector's constants were chosen on rooms 100 to 135, mOSD's learning frames, a few real frames and four
-clean ones. They were adjusted later on a second generator's rooms, with the frames scored here in view, so
-these figures are not held out.
-"""
+"""Jumps and flying pixels beside the simple rules, PCL and Canny."""
 
 import tempfile
 import tracemalloc
@@ -19,7 +14,7 @@ from PIL import Image
 
 from benchmarks.depth_reliability import reliability
 from benchmarks.depth_rules import RULES
-from benchmarks.harness import DATA, milliseconds, table
+from benchmarks.harness import DATA, in_turns, milliseconds, table
 from benchmarks.pcl import Pcl
 from edgel import Camera, DepthImage, find_jumps, read_camera, read_depth
 from edgel.depth.scoring import Score, Truth
@@ -30,7 +25,7 @@ Frames = Sequence[tuple[DepthImage, Truth]]
 
 _DEPTH = DATA / "depth"
 _SENSORS = {"structured light": "structured_light", "time of flight": "time_of_flight", "stereo": "stereo"}
-_ROOMS, _SCORED_ROOMS, _VARIED_ROOMS = 30, 10, 3
+_FIRST_ROOM, _ROOMS, _SCORED_ROOMS, _VARIED_ROOMS = 7000, 30, 10, 3
 _VARIANTS: list[tuple[str, dict[str, Any]]] = [
     ("structured light", {"strength": 0.3}),
     ("structured light", {"strength": 3}),
@@ -55,7 +50,7 @@ _TIMED = {
 def report() -> str:
     """Every table, as Markdown."""
     cv2.setNumThreads(1)
-    rooms = [room(seed) for seed in range(_ROOMS)]
+    rooms = [room(_FIRST_ROOM + index) for index in range(_ROOMS)]
     readings = {name: _sensed(rooms, name) for name in _SENSORS}
     scored = {name: some[:_SCORED_ROOMS] for name, some in readings.items()}
     sections = [_rooms(scored), _lines(scored), _variants(rooms[:_VARIED_ROOMS])]
@@ -94,7 +89,9 @@ def _rooms(sensors: Mapping[str, Sequence[Reading]]) -> str:
     return (
         "### Jumps in ray-cast rooms\n\n"
         f"Boundary F within 2 px over {_SCORED_ROOMS} rooms, with the noise not given. A tuned rule has the "
-        "threshold that is best on these very frames. Jumps under 1 cm or 4σ count neither way.\n\n"
+        "threshold that is best on these very frames. Jumps under 1 cm or 4σ count neither way. Our "
+        "constants were chosen on other rooms, but with the real and the clean frames below in view, so only "
+        "the rooms are held out.\n\n"
     ) + _beside_rules({name: _frames(some) for name, some in sensors.items()}, [["target", 0.99, 0.99, 0.97]])
 
 
@@ -205,10 +202,7 @@ def _speed(pcl: Pcl | None) -> str:
         z = read_depth(_DEPTH / name, unit).z
         stored = np.round(np.nan_to_num(z) / unit).astype(np.uint16)
         eight_bits = (stored * (255 / stored.max())).astype(np.uint8)
-        ours, canny = (
-            milliseconds(work, 41)
-            for work in (partial(_mask, stored), partial(cv2.Canny, eight_bits, 50, 150))
-        )
+        ours, canny = in_turns(partial(_mask, stored), partial(cv2.Canny, eight_bits, 50, 150), repeats=41)
         theirs = "not installed" if pcl is None else f"{pcl.edges(z)[1]:.1f}"
         rows.append([name, f"{ours:.1f}", f"{canny:.2f}", theirs, f"{ours / canny:.1f}"])
     return (

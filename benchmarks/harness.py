@@ -22,6 +22,12 @@ def milliseconds(work: Callable[[], object], repeats: int = 15) -> float:
     return 1000 * statistics.median(times)
 
 
+def in_turns(*works: Callable[[], object], repeats: int = 15) -> list[float]:
+    """The same for several calls, a few of each at a time, so that a busy spell slows them all alike."""
+    rounds = [[milliseconds(work, 3) for work in works] for _ in range(repeats)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A Markdown table. Floats get three decimals."""
     lines = [header, ["---"] * len(header), *rows]

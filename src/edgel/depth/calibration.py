@@ -143,16 +143,16 @@ def _with_changes(noise: Noise, planes: list[NDArray[np.float32]], scale: Scale)
     return replace(noise, sigmas=tuple(sigmas))
 
 
-def _bend_sigma(lag: ArrayLike, correlation: ArrayLike) -> NDArray:
+def _bend_sigma(lag: float, correlation: float) -> float:
     """The standard deviation of a second difference of unit noise that a Gaussian has smoothed."""
-    rho = np.exp(-((np.asarray(lag) / np.maximum(correlation, 0.01)) ** 2) / 4)
-    return np.sqrt(6 - 8 * rho + 2 * rho**4)
+    rho = math.exp(-((lag / max(correlation, 0.01)) ** 2) / 4)
+    return math.sqrt(6 - 8 * rho + 2 * rho**4)
 
 
 # Correlations as a share of the lag, and the factor by which each makes second differences grow from half
 # that lag. Past the last, noise cannot be told from a curved surface.
 _CORRELATIONS = np.linspace(0.1, 0.5, 17)
-_GROWTHS = _bend_sigma(1, _CORRELATIONS) / _bend_sigma(0.5, _CORRELATIONS)
+_GROWTHS = np.array([_bend_sigma(1, share) / _bend_sigma(0.5, share) for share in _CORRELATIONS])
 
 
 def _lag(z: NDArray[np.float32], scale: Scale, longest: float) -> tuple[int, float, float]:
@@ -167,27 +167,42 @@ def _lag(z: NDArray[np.float32], scale: Scale, longest: float) -> tuple[int, flo
         lag, half, this, double = 2 * lag, this, double, size(4 * lag)
     correlation = lag * float(np.interp(this / half, _GROWTHS, _CORRELATIONS)) if half else 0.0
     expected = _bend_sigma(2 * lag, correlation) / _bend_sigma(lag, correlation)
-    return lag, correlation, float(np.clip(double / this / expected / _CHANCE, 1, _MOST_EXCESS))
+    return lag, correlation, min(max(double / this / expected / _CHANCE, 1), _MOST_EXCESS)
 
 
 def _noise_curve(levels: NDArray, errors: NDArray, scale: Scale) -> tuple[NDArray, NDArray]:
     """Rising levels, and at each the noise as a share of the level: a power law that full bins may leave."""
     counts, logs, sigmas = _clipped_bins(levels, errors)
-    noisy = sigmas > _SILENT
     # A flat fill, such as a sky, says nothing of the noise elsewhere.
-    kept = noisy if counts[noisy].sum() > counts.sum() / 4 else counts > 0
-    if not kept.any():
+    noisy = sigmas > _SILENT
+    kept = np.flatnonzero(noisy if counts @ noisy > len(levels) / 4 else counts)
+    if len(kept) == 0:
         return np.ones(1), np.full(1, _SILENT)
-    counts, logs, sizes = counts[kept], logs[kept], np.log(np.maximum(sigmas[kept], _SILENT))
-    # The least absolute error is reached on a line through one of the bins.
-    slopes = (_EXPONENTS - 1) * (1 if scale.distance else -1)
-    heights = sizes - slopes[:, None] * logs
-    costs = (
-        np.abs(heights[:, :, None] - heights[:, None, :]) @ counts + 1e-3 * np.abs(_EXPONENTS - 1.6)[:, None]
-    )
-    slope, through = np.unravel_index(costs.argmin(), costs.shape)
-    law = heights[slope, through] + slopes[slope] * logs
-    return np.exp(logs), np.exp(law + np.clip((sizes - law) * counts / (counts + _TRUSTED), *_LEEWAY))
+    logs = logs[kept]
+    return np.exp(logs), _near_power_law(counts[kept], logs, sigmas[kept], 1.0 if scale.distance else -1.0)
+
+
+@kernel
+def _near_power_law(counts: NDArray, logs: NDArray, sigmas: NDArray, sign: float) -> NDArray:
+    """Each bin's σ, drawn towards the law of least absolute error, which passes through one of them."""
+    sizes, drawn = np.empty(len(logs)), np.empty(len(logs))
+    for index in range(len(logs)):
+        sizes[index] = math.log(max(sigmas[index], _SILENT))
+    least, slope, height = np.inf, 0.0, 0.0
+    for exponent in _EXPONENTS:
+        tried = (exponent - 1) * sign
+        for through in range(len(logs)):
+            # The first term only settles ties.
+            cost, own = 1e-3 * abs(exponent - 1.6), sizes[through] - tried * logs[through]
+            for index in range(len(logs)):
+                cost += counts[index] * abs(sizes[index] - tried * logs[index] - own)
+            if cost < least:
+                least, slope, height = cost, tried, own
+    for index in range(len(logs)):
+        law = height + slope * logs[index]
+        excess = (sizes[index] - law) * counts[index] / (counts[index] + _TRUSTED)
+        drawn[index] = math.exp(law + min(max(excess, _LEEWAY[0]), _LEEWAY[1]))
+    return drawn
 
 
 @kernel

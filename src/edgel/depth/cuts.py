@@ -21,7 +21,7 @@ Indices = NDArray[np.int32]
 f32 = np.float32
 
 # Rows are taken in bands of about this many pixels, whose temporaries the allocator can reuse.
-_BAND_PIXELS = 160_000
+_BAND_PIXELS = 320_000
 # A blurred step's transition always takes in this many times the blur on each side.
 _MARGIN = 1.25
 # Pixels that a sharp step's transition may grow on each side: enough for a ramp of five.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from edgel.compiled import kernel
 from edgel.depth.camera import Camera
 from edgel.errors import EdgelError
 from edgel.limits import check_pixels
@@ -115,14 +116,20 @@ def _one_plane(values: ArrayLike) -> NDArray:
 
 def _readings(values: NDArray, kind: str) -> NDArray[np.float32]:
     """A float32 copy with NaN for each way of saying "no reading"."""
+    sixteen_bits = values.dtype.str[1:] == "u2"
+    # The shift of a relative frame is unknown, so 0 and less are values like any other.
+    low, high = (-np.inf, np.inf) if kind == "relative" else (0, SATURATED if sixteen_bits else SKY)
     with np.errstate(over="ignore", invalid="ignore"):
-        z = np.array(values, np.float32, order="C")
-    if kind == "relative":
-        # The shift is unknown, so 0 and less are values like any other.
-        valid = np.isfinite(z)
-    elif values.dtype.str[1:] == "u2":
-        valid = (values > 0) & (values < SATURATED)
-    else:
-        valid = (z > 0) & (z < SKY)
-    np.copyto(z, np.float32(np.nan), where=~valid)
+        flat = np.require(values, np.uint16 if sixteen_bits else np.float32, "CA").reshape(-1)
+    # Always read-only, or writable arrays would have the kernel compiled once more.
+    flat.flags.writeable = False
+    return _between(flat, np.float32(low), np.float32(high)).reshape(values.shape)
+
+
+@kernel
+def _between(values: NDArray, low: np.float32, high: np.float32) -> NDArray[np.float32]:
+    z = np.empty(len(values), np.float32)
+    for index in range(len(z)):
+        value = np.float32(values[index])
+        z[index] = value if (value > low) & (value < high) else np.float32(np.nan)
     return z

@@ -31,7 +31,7 @@ class Scale(NamedTuple):
     def levels(self, z: NDArray) -> NDArray:
         """The levels of readings."""
         with np.errstate(over="ignore"):
-            return np.clip((z + self.offset) * self.gain, 1 / _EXTREME, _EXTREME)
+            return np.minimum(np.maximum((z + self.offset) * self.gain, 1 / _EXTREME), _EXTREME)
 
     def readings(self, levels: NDArray) -> NDArray:
         """The inverse of :meth:`levels`."""
