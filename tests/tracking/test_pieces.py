@@ -12,6 +12,7 @@ from edgel.shape.tracking.motion import Motion
 from edgel.shape.tracking.movers import Movers
 from edgel.shape.tracking.palette import UNSEEN, Palette
 from edgel.shape.tracking.ridge import RidgeFilter
+from edgel.shape.tracking.stature import Stature
 from tests.tracking import naive
 from tests.tracking.scenes import SIZE, walker
 
@@ -112,3 +113,17 @@ def test_video_is_repeatable_and_says_how_much_can_be_seen():
     assert all(np.array_equal(a.image, b.image) for a, b in zip(first, second, strict=True))
     np.testing.assert_allclose([frame.visible[0] for frame in first], (1, 0, 0.5, 0), atol=0.15)
     assert np.mean(np.abs(first[0].image.astype(int) - first[3].image) > 15) > 0.3
+
+
+def test_a_size_is_odd_only_among_enough_others():
+    stature = Stature()
+    assert stature.oddness(40) == 0
+    stature.learn([(100, 0.1), (40, -1)])
+    at_first = stature.oddness(40)
+    for _ in range(30):
+        stature.learn([(90, 0.5), (120, 0.5)])
+    assert stature.oddness(90) == stature.oddness(120) == 0
+    assert min(stature.oddness(40), stature.oddness(250)) > 2 > 1 > at_first > 0
+    for _ in range(300):
+        stature.learn([(40, 0.5)])
+    assert stature.oddness(40) == 0

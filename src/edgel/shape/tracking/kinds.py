@@ -12,6 +12,7 @@ from edgel.shape.tracking.finder import Finder
 from edgel.shape.tracking.kind_track import BELIEVED, KindTrack, score_at, strengths, tight_boxes
 from edgel.shape.tracking.movers import Movers, Past
 from edgel.shape.tracking.pairing import pooled
+from edgel.shape.tracking.stature import Stature
 from edgel.shape.tracking.track import Track
 
 # Fits are of use from this strength.
@@ -21,6 +22,8 @@ WEAK = 0.5
 CROWD_BAR, MOVING_BAR, WHOLENESS = 1.15, 0.62, 0.35
 # Limbs are small and move too, so below this size in pixels the bar for what moves rises with this power.
 SMALL, SMALL_POWER = 130.0, 0.4
+# It also rises by this much for each standard deviation by which the size is odd among the others.
+ODDNESS = 0.25
 # A believed track that moves is forgiven this much. But a frame with no fit always costs a little.
 LOYALTY, UNFITTED_MERIT = 0.1, -0.05
 # Frames for which a lost track is remembered.
@@ -55,7 +58,7 @@ class Kinds:
         self._movers: Movers | None = None
         self._since_scan = self._scans = 0
         self._resting: list[KindTrack] = []
-        self._started = False
+        self._stature, self._started = Stature(), False
 
     def search(self, frame: Frame) -> Fits:
         """The fits in the whole frame if that is due, and near each track that needs its own search."""
@@ -88,6 +91,7 @@ class Kinds:
             merit = track.strength - bar + LOYALTY * track.mobility * track.believed
             track.weigh(min(merit, UNFITTED_MERIT) if track.unfitted else merit)
         _compete(seen, boxes)
+        self._stature.learn([(track.motion.size, track.merit) for track in seen if track.believed])
         self.tracks = [t for t in self.tracks if t.evidence > 0 and t.missed <= (MEMORY if t.identity else 0)]
         if self._movers and len(fits):
             taken = [row for track, row in pairs.items() if not track.unfitted]
@@ -111,6 +115,7 @@ class Kinds:
     def _bar(self, size: float, mobility: float, wholeness: float) -> float:
         still = CROWD_BAR if any(track.believed and track.mobile for track in self.tracks) else 1.0
         moving = (MOVING_BAR - WHOLENESS * wholeness) * max(SMALL / size, 1) ** SMALL_POWER
+        moving += ODDNESS * self._stature.oddness(size)
         return still + mobility * min(moving - still, 0)
 
     def _admit(self, frame: Frame, fits: Fits, movers: Movers) -> None:
