@@ -10,6 +10,7 @@ import edgel
 from edgel.errors import EdgelError
 from edgel.samples.kinds import creature, logo, sighting
 from edgel.samples.parts import Pose
+from edgel.shape.deformable.likeness import Details
 from edgel.shape.deformable.matcher import Weights
 from edgel.shape.scoring import judge, overlaps, precision_recall
 
@@ -140,6 +141,9 @@ def test_absurd_searches_are_refused_or_empty(model):
     assert len(model.find(image, (1e6, 1e8))) == len(model.find(image, region=(1e9, 0, 5, 5))) == 0
 
 
+DETAILS = Details(np.ones((1, 8, 27, 27)), np.ones((1, 3, 6, 8)))
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -149,7 +153,7 @@ def test_absurd_searches_are_refused_or_empty(model):
         {"aspect_spread": 0.0},
         {"size": (50.0, 200.0)},
         {"weights": ()},
-        {"weights": (Weights(np.ones((3, 2)), np.ones((3, 2)), np.ones((1, 8, 27, 27))),)},
+        {"weights": (Weights(np.ones((3, 2)), np.ones((3, 2)), DETAILS),)},
     ],
 )
 def test_a_damaged_matcher_cannot_exist(model, change):

@@ -4,40 +4,83 @@ Templates keep only what tells a shape from backgrounds. Look-alikes differ in t
 teeth and veins, so a sure match is also compared with the blends of the examples, on finer edgels.
 """
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import Floats
-from edgel.shape.deformable.channels import collect
+from edgel.shape.checks import check_array, check_number
+from edgel.shape.deformable.channels import CHANNELS, collect
+from edgel.shape.deformable.grain import SPREADS, STRENGTHS, grain
 from edgel.shape.deformable.placements import Placements
 from edgel.shape.deformable.scene import Scene
 from edgel.shape.deformable.warp import Warp
 
-# The edgels lie this many times closer than those that the fine template reads.
-DETAIL = 2.2
+# The edgels lie this many times closer than those that the fine template reads. The layout has the middle.
+DETAILS = (1.1, 2.2, 4.4)
 # The examples' main directions that are kept, and the energy below which one counts for less.
-DIRECTIONS, RIDGE = 5, 0.05
-# No object is better explained than this, which keeps the gain finite.
-MOST_EXPLAINED = 0.98
+DIRECTIONS, LAYOUT_RIDGE, GRAIN_RIDGE = 5, 0.05, 0.002
+# The shares of the layout and of the grain that are left unexplained: at the least, and by unlike things.
+LAYOUT_REST, GRAIN_REST = (0.02, 1.0), (0.005, 0.08)
+# What is left counts by these powers.
+LAYOUT_POWER, GRAIN_POWER = 0.45, 0.3
 
 
-def details(scene: Scene, warp: Warp, at: Placements) -> Floats:
-    """(N, CHANNELS, rows, columns) of norm 1: the root of the edge strength, so that faint edges count."""
-    sums, _ = collect(scene, replace(warp.grid, spacing=warp.grid.spacing / DETAIL), at, warp.fields(at))
-    sums = np.maximum(sums, 0)
+@dataclass(frozen=True, eq=False)
+class Details:
+    """N readings, or N directions that span some. A reading has norm 1.
+
+    Attributes:
+        layout: (N, CHANNELS, rows, columns) the root of the edge strength, so that faint edges count.
+        grain: (N, len(DETAILS), SPREADS, STRENGTHS) the root of :func:`grain`.
+    """
+
+    layout: Floats
+    grain: Floats
+
+    def __post_init__(self) -> None:
+        check_array(self, "layout", np.float32, (None, CHANNELS, None, None), -1, 1)
+        check_array(self, "grain", np.float32, (len(self.layout), len(DETAILS), SPREADS, STRENGTHS), -1, 1)
+        check_number("the number of details", len(self.layout), 1, np.inf)
+
+    @staticmethod
+    def read(scene: Scene, warp: Warp, at: Placements) -> "Details":
+        """Under each of N placements."""
+        grids = [replace(warp.grid, spacing=warp.grid.spacing / detail) for detail in DETAILS]
+        bends = warp.fields(at)
+        sums = np.stack([np.maximum(collect(scene, grid, at, bends)[0], 0) for grid in grids], axis=1)
+        # Times their spacing, edgels sum to the same length of edge at every level.
+        spacings = 2 ** np.transpose([grid.level(at.scale) for grid in grids])
+        return Details(_roots(sums[:, len(DETAILS) // 2]), _roots(grain(sums, spacings)))
+
+    @staticmethod
+    def join(parts: Sequence["Details"]) -> "Details":
+        """The rows of several, in order."""
+        return Details(np.concatenate([p.layout for p in parts]), np.concatenate([p.grain for p in parts]))
+
+    def span(self, shares: NDArray[np.floating]) -> "Details":
+        """At most DIRECTIONS that span these readings, each weighted by its share."""
+        return Details(_span(self.layout, shares, LAYOUT_RIDGE), _span(self.grain, shares, GRAIN_RIDGE))
+
+    def gain(self, index: int, span: "Details") -> float:
+        """From 1 up: the less of one reading that no blend of the examples explains, the higher."""
+        layout = _gain(self.layout[index], span.layout, *LAYOUT_REST)
+        return layout**LAYOUT_POWER * _gain(self.grain[index], span.grain, *GRAIN_REST) ** GRAIN_POWER
+
+
+def _roots(sums: Floats) -> Floats:
     return np.sqrt(sums / (sums.sum(axis=(1, 2, 3), keepdims=True) + np.float32(1e-30)))
 
 
-def directions(examples: Floats, shares: NDArray[np.floating]) -> Floats:
-    """(at most DIRECTIONS, CHANNELS, rows, columns) that span the weighted examples' :func:`details`."""
-    rows = examples.reshape(len(examples), -1) * np.sqrt(shares / shares.max())[:, None]
+def _span(readings: Floats, shares: NDArray[np.floating], ridge: float) -> Floats:
+    rows = readings.reshape(len(readings), -1) * np.sqrt(shares / shares.max())[:, None]
     energies, blends = (each[..., -DIRECTIONS:] for each in np.linalg.eigh(rows @ rows.T))
-    spanning = (blends / np.sqrt(np.abs(energies) + RIDGE)).T @ rows
-    return spanning.reshape(-1, *examples.shape[1:]).astype(np.float32)
+    directions = (blends / np.sqrt(np.abs(energies) + ridge)).T @ rows
+    return directions.reshape(-1, *readings.shape[1:]).astype(np.float32)
 
 
-def gain(reading: Floats, spanning: Floats) -> float:
-    """From 1 up: the energy of one reading's details, over what no blend of the examples explains."""
-    return 1 / (1 - min(float(np.sum(np.tensordot(spanning, reading, 3).astype(float) ** 2)), MOST_EXPLAINED))
+def _gain(reading: Floats, directions: Floats, least: float, most: float) -> float:
+    explained = float(np.sum(np.tensordot(directions, reading, 3).astype(float) ** 2))
+    return most / min(max(1 - explained, least), most)

@@ -8,14 +8,14 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.edgels import EdgelSource, Floats
+from edgel.edgels import EdgelSource
 from edgel.errors import EdgelError
 from edgel.limits import MAX_SIDE
 from edgel.shape.checks import check_array, check_number
-from edgel.shape.deformable.channels import CHANNELS, COARSE, FINE
+from edgel.shape.deformable.channels import COARSE, FINE
 from edgel.shape.deformable.evidence import to_evidence, to_score
 from edgel.shape.deformable.family import Family
-from edgel.shape.deformable.likeness import DIRECTIONS
+from edgel.shape.deformable.likeness import Details
 from edgel.shape.deformable.outline import trace
 from edgel.shape.deformable.placements import BENDS
 from edgel.shape.deformable.refine import SURE, Prototype, Tables, refine
@@ -44,19 +44,17 @@ class Weights:
 
     Attributes:
         coarse, fine: (K, 2) how much each Gaussian, and its surround, votes on each of the two grids.
-        detail: From :func:`likeness.directions`.
+        details: The span of its examples' details.
     """
 
     coarse: NDArray[np.float64]
     fine: NDArray[np.float64]
-    detail: Floats
+    details: Details
 
     def __post_init__(self) -> None:
         check_array(self, "coarse", np.float64, (None, len(WIDENINGS)), -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
         check_array(self, "fine", np.float64, self.coarse.shape, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
         check_number("the number of weighted Gaussians", len(self.fine), 1, MAX_GAUSSIANS)
-        check_array(self, "detail", np.float32, (None, CHANNELS, None, None), -1, 1)
-        check_number("the number of directions of detail", len(self.detail), 1, DIRECTIONS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +85,7 @@ class DeformableMatcher:
         check_number("aspect_spread", self.aspect_spread, 1e-3, 1)
         check_number("flexibility", self.flexibility, 0, 0.25)
         grid = FINE.grid(self.size)
-        if any(each.detail.shape[2:] != (grid.rows, grid.columns) for each in self.weights):
+        if any(each.details.layout.shape[2:] != (grid.rows, grid.columns) for each in self.weights):
             raise EdgelError(f"the detail of a box of this size must have {grid.rows}x{grid.columns} cells")
 
     def check(self, mixtures: Sequence[Mixture]) -> None:
@@ -136,7 +134,7 @@ def _tables(matcher: DeformableMatcher, mixtures: tuple[Mixture, ...]) -> Tables
         return Prototype(
             render(mixture, weights.coarse, coarse),
             fine,
-            weights.detail,
+            weights.details,
             warp.gain(fine, precision),
             outline,
             bends,

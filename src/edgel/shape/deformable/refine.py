@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import EdgelSource, Floats
-from edgel.shape.deformable import likeness
 from edgel.shape.deformable.channels import Grid, contrast, read
 from edgel.shape.deformable.evidence import to_evidence, to_score
 from edgel.shape.deformable.family import Family
+from edgel.shape.deformable.likeness import Details
 from edgel.shape.deformable.outline import POINTS, agreement
 from edgel.shape.deformable.placements import ASPECT, BENDS, SCALE, TURN, Placements, X, Y
 from edgel.shape.deformable.rivals import distinct_fits, distinct_peaks
@@ -28,9 +28,9 @@ COARSE_SHARE = 0.3
 MOST_PEAKS = 8192
 # Fits that overlap are ranked by evidence times this power of the scale: a leg looks a little like a person.
 WHOLE_FIRST = 0.2
-# From this evidence a fit is surely an object. What it has beyond that, and its likeness to the examples,
-# then count by these powers, which leave the evidence about as large as it was.
-SURE, EXCESS_POWER, LIKENESS_POWER = 10.0, 0.15, 0.45
+# From this evidence a fit is surely an object. What it has beyond that counts only by this power, and
+# its likeness to the examples makes up the rest.
+SURE, EXCESS_POWER = 10.0, 0.15
 # The fit may move a peak by a few cells, so this much more than the grid is read.
 _LEEWAY = 1.35
 # The fit needs less detail than the score, so it reads edgels this many times farther apart.
@@ -43,7 +43,7 @@ class Prototype:
 
     Attributes:
         coarse, fine: (CHANNELS, rows, columns) its templates.
-        detail: From :func:`likeness.directions`.
+        details: The span of its examples' details.
         gain: From :meth:`Warp.gain`.
         outline: (POINTS, 3) from :func:`trace`.
         bends: (POINTS, 2, M) how each bend moves the outline.
@@ -51,7 +51,7 @@ class Prototype:
 
     coarse: Floats
     fine: Floats
-    detail: Floats
+    details: Details
     gain: NDArray[np.float64]
     outline: NDArray[np.float64]
     bends: NDArray[np.float64]
@@ -160,9 +160,9 @@ def _polished(tables: Tables, scene: Scene, fitted: Fitted, search: Search) -> F
     home = Placements(sure.state[:, :BENDS] * (np.arange(BENDS) != ASPECT), sure.mirrored)
     sure = fit(tables, scene, sure.at, home, sure.prototype, search)
     near = Scene(scene.source, sure.at.window(tables.warp.grid.size))
-    pairs = zip(likeness.details(near, tables.warp, sure.at), sure.prototype, strict=True)
-    gains = [likeness.gain(reading, tables.prototypes[index].detail) for reading, index in pairs]
-    beyond = np.maximum(sure.evidence / SURE, 1) ** EXCESS_POWER * np.array(gains) ** LIKENESS_POWER
+    details = Details.read(near, tables.warp, sure.at)
+    gains = [details.gain(row, tables.prototypes[index].details) for row, index in enumerate(sure.prototype)]
+    beyond = np.maximum(sure.evidence / SURE, 1) ** EXCESS_POWER * gains
     return Fitted.join([replace(sure, evidence=SURE * beyond), fitted[~chosen]])
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import Edgels, Floats
-from edgel.shape.deformable import likeness
 from edgel.shape.deformable.background import Background
 from edgel.shape.deformable.channels import contrast
+from edgel.shape.deformable.likeness import Details
 from edgel.shape.deformable.matcher import Weights
 from edgel.shape.deformable.placements import ASPECT, Placements
 from edgel.shape.deformable.strokes import aligned_edgels, choose_counts, fit_strokes, pooled, shape_edgels
@@ -54,10 +54,10 @@ class Training:
         return [aligned_edgels(view, self.at[i : i + 1], self.warp) for i, view in enumerate(self.views)]
 
     @cached_property
-    def details(self) -> Floats:
-        """Each example's :func:`likeness.details`."""
-        return np.concatenate(
-            [likeness.details(view, self.warp, self.at[i : i + 1]) for i, view in enumerate(self.views)]
+    def details(self) -> Details:
+        """Each example's details."""
+        return Details.join(
+            [Details.read(view, self.warp, self.at[i : i + 1]) for i, view in enumerate(self.views)]
         )
 
     def shape_edgels(self, shares: NDArray[np.floating]) -> list[Edgels]:
@@ -79,7 +79,7 @@ class Training:
         return Weights(
             solve_weights(mixture, mean_reading(*self.coarse_readings, shares), self.coarse),
             solve_weights(mixture, mean_reading(*self.fine_readings, shares), self.fine),
-            likeness.directions(self.details, shares),
+            self.details.span(shares),
         )
 
     def held_out_evidence(self, peers: NDArray[np.floating]) -> NDArray[np.float64]:
