@@ -62,21 +62,22 @@ class DepthTask:
 
 
 def _summary(jumps: "Jumps") -> Result:
-    depth = jumps.depth
-    readings = depth.z[~np.isnan(depth.z)]
+    from edgel.depth.scale import sample
+
+    depth, z = jumps.depth, jumps.depth.z
     result: Result = {
-        "width": depth.z.shape[1],
-        "height": depth.z.shape[0],
+        "width": z.shape[1],
+        "height": z.shape[0],
         "kind": depth.kind,
         "unit": depth.unit,
         "assumed_camera": jumps.assumed_camera,
-        "readings": len(readings),
+        "readings": int(np.count_nonzero(z == z)),
         "edge_pixels": int(np.count_nonzero(jumps.mask)),
     }
-    if len(readings):
-        median = float(np.median(readings[:: len(readings) // 4096 + 1]))
-        result |= {"nearest": float(readings.min()), "farthest": float(readings.max()), "median": median}
-        result["sigma"] = float(jumps.noise.sigma(median))
+    if len(readings := sample(z)):
+        median = float(readings[len(readings) // 2])
+        result |= {"nearest": float(np.fmin.reduce(z, None)), "farthest": float(np.fmax.reduce(z, None))}
+        result |= {"median": median, "sigma": float(jumps.noise.sigma(median))}
     return result
 
 
