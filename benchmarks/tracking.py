@@ -5,7 +5,7 @@ import json
 import resource
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 import edgel
 from benchmarks.harness import DATA, table
+from edgel.samples.kinds import creature, sighting
 from edgel.samples.parts import PARTS, Pose
 from edgel.samples.video import Actor, video, wander
 from edgel.shape.scoring import intersections, overlaps
@@ -223,6 +224,21 @@ def hiding() -> str:
     )
 
 
+def one_of_a_kind() -> str:
+    """What following one object costs, with a model of several."""
+    examples = [sighting(creature(seed), seed) for seed in range(10)]
+    model = edgel.learn([each.image for each in examples], [each.boxes[0] for each in examples], threads=1)
+    rows = []
+    for seed in range(100, 103):
+        actor = Actor(creature(seed), lambda number, path=wander(seed): replace(path(number), angle=0))
+        full, tracked = _times(model, [frame.image for frame in video([actor], 100, seed)])
+        rows.append([seed - 99, f"{full:.1f}", f"{tracked:.1f}", f"{full / tracked:.1f}"])
+    return (
+        "### Tracking one of a kind\n\nThe same, for a generated bird and a model of ten others.\n\n"
+        + table(["video", "find, ms", "update, ms", "ratio"], rows)
+    )
+
+
 def _times(model: edgel.Model, images: Sequence[NDArray]) -> tuple[float, float]:
     """Mean milliseconds of a full search and of an update, taken in turns."""
     tracker = edgel.Tracker(model, threads=1)
@@ -261,8 +277,4 @@ def _resident() -> int:
 
 def report() -> str:
     """All of it, as Markdown."""
-    return "\n\n".join([crowds(), from_one_box(), hiding(), memory()])
-
-
-if __name__ == "__main__":
-    print(report())
+    return "\n\n".join([crowds(), from_one_box(), hiding(), one_of_a_kind(), memory()])

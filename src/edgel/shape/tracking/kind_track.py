@@ -32,7 +32,7 @@ RISE, FALL = 0.3, 0.1
 # The strength and the likeness of an assured track.
 ASSURED, ASSURED_LIKENESS = 1.5, 0.75
 # Frames between lessons for the appearance, and for that of an assured track.
-PACE, ASSURED_PACE = 2, 4
+PACE, ASSURED_PACE = 2, 5
 
 
 class KindTrack(Track):

@@ -28,10 +28,11 @@ ODDNESS = 0.25
 LOYALTY, UNFITTED_MERIT = 0.1, -0.05
 # Frames for which a lost track is remembered.
 MEMORY = 30
-# Frames between searches of the whole image for one assured object. They come sooner for any other crowd.
-RESCAN = 16
+# Frames between searches of the whole image for one assured object, and what is divided among any other
+# crowd.
+RESCAN, CROWD_RESCAN = 20, 16
 # While there is only that, one search in this many is thorough. It goes this many frames without a fit.
-THOROUGH_PACE, REST = 5, 3
+THOROUGH_PACE, REST = 5, 4
 # One such search in this many is of the frame as it is, since swaying leaves would drown a still newcomer.
 PLAIN_PACE = 6
 # One box is nested in another that covers this share of it. Of two nested tracks, the one with less merit
@@ -67,7 +68,7 @@ class Kinds:
         shown = sum(track.believed for track in seen)
         alone = len(seen) == 1 and seen[0].assured
         self._since_scan, self._resting = self._since_scan + 1, []
-        if shown and self._since_scan * (1 if alone else shown**2 + 1) < RESCAN:
+        if shown and self._since_scan < (RESCAN if alone else CROWD_RESCAN / (shown**2 + 1)):
             self._resting = [track for track in seen if track.assured and track.unfitted < REST]
             searches, wanting = [], [track for track in self.tracks if track not in self._resting]
         else:
