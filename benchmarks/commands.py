@@ -51,17 +51,21 @@ def report() -> str:
         cold = time.perf_counter() - start
         _seconds(*one)
         helping, warm = (statistics.median(_seconds(*words) for _ in range(5)) for words in (["--help"], one))
-        frames = _frames(folder, 1000)
-        rates = [1000 / _seconds("jumps", frames, "-o", folder / f"t{n}", "--threads", n) for n in (1, 2)]
+        frames = _frames(folder, 2000)
+        rounds = [
+            [_seconds("jumps", frames, "-o", folder / f"t{n}-{turn}", "--threads", n) for n in (1, 2)]
+            for turn in range(3)
+        ]
+        rates = [2000 / statistics.median(times) for times in zip(*rounds, strict=True)]
         few, many = (_megabytes("jumps", _frames(folder, n), "-o", folder / f"m{n}") for n in (100, 10_000))
         studies = _seconds("study", "all", "-o", folder / "studies")
     rows = [
         ("`edgel --help`", f"{helping:.2f} s", "under 0.3 s"),
         ("`edgel jumps`, one frame, warm", f"{warm:.2f} s", "under 1.5 s"),
         ("`edgel jumps`, first run (compiles)", f"{cold:.0f} s", ""),
-        ("1,000 frames, one thread", f"{rates[0]:.0f} frames/s", ""),
+        ("2,000 frames, one thread", f"{rates[0]:.0f} frames/s", ""),
         (
-            "1,000 frames, two threads",
+            "2,000 frames, two threads",
             f"{rates[1]:.0f} frames/s, {rates[1] / rates[0]:.2f} times",
             "1.6 times",
         ),

@@ -12,7 +12,7 @@ import numpy as np
 
 import edgel
 from benchmarks import kinds_peers as peers
-from benchmarks.harness import milliseconds, table
+from benchmarks.harness import in_turns, table
 from benchmarks.kinds_data import FIRST_SEED, FOLDERS, KINDS, Draw, draw, photos
 from benchmarks.kinds_peers import Detector, Found
 from edgel.shape.deformable import learn as learning
@@ -87,7 +87,7 @@ def rough_boxes(kind: str) -> list[list[object]]:
 
 
 def false_peaks(kind: str) -> list[list[object]]:
-    empty = [photo for name, folder in FOLDERS.items() if name != kind for photo in photos(folder)[::4][:12]]
+    empty = [photo for name, folder in FOLDERS.items() if name != kind for photo in photos(folder)[::2][:24]]
     pixels, peaks, false, kept = (
         sum(np.prod(photo.source.size) for photo in empty),
         np.zeros(len(OCTAVES) - 1),
@@ -144,8 +144,8 @@ def speed() -> str:
         (model.plan((640, 480)).scales[0] * side, window), (1.05, peers.SCALE_STEP)
     ):
         scales = (smallest / side, len(image) / model.box[3])
-        ours = milliseconds(partial(model.find, image, scales, threads=1), 7)
-        theirs = milliseconds(partial(peer, window / smallest, step), 3)
+        searches = partial(model.find, image, scales, threads=1), partial(peer, window / smallest, step)
+        ours, theirs = in_turns(*searches, repeats=3)
         rows.append(
             [f"{smallest:.0f} px", f"{step:.2f}", f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}"]
         )
@@ -195,7 +195,7 @@ Each box's centre and sides are off by up to {JITTER:.0%}. The target is a loss 
 
 ### False peaks and the default threshold
 
-On 36 or 48 images without the object. The best {PEAKS_AN_IMAGE} false peaks an image are counted by the
+On up to 24 images of each other set. The best {PEAKS_AN_IMAGE} false peaks an image are counted by the
 root of their area, per 100 independent hypotheses (image area over box area); the target is a ratio under 2
 between octaves. The default threshold should give at most 0.1 false matches an image, and keep 0.8 of the
 recall at equal error.

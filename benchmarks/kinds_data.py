@@ -24,7 +24,7 @@ KINDS = ("cars", "cars, enlarged", *FOLDERS, "logo")
 MIRRORED = ("cars", "cars, enlarged", "bicycles")
 MOST_TESTS, DISTRACTORS_EACH, NEGATIVES_EACH = 40, 10, 10
 # Defaults were chosen on other draws than these.
-FIRST_SEED = 500
+FIRST_SEED = 1000
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from skimage import data
 
 import edgel
 from benchmarks import part_peers
-from benchmarks.harness import DATA, milliseconds, table
+from benchmarks.harness import DATA, in_turns, milliseconds, table
 from edgel.samples import parts
 from edgel.samples.parts import DARK, LIGHT, MID_GREY, PARTS, Scene
 from edgel.samples.sensors import sense
@@ -162,10 +162,11 @@ def _time() -> str:
     for name in NAMES:
         picture = PARTS[name].picture()
         calls = [
-            [
-                milliseconds(partial(cv2.matchTemplate, scene.image, picture, cv2.TM_CCOEFF_NORMED), 3),
-                *(milliseconds(partial(_model(name).find, scene.image, threads=n), 3) for n in (1, 2)),
-            ]
+            in_turns(
+                partial(cv2.matchTemplate, scene.image, picture, cv2.TM_CCOEFF_NORMED),
+                *(partial(_model(name).find, scene.image, threads=n) for n in (1, 2)),
+                repeats=3,
+            )
             for own, scene in _scenes("plain view", 36)
             if own == name
         ]

@@ -27,7 +27,7 @@ Follower = Callable[[Sequence[NDArray], Box], Iterator[Box | None]]
 TUD, PETS, WEIZMANN = "tud_campus", "pets09_s3mf1", "weizmann_walk"
 MOTA_TARGETS = {TUD: 0.5, PETS: 0.6}
 # The seed, how many of the 30 examples are Weizmann's, and whether they are mirrored.
-DRAWS = ((10, 10, True), (11, 15, False), (12, 0, True))
+DRAWS = ((20, 10, True), (21, 15, False), (22, 0, True), (23, 30, True), (24, 10, False))
 # A pedestrian is unoccluded while less than this share of the box is out of frame or behind a nearer one.
 UNOCCLUDED = 0.15
 # Each sequence is also shrunk so that its smallest pedestrians are 30 px tall or less.

@@ -141,7 +141,7 @@ def test_absurd_searches_are_refused_or_empty(model):
     assert len(model.find(image, (1e6, 1e8))) == len(model.find(image, region=(1e9, 0, 5, 5))) == 0
 
 
-DETAILS = Details(np.ones((1, 8, 27, 27)), np.ones((1, 3, 6, 8)))
+DETAILS = Details(np.ones((1, 8, 27, 27)), np.ones((1, 4, 6, 8)))
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ from edgel.shape.deformable.placements import Placements
 from edgel.shape.deformable.scene import Scene
 from edgel.shape.deformable.warp import Warp
 
-# The edgels lie this many times closer than those that the fine template reads. The layout has the middle.
-DETAILS = (1.1, 2.2, 4.4)
+# The edgels lie this many times closer than those that the fine template reads. The layout reads one.
+DETAILS, LAYOUT_DETAIL = (0.55, 1.1, 2.2, 4.4), 2
 # The examples' main directions that are kept, and the energy below which one counts for less.
 DIRECTIONS, LAYOUT_RIDGE, GRAIN_RIDGE = 5, 0.05, 0.002
 # The shares of the layout and of the grain that are left unexplained: at the least, and by unlike things.
@@ -53,7 +53,7 @@ class Details:
         sums = np.stack([np.maximum(collect(scene, grid, at, bends)[0], 0) for grid in grids], axis=1)
         # Times their spacing, edgels sum to the same length of edge at every level.
         spacings = 2 ** np.transpose([grid.level(at.scale) for grid in grids])
-        return Details(_roots(sums[:, len(DETAILS) // 2]), _roots(grain(sums, spacings)))
+        return Details(_roots(sums[:, LAYOUT_DETAIL]), _roots(grain(sums, spacings)))
 
     @staticmethod
     def join(parts: Sequence["Details"]) -> "Details":

@@ -30,7 +30,9 @@ MOST_PEAKS = 8192
 WHOLE_FIRST = 0.2
 # From this evidence a fit is surely an object. What it has beyond that counts only by this power, and
 # its likeness to the examples makes up the rest.
-SURE, EXCESS_POWER = 10.0, 0.15
+SURE, EXCESS_POWER = 10.0, 0.3
+# What the square of a sure fit's stretch, in standard deviations, takes from the logarithm of its evidence.
+STRETCH_COST = 0.04
 # The fit may move a peak by a few cells, so this much more than the grid is read.
 _LEEWAY = 1.35
 # The fit needs less detail than the score, so it reads edgels this many times farther apart.
@@ -163,7 +165,8 @@ def _polished(tables: Tables, scene: Scene, fitted: Fitted, search: Search) -> F
     details = Details.read(near, tables.warp, sure.at)
     gains = [details.gain(row, tables.prototypes[index].details) for row, index in enumerate(sure.prototype)]
     beyond = np.maximum(sure.evidence / SURE, 1) ** EXCESS_POWER * gains
-    return Fitted.join([replace(sure, evidence=SURE * beyond), fitted[~chosen]])
+    beyond *= np.exp(-STRETCH_COST * tables.precision[ASPECT] * sure.state[:, ASPECT] ** 2)
+    return Fitted.join([replace(sure, evidence=SURE * np.maximum(beyond, 1)), fitted[~chosen]])
 
 
 def _confined(at: Placements, search: Search) -> Placements:
