@@ -6,7 +6,7 @@ import resource
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -230,13 +230,17 @@ def one_of_a_kind() -> str:
     model = edgel.learn([each.image for each in examples], [each.boxes[0] for each in examples], threads=1)
     rows = []
     for seed in range(100, 103):
-        actor = Actor(creature(seed), lambda number, path=wander(seed): replace(path(number), angle=0))
+        actor = Actor(creature(seed), partial(_upright, wander(seed)))
         full, tracked = _times(model, [frame.image for frame in video([actor], 100, seed)])
         rows.append([seed - 99, f"{full:.1f}", f"{tracked:.1f}", f"{full / tracked:.1f}"])
     return (
         "### Tracking one of a kind\n\nThe same, for a generated bird and a model of ten others.\n\n"
         + table(["video", "find, ms", "update, ms", "ratio"], rows)
     )
+
+
+def _upright(path: Callable[[int], Pose], number: int) -> Pose:
+    return replace(path(number), angle=0)
 
 
 def _times(model: edgel.Model, images: Sequence[NDArray]) -> tuple[float, float]:

@@ -120,7 +120,7 @@ def _readings(values: NDArray, kind: str) -> NDArray[np.float32]:
     # The shift of a relative frame is unknown, so 0 and less are values like any other.
     low, high = (-np.inf, np.inf) if kind == "relative" else (0, SATURATED if sixteen_bits else SKY)
     with np.errstate(over="ignore", invalid="ignore"):
-        flat = np.require(values, np.uint16 if sixteen_bits else np.float32, "CA").reshape(-1)
+        flat = np.require(values, np.uint16 if sixteen_bits else np.float32, ("C", "A")).reshape(-1)
     # Always read-only, or writable arrays would have the kernel compiled once more.
     flat.flags.writeable = False
     return _between(flat, np.float32(low), np.float32(high)).reshape(values.shape)
