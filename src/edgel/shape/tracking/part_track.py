@@ -25,6 +25,8 @@ USUAL_SHARE = 0.8
 NEAR, GATE, FAR = 0.75, 4.0, 2.5
 # A fit stands if the appearance likes it this much, relative to the place that it likes best.
 AGREEMENT = 0.9
+# One that is a pixel and this many sizes from there needs this, or the box's background could take the track.
+APART, OVERRULING = 0.04, 1.1
 # Where the model is expected to fit and does not, the object is most likely hidden. So a rigid track needs
 # this likeness to do without a fit, and a held one this. A fit that scores too low needs the latter too.
 RIGID_SEEN, HELD_SEEN = 0.75, 0.55
@@ -86,7 +88,7 @@ class PartTrack(Track):
         view, pose, likeness = self._look(frame)
         visible = self.record.vouched and likeness >= self._needed()
         fit_likeness = 0.0 if fit is None else self._likeness(frame, view, poses_of(fit)[0])
-        if fit is not None and not self._credible(fit, fit_likeness, likeness if visible else 0):
+        if fit is not None and not self._credible(fit, fit_likeness, pose, likeness if visible else 0):
             fit = None
         if fit is not None and (not visible or self._exact(fit)):
             self._take(fit, max(fit_likeness, SEEN))
@@ -126,8 +128,10 @@ class PartTrack(Track):
             self.record.rigid and self.record.run and usual and precise(fit, self.motion.size)
         )
 
-    def _credible(self, fit: Fits, likeness: float, rival: float) -> bool:
-        if self.record.changed or likeness < AGREEMENT * rival:
+    def _credible(self, fit: Fits, likeness: float, rival_pose: Pose, rival: float) -> bool:
+        apart = math.hypot(*(poses_of(fit)[0] - rival_pose)[:2]) > 1 + APART * self.motion.size
+        trusted = self.record.rigid or self.record.held or not apart
+        if self.record.changed or likeness < (AGREEMENT if trusted else OVERRULING) * rival:
             return False
         if fit.score[0] < self.min_score:
             return self.record.vouched and likeness >= HELD_SEEN
