@@ -7,11 +7,12 @@ import os
 import platform
 import re
 import sys
-from importlib import import_module
+from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
+from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks.harness import DATA, ROOT
+from benchmarks.harness import DATA, ROOT, section
 
 PAGE = ROOT / "docs" / "benchmarks.md"
 SECTIONS = {
@@ -48,7 +49,9 @@ def main(names: list[str]) -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     for name in names or SECTIONS:
         print(f"Measuring {name}", file=sys.stderr)
-        report = import_module(f"benchmarks.{name}").report().strip()
+        # A process of its own, so that no section's memory or caches count in the next.
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            report = process.submit(section, name).result().strip()
         old = PAGE.read_text(encoding="utf-8") if PAGE.exists() else ""
         bodies = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", old, re.MULTILINE | re.DOTALL))
         bodies[SECTIONS[name]] = f"Section `{name}`, on {machine()}.\n\n{report}"

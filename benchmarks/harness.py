@@ -4,11 +4,17 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
+from importlib import import_module
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("EDGEL_DATA", ROOT.parent / "shared" / "data"))
 FIGURES = ROOT / "docs" / "images"
+
+
+def section(name: str) -> str:
+    """The Markdown of one module of benchmarks."""
+    return import_module(f"benchmarks.{name}").report()
 
 
 def milliseconds(work: Callable[[], object], repeats: int = 15) -> float:

@@ -30,7 +30,7 @@ PEERS: dict[str, Callable[[Draw], Detector]] = {
 SWEPT = ("cars", "bottles")
 # Bounds of the root of the box's area, in pixels; and the false peaks an image at which they are compared.
 OCTAVES, PEAKS_AN_IMAGE = np.array([40, 80, 160, 320]), 2
-SPECIES, LEAF_EXAMPLES = 15, 5
+SPECIES, LEAF_EXAMPLES, LEAF_DRAWS = 15, 5, 6
 
 
 def learned(case: Draw) -> edgel.Model:
@@ -119,7 +119,7 @@ def leaves(seed: int) -> list[list[object]]:
         for kind, own in enumerate(species)
         for leaf in own[LEAF_EXAMPLES:]
     ]
-    return [[seed + 1, len(right), np.mean(right), "0.90"]]
+    return [[seed + 1, len(right), np.mean(right), ""]]
 
 
 def speed() -> str:
@@ -169,13 +169,14 @@ def report() -> str:
     timing = speed()
     jobs = {
         comparison: KINDS,
-        leaves: tuple(DRAWS),
+        leaves: tuple(range(LEAF_DRAWS)),
         rough_boxes: ("bottles", "giraffes", "horses"),
         false_peaks: ("cars", *FOLDERS),
     }
     with ProcessPoolExecutor(2) as pool:
         pending = [pool.map(_rows, [(job, case) for case in cases]) for job, cases in jobs.items()]
         compared, species, jittered, peaks = ([row for rows in each for row in rows] for each in pending)
+    species.append(["all", sum(row[1] for row in species), np.mean([row[2] for row in species]), "0.90"])
     octaves = [f"{low} to {high} px" for low, high in pairwise(OCTAVES)]
     return f"""### Accuracy
 

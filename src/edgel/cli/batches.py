@@ -10,7 +10,8 @@ from edgel.batch.jobs import Result, Task, perform
 from edgel.batch.journal import Journal
 from edgel.batch.plan import Plan
 from edgel.batch.run import run_batch
-from edgel.cli.console import Failures, announce_compiling, counted, progress, say
+from edgel.cli.console import Failures, counted, progress, say
+from edgel.cli.kernels import prepare_kernels
 from edgel.errors import EdgelError
 
 
@@ -29,7 +30,7 @@ class Run:
         homes = [*plan.folders, *([] if results is None else [results.parent])]
         self._journal = Journal(homes[0], task) if homes and not plan.single else None
         self._done, self._reused, self._failures = 0, 0, Failures()
-        announce_compiling()
+        prepare_kernels()
 
     def __iter__(self) -> Iterator[tuple[str, Result]]:
         return self._single() if self._plan.single else self._many()

@@ -5,8 +5,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
 
 # Without a terminal, progress is a line at each such share of the work, after the first few seconds.
 _LOGGED_SHARE = 0.25
@@ -86,23 +84,3 @@ def _logged(what: str, total: float) -> Callable[[float], None]:
 def say_read_as_photograph(name: object) -> None:
     """Depth read as a photograph gives poor results and no error, so say which it was."""
     say(f"{name}: read as a photograph. If it is depth, give --depth.")
-
-
-@cache
-def announce_compiling() -> None:
-    """From now on, explain the wait if a kernel is not in Numba's cache."""
-    from numba.core import event
-
-    class Notice(event.Listener):
-        def on_start(self, _: Any) -> None:
-            _say_compiling()
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    event.register("numba:compile", Notice())
-
-
-@cache
-def _say_compiling() -> None:
-    say("Compiling kernels for this machine. This takes a little while, the first time only.")

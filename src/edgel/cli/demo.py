@@ -45,13 +45,13 @@ def demo(
 
 def _write_inputs(folder: Path) -> None:
     from edgel.atomic import atomic_path
-    from edgel.cli.console import announce_compiling
+    from edgel.cli.console import prepare_kernels
     from edgel.io.cameras import write_camera
     from edgel.io.depth import write_depth
     from edgel.io.photos import write_image
     from edgel.samples import parts, rooms, sensors
 
-    announce_compiling()
+    prepare_kernels()
     with atomic_path(folder / _NOTE) as scratch:
         scratch.write_text("".join(f"edgel {command}\n" for command in _COMMANDS))
     room = rooms.room(seed=3)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import BadParameter, Option
 
 from edgel.cli import options
-from edgel.cli.console import announce_compiling, counted, say
+from edgel.cli.console import counted, say
+from edgel.cli.kernels import prepare_kernels
 
 if TYPE_CHECKING:
     from edgel.batch.inputs import Reader
@@ -133,8 +134,8 @@ def noise(
     reader = options.reader(True, unit, camera, kind, topic)
     check_not_a_frame(output, "name it such as noise.json, or draw it with --plot")
     check_outputs([output, plot], [camera, *(source.path for source in reader.sources(frames))])
+    prepare_kernels()
     sequence = list(islice(reader.images(frames), _MOST_NOISE_FRAMES))
-    announce_compiling()
     with naming(frames[0]):
         model = estimate_noise(sequence)
     if plot is not None:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from edgel.cli import options
-from edgel.cli.console import announce_compiling, progress
+from edgel.cli.console import progress
+from edgel.cli.kernels import prepare_kernels
 from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def evaluate(
 
     from edgel.io.results import json_line
 
-    announce_compiling()
+    prepare_kernels()
     suffix = subject.suffix.lower()
     if suffix == ".edgel" or (suffix != ".npz" and is_zipfile(subject)):
         search = options.search(scales, angles, None, polarity, threads=threads)

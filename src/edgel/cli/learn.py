@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from edgel.cli import options
-from edgel.cli.console import announce_compiling, counted, progress, say, say_read_as_photograph
+from edgel.cli.console import counted, progress, say, say_read_as_photograph
+from edgel.cli.kernels import prepare_kernels
 from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ def learn(
     from edgel.shape import learn as learning
 
     check_not_a_frame(output, "name it such as part.edgel")
-    announce_compiling()
+    prepare_kernels()
     point = options.numbers("--origin", origin, "X,Y")
     if polygon:
         if len(examples) > 1 or box or mask or ignore:

@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from edgel.cli import options
-from edgel.cli.console import announce_compiling, say
+from edgel.cli.console import say
+from edgel.cli.kernels import prepare_kernels
 from edgel.errors import EdgelError
 from edgel.studies import STUDIES
 
@@ -36,7 +37,7 @@ def study(
 
     if frames and name not in ("all", "histograms"):
         raise EdgelError("only the histograms study takes --frames")
-    announce_compiling()
+    prepare_kernels()
     names = list(STUDIES) if name == "all" else [name]
     reader = options.reader(True, unit, camera, kind, topic)
     check_outputs([output / f"{each}.png" for each in names], [s.path for s in reader.sources(frames or ())])

@@ -10,8 +10,9 @@ import typer
 from typer import Argument, Option
 
 from edgel.cli import options
-from edgel.cli.console import Failures, announce_compiling, counted, progress, say, say_read_as_photograph
+from edgel.cli.console import Failures, counted, progress, say, say_read_as_photograph
 from edgel.cli.find import describe_search
+from edgel.cli.kernels import prepare_kernels
 from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def track(
     if output is not None and video is None and output.suffix.lower() in VIDEO_SUFFIXES:
         output, video = None, output
     check_not_a_frame(output, "name it such as tracks.csv, or draw with --video")
-    announce_compiling()
+    prepare_kernels()
     shape, reader = load_model(model), options.reader(depth, unit, camera, kind, topic)
     search = options.search(scales, angles, region, polarity, min_score=min_score)
     tracker = Tracker(shape, threads=threads, **search)
