@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
+from functools import partial
 from itertools import pairwise, product
 from unittest import mock
 
@@ -30,7 +30,9 @@ PEERS: dict[str, Callable[[Draw], Detector]] = {
 SWEPT = ("cars", "bottles")
 # Bounds of the root of the box's area, in pixels; and the false peaks an image at which they are compared.
 OCTAVES, PEAKS_AN_IMAGE = np.array([40, 80, 160, 320]), 2
-SPECIES, LEAF_EXAMPLES, LEAF_DRAWS = 15, 5, 6
+SPECIES, LEAF_EXAMPLES = 15, 5
+# For figures that one draw moves by as much as their margin.
+MORE_DRAWS = range(6)
 
 
 def learned(case: Draw) -> edgel.Model:
@@ -58,7 +60,6 @@ def merit(kind: str, case: Draw, detect: Detector) -> float:
     return result.equal_error_recall if "cars" in kind else result.average_precision
 
 
-@cache
 def accuracy(method: str, kind: str, count: int) -> float:
     """The mean over the draws."""
     cases = [draw(kind, count, seed) for seed in DRAWS]
@@ -76,13 +77,16 @@ def comparison(kind: str) -> list[list[object]]:
 
 
 def rough_boxes(kind: str) -> list[list[object]]:
-    cases = [draw(kind, USUAL_COUNT, seed).jittered(JITTER, seed) for seed in DRAWS]
-    aligned = np.mean([merit(kind, case, detector(learned(case), case)) for case in cases])
+    def mean_merit(cases: list[Draw]) -> float:
+        return float(np.mean([merit(kind, case, detector(learned(case), case)) for case in cases]))
+
+    cases = [draw(kind, USUAL_COUNT, seed) for seed in MORE_DRAWS]
+    rough = [case.jittered(JITTER, seed) for seed, case in enumerate(cases)]
+    exact, aligned = mean_merit(cases), mean_merit(rough)
     with mock.patch.multiple(
         learning, align_roughly=lambda _, at, *rest: at, align_finely=lambda _, at, *rest: at
     ):
-        unaligned = np.mean([merit(kind, case, detector(learned(case), case)) for case in cases])
-    exact = accuracy("edgel", kind, USUAL_COUNT)
+        unaligned = mean_merit(rough)
     return [[kind, exact, aligned, exact - aligned, unaligned, exact - unaligned]]
 
 
@@ -169,7 +173,7 @@ def report() -> str:
     timing = speed()
     jobs = {
         comparison: KINDS,
-        leaves: tuple(range(LEAF_DRAWS)),
+        leaves: tuple(MORE_DRAWS),
         rough_boxes: ("bottles", "giraffes", "horses"),
         false_peaks: ("cars", *FOLDERS),
     }
@@ -190,7 +194,8 @@ the bottles' boxes are model-labelled. edgel's defaults were chosen on other dra
 
 ### Rough boxes
 
-Each box's centre and sides are off by up to {JITTER:.0%}. The target is a loss of 0.03 AP at most.
+Each box's centre and sides are off by up to {JITTER:.0%}. Means over {len(MORE_DRAWS)} draws. The target is a
+loss of 0.03 AP at most.
 
 {table(["kind", "exact boxes", "jittered", "loss", "jittered, no alignment", "loss"], jittered)}
 
