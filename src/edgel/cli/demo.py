@@ -45,7 +45,7 @@ def demo(
 
 def _write_inputs(folder: Path) -> None:
     from edgel.atomic import atomic_path
-    from edgel.cli.console import prepare_kernels
+    from edgel.cli.kernels import prepare_kernels
     from edgel.io.cameras import write_camera
     from edgel.io.depth import write_depth
     from edgel.io.photos import write_image
