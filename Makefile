@@ -7,7 +7,7 @@ demo: .venv-demo/ready
 	.venv-demo/bin/edgel demo
 
 test: .venv/ready
-	.venv/bin/pytest -n auto --dist loadfile
+	.venv/bin/pytest -n auto --dist loadgroup
 
 lint: .venv/ready
 	.venv/bin/ruff check .

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from edgel.depth.calibration import estimate_noise as estimate_noise
     from edgel.depth.camera import Camera as Camera
     from edgel.depth.image import DepthImage as DepthImage
     from edgel.depth.jumps import Jumps as Jumps
@@ -41,6 +42,7 @@ _HOMES = {
     "Model": "shape.model",
     "Noise": "depth.noise",
     "Tracker": "shape.tracking.tracker",
+    "estimate_noise": "depth.calibration",
     "find_all": "shape.model",
     "find_jumps": "depth.jumps",
     "learn": "shape.learn",

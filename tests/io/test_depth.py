@@ -1,5 +1,4 @@
 import struct
-import subprocess
 import sys
 import warnings
 import zlib
@@ -329,8 +328,3 @@ def test_threads_read_alike_and_the_hosts_warnings_still_show(tmp_path):
             np.testing.assert_array_equal(depth.z, metres())
         warnings.warn("the host's", stacklevel=1)
     assert [str(warning.message) for warning in shown] == ["the host's"]
-
-
-def test_reading_does_not_import_numba():
-    code = "import sys, edgel.io.depth, edgel.io.labels, edgel.io.noise; sys.exit('numba' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

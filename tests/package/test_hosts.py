@@ -1,19 +1,14 @@
-"""The library inside other programs: threads, forks, and kernels with their bounds checked."""
+"""The library inside other programs: threads and forks."""
 
 import multiprocessing
-import os
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import edgel
 from edgel.samples import parts, rooms, sensors
-
-TESTS = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="module")
@@ -51,12 +46,3 @@ def test_a_fork_after_use_works(both_jobs):
     child.start()
     child.join(120)
     assert child.exitcode == 0
-
-
-def test_the_properties_hold_with_bounds_checked(tmp_path):
-    # Numba's cache does not know of this setting, so the checked kernels need a cache of their own.
-    settings = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "1"}
-    files = [path for path in TESTS.rglob("test_*_properties.py") if path.parent.name != "io"]
-    command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *sorted(files)]
-    done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-4000:]

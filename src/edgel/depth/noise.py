@@ -1,13 +1,13 @@
 """What a sensor does to a reading: how far it scatters, rounds and smears it."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgel.depth.image import KINDS, DepthImage
+from edgel.depth.image import KINDS
 from edgel.errors import EdgelError
 
 DISTANCES = ("depth", "range")
@@ -106,10 +106,3 @@ PRESETS = {
     # Ahn and others 2019.
     "d435": _published(lambda z: 1.063 + 0.7278 * z + 3.949 * z**2, blur=0.8, correlation=1.5),
 }
-
-
-def estimate_noise(frames: DepthImage | ArrayLike | Iterable[DepthImage | ArrayLike]) -> Noise:
-    """See :func:`edgel.depth.calibration.estimate_noise`. Loading a saved model need not import Numba."""
-    from edgel.depth import calibration
-
-    return calibration.estimate_noise(frames)
