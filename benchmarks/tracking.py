@@ -269,7 +269,8 @@ def memory(frames: int = 5000) -> str:
             gc.collect()
             rows.append([number, newest, f"{_resident() / 2**20:.1f}", len(gc.get_objects())])
     return (
-        "### Tracking for a long time\n\nA part crosses a 320x240 frame every 100 frames, as on a belt.\n\n"
+        "### Tracking for a long time\n\nA part crosses a 320x240 frame every 100 frames, as on a belt. "
+        "The resident memory includes this section's data sets.\n\n"
         + table(["frames", "identities so far", "resident memory, MiB", "Python objects"], rows)
     )
 
