@@ -97,11 +97,7 @@ class Model:
         matcher: Matcher = self.matcher
         peaks = matcher.vote(self.mixtures, source, search)
         fits = matcher.refine(self.mixtures, source, peaks, search)
-        wanted = fits.score >= search.min_score
-        if search.region is not None:
-            left, top, right, bottom = search.region
-            wanted &= (fits.x >= left) & (fits.x <= right) & (fits.y >= top) & (fits.y <= bottom)
-        return place(fits[wanted], self.box, self.origin).best(search.limit)
+        return place(search.wanted(fits), self.box, self.origin).best(search.limit)
 
     def plan(
         self,

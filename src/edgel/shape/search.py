@@ -37,6 +37,14 @@ class Search:
     limit: int | None
     threads: int
 
+    def wanted(self, fits: "Fits") -> "Fits":
+        """The fits that score enough and lie in the region."""
+        kept = fits.score >= self.min_score
+        if self.region is not None:
+            left, top, right, bottom = self.region
+            kept &= (fits.x >= left) & (fits.x <= right) & (fits.y >= top) & (fits.y <= bottom)
+        return fits if kept.all() else fits[kept]
+
 
 @dataclass(frozen=True, eq=False)
 class Poses:

@@ -150,11 +150,8 @@ class Finder:
         return self._wanted(self._matcher.refine(self._model.mixtures, frame.source, peaks, search), search)
 
     def _wanted(self, fits: Fits, search: Search) -> Fits:
-        wanted = fits.score >= search.min_score
-        if self._search.region is not None:
-            left, top, right, bottom = self._search.region
-            wanted &= (fits.x >= left) & (fits.x <= right) & (fits.y >= top) & (fits.y <= bottom)
-        return fits if wanted.all() else fits[wanted]
+        """A local search's own region only says where to look. The caller's says what is wanted."""
+        return replace(search, region=self._search.region).wanted(fits)
 
 
 def _clamp(value: float, bounds: Range) -> float:
