@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import Floats
-from edgel.shape.checks import check_array, check_number
+from edgel.shape.checks import check_array
 from edgel.shape.deformable.channels import CHANNELS, collect
 from edgel.shape.deformable.grain import SPREADS, STRENGTHS, grain
 from edgel.shape.deformable.placements import Placements
@@ -43,7 +43,6 @@ class Details:
     def __post_init__(self) -> None:
         check_array(self, "layout", np.float32, (None, CHANNELS, None, None), -1, 1)
         check_array(self, "grain", np.float32, (len(self.layout), len(DETAILS), SPREADS, STRENGTHS), -1, 1)
-        check_number("the number of details", len(self.layout), 1, np.inf)
 
     @staticmethod
     def read(scene: Scene, warp: Warp, at: Placements) -> "Details":

@@ -15,7 +15,7 @@ from edgel.shape.checks import check_array, check_number
 from edgel.shape.deformable.channels import COARSE, FINE
 from edgel.shape.deformable.evidence import to_evidence, to_score
 from edgel.shape.deformable.family import Family
-from edgel.shape.deformable.likeness import Details
+from edgel.shape.deformable.likeness import DIRECTIONS, Details
 from edgel.shape.deformable.outline import trace
 from edgel.shape.deformable.placements import BENDS
 from edgel.shape.deformable.refine import SURE, Prototype, Tables, refine
@@ -55,6 +55,7 @@ class Weights:
         check_array(self, "coarse", np.float64, (None, len(WIDENINGS)), -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
         check_array(self, "fine", np.float64, self.coarse.shape, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
         check_number("the number of weighted Gaussians", len(self.fine), 1, MAX_GAUSSIANS)
+        check_number("the number of directions of detail", len(self.details.layout), 1, DIRECTIONS)
 
 
 @dataclass(frozen=True, eq=False)
