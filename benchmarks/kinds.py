@@ -15,8 +15,8 @@ from benchmarks import kinds_peers as peers
 from benchmarks.harness import in_turns, table
 from benchmarks.kinds_data import FIRST_SEED, FOLDERS, KINDS, Draw, draw, photos
 from benchmarks.kinds_peers import Detector, Found
+from edgel.evaluation.detections import Curve, judge, precision_recall
 from edgel.shape.deformable import learn as learning
-from edgel.shape.scoring import Curve, judge, precision_recall
 
 DRAWS, COUNTS, USUAL_COUNT, JITTER = range(3), (1, 3, 10, 30), 10, 0.15
 TARGETS = {"cars": "0.98", "cars, enlarged": "0.965", "bottles": "0.80", "giraffes": "0.55", "logo": "0.92"}

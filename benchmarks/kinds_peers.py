@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from sklearn.svm import LinearSVC
 
 from benchmarks.kinds_data import Draw, Photo
+from edgel.evaluation.detections import intersections
 from edgel.shape.deformable.matcher import BEYOND_IMAGE, SMALLEST_SIDE
-from edgel.shape.scoring import intersections
 from edgel.studies.forerunners import VoteTable, learn_kernel_density, learn_r_table
 
 Found = tuple[NDArray[np.float64], NDArray[np.float64]]

@@ -14,8 +14,8 @@ from skimage import data as photographs
 import edgel
 from benchmarks.harness import DATA, FIGURES, table
 from edgel.draw.plots import save_figure
+from edgel.evaluation.detections import Judged, judge, precision_recall
 from edgel.samples.walkers import walker
-from edgel.shape.scoring import Judged, judge, precision_recall
 from edgel.shape.sobel import PhotoEdgels
 
 Mask = NDArray[np.bool_]

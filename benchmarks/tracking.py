@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 
 import edgel
 from benchmarks.harness import DATA, table
+from edgel.evaluation.detections import intersections, overlaps
 from edgel.samples.kinds import creature, sighting
 from edgel.samples.parts import PARTS, Pose
 from edgel.samples.video import Actor, video, wander
-from edgel.shape.scoring import intersections, overlaps
 
 Box = NDArray[np.float64]
 Follower = Callable[[Sequence[NDArray], Box], Iterator[Box | None]]

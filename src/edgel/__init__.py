@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edgel.depth.calibration import estimate_noise as estimate_noise
     from edgel.depth.camera import Camera as Camera
+    from edgel.depth.find import Jumps as Jumps
+    from edgel.depth.find import find_jumps as find_jumps
     from edgel.depth.image import DepthImage as DepthImage
-    from edgel.depth.jumps import Jumps as Jumps
-    from edgel.depth.jumps import find_jumps as find_jumps
-    from edgel.depth.noise import Noise as Noise
+    from edgel.depth.noise.estimate import estimate_noise as estimate_noise
+    from edgel.depth.noise.model import Noise as Noise
     from edgel.edgels import Edgels as Edgels
     from edgel.errors import EdgelError as EdgelError
     from edgel.io.cameras import read_camera as read_camera
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from edgel.shape.model import Model as Model
     from edgel.shape.model import find_all as find_all
     from edgel.shape.model import load_model as load_model
-    from edgel.shape.tracking.tracker import Tracker as Tracker
+    from edgel.tracking.tracker import Tracker as Tracker
 
 __version__ = "0.1.0"
 
@@ -36,15 +36,15 @@ _HOMES = {
     "DepthImage": "depth.image",
     "EdgelError": "errors",
     "Edgels": "edgels",
-    "Jumps": "depth.jumps",
+    "Jumps": "depth.find",
     "Match": "shape.matches",
     "Matches": "shape.matches",
     "Model": "shape.model",
-    "Noise": "depth.noise",
-    "Tracker": "shape.tracking.tracker",
-    "estimate_noise": "depth.calibration",
+    "Noise": "depth.noise.model",
+    "Tracker": "tracking.tracker",
+    "estimate_noise": "depth.noise.estimate",
     "find_all": "shape.model",
-    "find_jumps": "depth.jumps",
+    "find_jumps": "depth.find",
     "learn": "shape.learn",
     "learn_polygon": "shape.learn",
     "load_model": "shape.model",

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import voigt_profile
 from scipy.stats import multivariate_normal
 
-from edgel.depth import posterior, windows
+from edgel.depth.jumps import posterior, windows
 
 
 def run_density(slopes, covariance, location, scale):

@@ -8,10 +8,12 @@ from scipy import ndimage
 from scipy.special import voigt_profile
 
 from edgel import Camera, Noise, find_jumps
-from edgel.depth import blur, calibration, densities, flying, posterior, quantisation, screen, windows
-from edgel.depth.contours import along_contours
-from edgel.depth.slopes import slope_laws
-from edgel.depth.transitions import END, FAR, NEAR, PAIR, START, Reach, find_transitions
+from edgel.depth import densities
+from edgel.depth.jumps import candidates, flying, posterior, windows
+from edgel.depth.jumps.chain import along_contours
+from edgel.depth.jumps.transitions import END, FAR, NEAR, PAIR, START, Reach, find_transitions
+from edgel.depth.noise import blur, estimate, quantisation
+from edgel.depth.noise.slopes import slope_laws
 from tests.depth import naive_jumps as naive
 
 f32 = np.float32
@@ -112,15 +114,15 @@ def test_the_screen_keeps_the_same_pairs(rough, random):
     gains = random.uniform(1, 2, (3, 3)).astype(f32)
     sigma = table[naive.table_entries(np.nan_to_num(rough, nan=1))]
     valid = np.isfinite(rough)
-    assert np.array_equal(screen.look_up(rough, ZERO, ONE, table)[valid], sigma[valid])
+    assert np.array_equal(candidates.look_up(rough, ZERO, ONE, table)[valid], sigma[valid])
     bars = 2 * sigma * rough * np.kron(gains, np.ones((16, 16)))[:37, :45]
-    rows, columns = screen.screen(rough, ZERO, ONE, table, gains, 4, 0, 37, f32(2), 3, f32(0.3))
+    rows, columns = candidates.screen(rough, ZERO, ONE, table, gains, 4, 0, 37, f32(2), 3, f32(0.3))
     assert list(rows) == [y * 45 + x for y in range(37) for x in naive.screened(rough[y], bars[y], 3, 0.3)]
     assert list(columns) == sorted(
         y * 45 + x for x in range(45) for y in naive.screened(rough[:, x], bars[:, x], 3, 0.3)
     )
 
-    pairs = screen.pair_up(
+    pairs = candidates.pair_up(
         rough, ZERO, ONE, table, gains, 4, rows, 0, 20, ZERO, slope_laws(CAMERA, (37, 45), False)[0]
     )
     following = {
@@ -136,7 +138,7 @@ def test_the_screen_keeps_the_same_pairs(rough, random):
 
 
 def test_local_gains_match(rough):
-    gains = screen.local_gains(rough, ZERO, ONE, np.full(512, 0.004, f32))
+    gains = candidates.local_gains(rough, ZERO, ONE, np.full(512, 0.004, f32))
     assert gains.max() > 10
     assert np.allclose(gains, naive.local_gains(rough, 0.004))
 
@@ -147,7 +149,7 @@ def test_transitions_and_windows_match(random):
     rises[:, 19] += 0.03
     w = (1 + np.cumsum(rises, axis=1)).astype(f32)
     given = np.tile(f32([0.002, 0.002, 0, 0.002]), (200, 1))
-    pairs = screen.Pairs(*np.int32([np.arange(200) * 40 + 18, np.full(200, 18), np.ones(200)]), given)
+    pairs = candidates.Pairs(*np.int32([np.arange(200) * 40 + 18, np.full(200, 18), np.ones(200)]), given)
     reach = Reach(0, 6, 4, 20, f32(3), f32(1.5))
     places, count = find_transitions(w, ZERO, False, 0, pairs, reach)
     expected = {y: ends for y in range(200) if (ends := naive.transition(w[y], 18, 0.006, 0.06, 1.5))}
@@ -182,7 +184,7 @@ def test_flying_pixels_are_those_far_from_both_lines(random):
 
 
 def test_second_differences_match(rough):
-    levels, bends = calibration._second_differences(rough, ZERO, f32(2), True, 2, 10**6)
+    levels, bends = estimate._second_differences(rough, ZERO, f32(2), True, 2, 10**6)
     w, expected = 1 / rough.astype(float), []
     for y in range(37):
         if y % 2 == 0:
@@ -197,7 +199,7 @@ def test_clipped_bins_ignore_outliers(random):
     levels = np.repeat(f32([0.6, 2.2]), 4000)
     clean = random.normal(0, np.repeat([0.001, 0.02], 4000))
     errors = np.where(random.random(8000) < 0.2, random.uniform(0.3, 0.9, 8000), clean)
-    counts, logs, sigmas = calibration._clipped_bins(levels, f32(errors))
+    counts, logs, sigmas = estimate._clipped_bins(levels, f32(errors))
     assert np.allclose(np.exp(logs[counts > 0]), [0.6, 2.2])
     assert np.allclose(sigmas[counts > 0], clean.reshape(2, -1).std(axis=1), rtol=0.04)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edgel import DepthImage, EdgelError, Noise, estimate_noise, find_jumps
-from edgel.depth.noise import PRESETS
+from edgel.depth.noise.model import PRESETS
 from edgel.depth.scoring import Truth
 from edgel.samples.rooms import room
 from edgel.samples.sensors import sense

@@ -15,12 +15,14 @@ SOURCE = Path(edgel.__file__).parent
 ALLOWED = {
     "depth": set(),
     "shape": set(),
+    "tracking": {"shape"},
+    "evaluation": {"depth", "shape"},
     "io": {"depth", "shape"},
     "draw": {"depth", "shape"},
     "samples": {"depth", "shape"},
-    "studies": {"depth", "shape", "samples"},
+    "studies": {"depth", "shape", "samples", "evaluation"},
     "batch": {"depth", "shape", "io", "draw"},
-    "cli": {"depth", "shape", "io", "draw", "samples", "studies", "batch"},
+    "cli": {"depth", "shape", "tracking", "evaluation", "io", "draw", "samples", "studies", "batch"},
 }
 PEERS = {"cv2", "skimage", "sklearn", "trimesh", "motmetrics", "faster_coco_eval"}
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import edgel
+from edgel.evaluation.detections import overlaps
 from edgel.samples.walkers import walker
 from edgel.shape.deformable.network import fit_network
 from edgel.shape.em import Prior
 from edgel.shape.mixture import Mixture
-from edgel.shape.scoring import overlaps
 
 PHASES = np.linspace(0, 2, 20, endpoint=False)
 IMAGES, BOXES = zip(*(walker(phase, seed) for seed, phase in enumerate(PHASES)), strict=True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edgel.shape.tracking import camera, palette
-from edgel.shape.tracking.cells import BINS
+from edgel.tracking import colour, egomotion
+from edgel.tracking.cells import BINS
 
 
 def orientations(grid, edgels, pose):
@@ -44,10 +44,10 @@ def tones(image, grid, x, y):
     red, green, blue = (
         image[top : top + 2 * grid.rows, left : left + 2 * grid.columns].astype(float).transpose(2, 0, 1)
     )
-    gain = palette.CHROMA_GAIN
+    gain = colour.CHROMA_GAIN
     values = np.array([(red + green + blue) / 3, gain * (red - green), gain * ((red + green) / 2 - blue)])
     values = (values - values.mean(axis=(1, 2), keepdims=True)) / values.std(axis=(1, 2)).max()
-    values = values.clip(-palette.STRONGEST_TONE, palette.STRONGEST_TONE)
+    values = values.clip(-colour.STRONGEST_TONE, colour.STRONGEST_TONE)
     return values.reshape(3, grid.rows, 2, grid.columns, 2).mean(axis=(2, 4))
 
 
@@ -58,8 +58,8 @@ def gaps(now, before, shift):
         now.x + shift[0], now.y + shift[1], now.angle, now.sigma, now.weight, strict=True
     ):
         near = np.maximum(np.abs(np.rint(before.x) - np.rint(x)), np.abs(np.rint(before.y) - np.rint(y))) <= 1
-        near &= np.abs(np.log(before.weight / weight)) <= np.log(camera.CONTRAST)
-        near &= np.cos(before.angle - angle) > np.cos(camera.TURN + sigma)
+        near &= np.abs(np.log(before.weight / weight)) <= np.log(egomotion.CONTRAST)
+        near &= np.cos(before.angle - angle) > np.cos(egomotion.TURN + sigma)
         across = ((before.x - x) * np.cos(angle) + (before.y - y) * np.sin(angle))[near]
         found.append(min(across, key=abs, default=np.inf))
     return np.array(found)

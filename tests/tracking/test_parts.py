@@ -8,8 +8,8 @@ import pytest
 import edgel
 from edgel.samples.parts import PARTS, Pose, gear
 from edgel.samples.video import Actor, video, wander
-from edgel.shape.tracking.finder import Finder
-from edgel.shape.tracking.parts import MEMORY
+from edgel.tracking.finder import Finder
+from edgel.tracking.parts import MEMORY
 from tests.tracking.scenes import SIZE, clip, follow, gap, part_model, plain
 
 

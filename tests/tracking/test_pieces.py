@@ -6,13 +6,13 @@ from edgel import Edgels
 from edgel.samples.parts import PARTS, Pose, scene
 from edgel.samples.video import Actor, video
 from edgel.shape.sobel import PhotoEdgels
-from edgel.shape.tracking.camera import camera_motion, gaps
-from edgel.shape.tracking.cells import Grid
-from edgel.shape.tracking.motion import Motion
-from edgel.shape.tracking.movers import Movers
-from edgel.shape.tracking.palette import UNSEEN, Palette
-from edgel.shape.tracking.ridge import RidgeFilter
-from edgel.shape.tracking.stature import Stature
+from edgel.tracking.cells import Grid
+from edgel.tracking.colour import UNSEEN, Palette
+from edgel.tracking.dcf import RidgeFilter
+from edgel.tracking.egomotion import camera_motion, gaps
+from edgel.tracking.kalman import Motion
+from edgel.tracking.movers import Movers
+from edgel.tracking.stature import Stature
 from tests.tracking import naive
 from tests.tracking.scenes import SIZE, walker
 

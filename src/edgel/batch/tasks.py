@@ -9,14 +9,14 @@ import numpy as np
 
 from edgel.batch.inputs import Reader
 from edgel.batch.jobs import Result
-from edgel.depth.noise import Noise
+from edgel.depth.noise.model import Noise
 from edgel.draw import overlays
 from edgel.io.depth import write_depth
 from edgel.io.photos import read_image, write_image
 from edgel.io.ply import write_ply
 
 if TYPE_CHECKING:
-    from edgel.depth.jumps import Jumps
+    from edgel.depth.find import Jumps
     from edgel.shape.matches import Match
     from edgel.shape.model import Model
 
@@ -44,7 +44,7 @@ class DepthTask:
     faces: bool = True
 
     def __call__(self, inputs: Inputs, outputs: Outputs, threads: int | None) -> Result:
-        from edgel.depth.jumps import find_jumps
+        from edgel.depth.find import find_jumps
 
         jumps = find_jumps(load(self.reader, inputs), noise=self.noise, method=self.method, threads=threads)
         result = _summary(jumps)
@@ -62,7 +62,7 @@ class DepthTask:
 
 
 def _summary(jumps: "Jumps") -> Result:
-    from edgel.depth.scale import sample
+    from edgel.depth.noise.scale import sample
 
     depth, z = jumps.depth, jumps.depth.z
     result: Result = {

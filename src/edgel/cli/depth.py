@@ -127,7 +127,7 @@ def noise(
     Give one frame, or a sequence in which neither the camera nor the scene moves.
     """
     from edgel.batch.names import check_not_a_frame, check_outputs
-    from edgel.depth.calibration import estimate_noise
+    from edgel.depth.noise.estimate import estimate_noise
     from edgel.io.guard import naming
     from edgel.io.noise import save_noise
 

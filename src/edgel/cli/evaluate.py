@@ -94,9 +94,9 @@ def _score_model(
     plot: Path | None,
 ) -> Scores:
     from edgel.batch.names import check_outputs
+    from edgel.evaluation.detections import judge, precision_recall
     from edgel.io.labels import read_labels
     from edgel.shape.model import load_model
-    from edgel.shape.scoring import judge, precision_recall
 
     model, labelled = load_model(file), read_labels(labels, images, category)
     check_outputs([plot], [file, labels, *(image.path for image in labelled)])
@@ -135,7 +135,7 @@ def _score_edges(
     threads: int | None,
 ) -> Scores:
     from edgel.batch.names import check_outputs, output_names
-    from edgel.depth.jumps import find_jumps
+    from edgel.depth.find import find_jumps
     from edgel.depth.scoring import OUTCOME_COLORS, Score, sweep
     from edgel.io.companions import Companions
     from edgel.io.photos import write_image

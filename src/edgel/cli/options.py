@@ -10,7 +10,7 @@ from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
     from edgel.batch.inputs import Reader
-    from edgel.depth.noise import Noise as NoiseModel
+    from edgel.depth.noise.model import Noise as NoiseModel
 
 DepthFrames = Annotated[
     list[Path], Argument(metavar="FRAMES...", help="Depth files, folders, quoted patterns or recordings.")
@@ -76,7 +76,7 @@ def reader(
 
 def noise_model(text: str | None) -> "NoiseModel | str | float | None":
     """What ``--noise`` names."""
-    from edgel.depth.noise import PRESETS
+    from edgel.depth.noise.model import PRESETS
     from edgel.io.noise import load_noise
 
     if text is None or text in PRESETS:

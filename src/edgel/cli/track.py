@@ -55,7 +55,7 @@ def track(
     from edgel.draw.overlays import matches_picture
     from edgel.io.video import VIDEO_SUFFIXES, VideoWriter
     from edgel.shape.model import load_model
-    from edgel.shape.tracking.tracker import Tracker
+    from edgel.tracking.tracker import Tracker
 
     if output is not None and video is None and output.suffix.lower() in VIDEO_SUFFIXES:
         output, video = None, output

@@ -15,7 +15,7 @@ from edgel.depth.ledges import find_ledges
 from edgel.edgels import Edgels, Floats, Window
 
 if TYPE_CHECKING:
-    from edgel.depth.jumps import Jumps
+    from edgel.depth.find import Jumps
 
 # Less probable jumps are left out. Doubtful ones still help a shape, in proportion to their weight.
 FAINTEST = 0.1

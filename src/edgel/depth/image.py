@@ -78,7 +78,7 @@ class DepthImage:
 
     def edgel_source(self, threads: int | None = None) -> "EdgelSource":
         """The frame's jumps as edgels, which is how ``learn`` and ``find`` read it."""
-        from edgel.depth.jumps import find_jumps
+        from edgel.depth.find import find_jumps
 
         return find_jumps(self, threads=threads).edgel_source()
 

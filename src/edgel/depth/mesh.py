@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.image import DepthImage
-from edgel.depth.seals import Mask
+from edgel.depth.surfaces.seals import Mask
 from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
-    from edgel.depth.jumps import Jumps
+    from edgel.depth.find import Jumps
 
 # Flags of a square of pixels: which sides are whole, and which way its diagonal runs.
 _TOP, _BOTTOM, _LEFT, _RIGHT, _FALLING = 1, 2, 4, 8, 16

@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 from edgel.depth.image import DepthImage
 
 if TYPE_CHECKING:
-    from edgel.depth.creases import Creases
-    from edgel.depth.jumps import Jumps
+    from edgel.depth.find import Jumps
+    from edgel.depth.surfaces.creases import Creases
     from edgel.shape.matches import Matches
 
 Picture = NDArray[np.uint8]

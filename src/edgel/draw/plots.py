@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from edgel.atomic import PathLike, atomic_path
-from edgel.depth.noise import Noise
+from edgel.depth.noise.model import Noise
 from edgel.errors import EdgelError
 
 _FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")

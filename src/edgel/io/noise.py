@@ -9,7 +9,7 @@ from edgel.errors import EdgelError
 from edgel.io.guard import reading, writing
 
 if TYPE_CHECKING:
-    from edgel.depth.noise import Noise
+    from edgel.depth.noise.model import Noise
 
 _FORMAT = "edgel-noise"
 _VERSION = 1
@@ -17,7 +17,7 @@ _VERSION = 1
 
 def save_noise(path: PathLike, noise: "Noise") -> None:
     """Save a noise model, such as ``find_jumps(frame).noise``."""
-    from edgel.depth.noise import Noise
+    from edgel.depth.noise.model import Noise
 
     with writing(path) as stream:
         if not isinstance(noise, Noise):
@@ -28,7 +28,7 @@ def save_noise(path: PathLike, noise: "Noise") -> None:
 
 def load_noise(path: PathLike) -> "Noise":
     """A noise model that :func:`save_noise` wrote."""
-    from edgel.depth.noise import Noise
+    from edgel.depth.noise.model import Noise
 
     with reading(path, "a noise file") as file:
         document = json.loads(file.read_bytes())

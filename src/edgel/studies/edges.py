@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from edgel.depth.densities import jump_density, pair_density
-from edgel.depth.jumps import find_jumps
+from edgel.depth.find import find_jumps
 from edgel.depth.scoring import NEIGHBOURS, OUTCOME_COLORS, Sweep, Truth, sweep
 from edgel.samples.rooms import nearer_steps, room
 from edgel.samples.sensors import Reading, sense

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import Edgels, EdgelSource
+from edgel.evaluation.detections import overlaps
 from edgel.shape.examples import gather
-from edgel.shape.scoring import overlaps
 from edgel.shape.sources import as_source
 
 BINS = 8

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from edgel.depth.densities import ratio_law, reciprocal_density
+from edgel.depth.find import find_jumps
 from edgel.depth.image import DepthImage
-from edgel.depth.jumps import find_jumps
 from edgel.errors import EdgelError
 from edgel.samples.rooms import room
 from edgel.samples.sensors import sense

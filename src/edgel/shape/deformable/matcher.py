@@ -15,13 +15,13 @@ from edgel.shape.checks import check_array, check_number
 from edgel.shape.deformable.channels import COARSE, FINE
 from edgel.shape.deformable.evidence import to_evidence, to_score
 from edgel.shape.deformable.family import Family
+from edgel.shape.deformable.lda import WIDENINGS, render
 from edgel.shape.deformable.likeness import DIRECTIONS, Details
 from edgel.shape.deformable.outline import trace
 from edgel.shape.deformable.placements import BENDS
 from edgel.shape.deformable.refine import SURE, Prototype, Tables, refine
 from edgel.shape.deformable.vote import SMALLEST, vote
 from edgel.shape.deformable.warp import Warp
-from edgel.shape.deformable.weights import WIDENINGS, render
 from edgel.shape.mixture import Mixture
 from edgel.shape.search import Fits, Poses, Range, Search
 

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from edgel.edgels import Edgels, Floats
 from edgel.shape.deformable.background import Background
 from edgel.shape.deformable.channels import contrast
+from edgel.shape.deformable.lda import solve_weights
 from edgel.shape.deformable.likeness import Details
 from edgel.shape.deformable.matcher import Weights
 from edgel.shape.deformable.placements import ASPECT, Placements
 from edgel.shape.deformable.strokes import aligned_edgels, choose_counts, fit_strokes, pooled, shape_edgels
 from edgel.shape.deformable.views import View, mean_reading, read_all
 from edgel.shape.deformable.warp import Warp
-from edgel.shape.deformable.weights import solve_weights
 from edgel.shape.mixture import Mixture
 
 # Voting tries no aspect ratios, so the coarse weights learn from examples that keep this share of their own.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.shape.rigid.descent import Candidate
+from edgel.shape.rigid.coarse_to_fine import Candidate
 from edgel.shape.rigid.part import Part
 from edgel.shape.rigid.poses import FLIP, SCALE, TURN, Table, X, Y
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.edgels import Floats
-from edgel.shape.rigid.align import AGREEMENT, GAP, PAIR_SALIENCE, PAIR_SIGMA, VISIBLE
+from edgel.shape.rigid.icp import AGREEMENT, GAP, PAIR_SALIENCE, PAIR_SIGMA, VISIBLE
 from edgel.shape.rigid.part import POINT_X, POINT_Y, SLACK, STRENGTH, WORTH
 from edgel.shape.rigid.poses import Table
 

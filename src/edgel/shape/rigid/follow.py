@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from edgel.edgels import EdgelSource
-from edgel.shape.rigid.descent import Descent
+from edgel.shape.rigid.coarse_to_fine import Descent
+from edgel.shape.rigid.covariance import finish
 from edgel.shape.rigid.part import Part
 from edgel.shape.rigid.poses import Table
-from edgel.shape.rigid.precision import finish
 from edgel.shape.rigid.refine import Refined
 from edgel.shape.rigid.windows import Grids
 from edgel.shape.search import Range, Search

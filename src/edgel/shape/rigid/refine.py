@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgel.edgels import EdgelSource
-from edgel.shape.rigid.descent import Candidate, Descent
+from edgel.shape.rigid.coarse_to_fine import Candidate, Descent
+from edgel.shape.rigid.covariance import finish
 from edgel.shape.rigid.duplicates import distinct
 from edgel.shape.rigid.lattice import scale_groups
 from edgel.shape.rigid.part import Part
 from edgel.shape.rigid.poses import SCALE, Table
-from edgel.shape.rigid.precision import finish
 from edgel.shape.rigid.symmetry import EQUAL, NEARLY, Symmetry
 from edgel.shape.rigid.texture import TextureEdgels
 from edgel.shape.rigid.windows import Grids

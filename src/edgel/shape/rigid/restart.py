@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from edgel.edgels import Floats
-from edgel.shape.rigid.align import settle
 from edgel.shape.rigid.grid import Grid
+from edgel.shape.rigid.icp import settle
 from edgel.shape.rigid.part import POINT_X, POINT_Y
 from edgel.shape.rigid.poses import FLIP, SCALE, SIGN, TURN, Table, X, Y
 

@@ -8,10 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from edgel.edgels import Edgels
-from edgel.shape.rigid.align import pair, settle
-from edgel.shape.rigid.descent import SCORED_POINTS, Candidate, Descent
+from edgel.shape.rigid.coarse_to_fine import SCORED_POINTS, Candidate, Descent
 from edgel.shape.rigid.evidence import weigh
 from edgel.shape.rigid.grid import Grid
+from edgel.shape.rigid.icp import pair, settle
 from edgel.shape.rigid.part import Part
 from edgel.shape.rigid.poses import ANY_TURN, FLIP, TURN, Table, X, Y, arms, middle_turn, nearest_turn
 from edgel.shape.rigid.windows import MARGIN

@@ -1,0 +1,170 @@
+"""Pixels that lie on no surface."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.compiled import kernel
+from edgel.depth.jumps.detect import Cuts
+from edgel.depth.jumps.tolerance import Tolerance
+from edgel.depth.noise.frame import Frame
+
+Floats = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+
+# A pixel inside a transition flies if it is this many σ from both surfaces, as they are seen to continue.
+_INSIDE = 3.6
+# The same for the pixel at either end. Most of those are sound, so it takes more to condemn one.
+_AT_END = 4.5
+# A pixel flies alone if it is this many σ beyond all its neighbours, and has at least this many.
+_ALONE, _FEWEST_NEIGHBOURS = 5.0, 3
+# Even a perfect sensor's surfaces curve. In pixel footprints.
+_ROUGHNESS = 0.3
+# Up to this many pixels beyond an end show where its surface is heading, while they bend by less than 8σ.
+_RUN, _STRAIGHT = 4, 8.0
+# A round body turns away at its rim. Its last pixel may fall further by this many times the slope before.
+_LIMB = 0.5
+# A pixel continues a surface if it and the next two along some direction bend by less than this many σ.
+_SUPPORTED = 6.0
+_WIDEST_HOLE = 24
+# No sensor's σ is under this share of the depth. A render's is, though its fine detail passes for noise.
+_NOISELESS = 3.5e-4
+# A jump is large from this share of the depth, and mixed if its cut holds less than this share of it.
+_LARGE, _WHOLE = 0.1, 0.8
+# Thin things make up to this share of large jumps look mixed. It takes this many jumps to tell.
+_THIN_SHARE, _FEWEST_JUMPS = 0.15, 300
+
+
+def find_flying(frame: Frame, tolerance: Tolerance, cuts: tuple[Cuts, ...]) -> Mask:
+    """The flying pixels of ``frame.z``, given its cuts along each axis."""
+    w = frame.scale.inverse(frame.z)
+    noise = tolerance.sensor_noise(frame)
+    sigma = np.hypot(noise, np.float32(_ROUGHNESS * tolerance.footprint))
+    sigma *= w
+    flying = _spikes(w, sigma)
+    if _is_render(w, noise, cuts):
+        return flying
+    on_line = np.zeros(w.size, bool)
+    for some in cuts:
+        on_line[some.near[some.sure]] = on_line[some.far[some.sure]] = True
+    for axis, some in enumerate(cuts):
+        # A line that meets a jump at a slant crosses its mixed pixels too, though it may doubt the jump.
+        taken = some.sure | on_line[some.near] | on_line[some.far]
+        _mark_transitions(w, sigma, some.start[taken], some.end[taken], axis, flying)
+    _mark_unsupported(w, sigma, np.flatnonzero(on_line), flying)
+    return flying
+
+
+def _is_render(w: Floats, noise: Floats, cuts: tuple[Cuts, ...]) -> bool:
+    """Whether a frame has neither noise nor mixing, so that whatever lies inside a jump is really there."""
+    mixed = count = 0
+    for some, stride in zip(cuts, (1, w.shape[1]), strict=True):
+        height, near = np.abs(w.take(some.end) - w.take(some.start)), w.take(some.near)
+        large = some.sure & (np.abs(some.far - some.near) == stride) & (height > _LARGE * near)
+        mixed += int(np.sum(large & (near - w.take(some.far) < _WHOLE * height)))
+        count += int(large.sum())
+    quiet = np.count_nonzero((noise < _NOISELESS) & (w > 0)) > np.count_nonzero(w > 0) / 2
+    return bool(quiet) and count >= _FEWEST_JUMPS and mixed < _THIN_SHARE * count
+
+
+@kernel
+def _spikes(w: Floats, sigma: Floats) -> Mask:
+    height, width = w.shape
+    spikes = np.zeros((height, width), np.bool_)
+    for y in range(1, height - 1):
+        for x in range(1, width - 1):
+            here, bar = w[y, x], np.float32(_ALONE) * sigma[y, x]
+            if np.isnan(here) or abs(w[y, x - 1] - here) <= bar or abs(w[y, x + 1] - here) <= bar:
+                continue
+            valid = above = below = 0
+            for row in range(y - 1, y + 2):
+                for column in range(x - 1, x + 2):
+                    bar = np.float32(_ALONE) * max(sigma[y, x], sigma[row, column])
+                    valid += w[row, column] == w[row, column]
+                    above += w[row, column] > here + bar
+                    below += w[row, column] < here - bar
+            spikes[y, x] = max(above, below) == valid - 1 >= _FEWEST_NEIGHBOURS
+    return spikes
+
+
+@kernel
+def _heading(w: Floats, sigma: Floats, at: int, stride: int, room: int) -> tuple[bool, float, float]:
+    """Whether a surface is seen beyond ``at``, its value if continued to ``at``, and its slope outwards."""
+    skipped = 0
+    while skipped < min(room - 1, _WIDEST_HOLE) and np.isnan(w[at + (skipped + 1) * stride]):
+        skipped += 1
+    count, total, moment = 0, 0.0, 0.0
+    while count < min(room - skipped, _RUN):
+        here = at + (skipped + count + 1) * stride
+        bend = w[here] - 2 * w[here - stride] + w[here - 2 * stride] if count >= 2 else 0 * w[here]
+        if not abs(bend) <= _STRAIGHT * sigma[here]:
+            break
+        count += 1
+        total += w[here]
+        moment += count * w[here]
+    if count < 3:
+        return False, w[at], 0.0
+    middle = (count + 1) / 2
+    slope = (moment - middle * total) / (count * (count * count - 1) / 12)
+    if skipped:
+        # Across a hole the slope only says how far the surface may have moved.
+        unexplained = abs(total / count - w[at]) - abs(slope) * (skipped + middle)
+        return (True, total / count, 0.0) if unexplained > _AT_END * sigma[at] else (False, w[at], 0.0)
+    return True, total / count - slope * middle, slope
+
+
+@kernel
+def _mark_transitions(
+    inverse: Floats,
+    noise: Floats,
+    starts: NDArray[np.int32],
+    ends: NDArray[np.int32],
+    axis: int,
+    flying: Mask,
+) -> None:
+    """Mark the pixels of some transitions that are far from the surfaces at both ends."""
+    height, width = inverse.shape
+    w, sigma, marks = inverse.reshape(-1), noise.reshape(-1), flying.reshape(-1)
+    stride = width if axis else 1
+    for index in range(len(starts)):
+        start, end = int(starts[index]), int(ends[index])
+        length = (end - start) // stride
+        behind = start // width if axis else start % width
+        ahead = (height if axis else width) - 1 - behind - length
+        before, first, fall = _heading(w, sigma, start, -stride, behind)
+        after, last, climb = _heading(w, sigma, end, stride, ahead)
+        sign = 1 if w[end] > w[start] else -1
+        for step in range(0 if before else 1, length + 1 if after else length):
+            at = start + step * stride
+            bar = _INSIDE if 0 < step < length else _AT_END
+            left, right = first - fall * min(step, 1), last - climb * min(length - step, 1)
+            clear_left = (w[at] - left) * sign > bar * sigma[start] + _LIMB * max(-fall * sign, 0) * (
+                sign < 0
+            )
+            clear_right = (right - w[at]) * sign > bar * sigma[end] + _LIMB * max(climb * sign, 0) * (
+                sign > 0
+            )
+            if clear_left and clear_right:
+                marks[at] = True
+
+
+@kernel
+def _mark_unsupported(w: Floats, sigma: Floats, pixels: NDArray[np.intp], flying: Mask) -> None:
+    """Mark those of some pixels that lie between their neighbours and continue a surface in no direction.
+
+    Where mixed pixels crowd, a line through them finds no surface at its ends to judge them by.
+    """
+    height, width = w.shape
+    for pixel in pixels:
+        y, x = pixel // width, pixel % width
+        if not (2 <= y < height - 2 and 2 <= x < width - 2):
+            continue
+        here, bar = w[y, x], _SUPPORTED * sigma[y, x]
+        nearer = farther = supported = False
+        for down in range(-1, 2):
+            for right in range(-1, 2):
+                if down or right:
+                    rise, later = w[y + down, x + right] - here, w[y + 2 * down, x + 2 * right] - here
+                    nearer, farther = nearer or rise > bar, farther or rise < -bar
+                    supported = supported or abs(later - 2 * rise) <= bar
+        if nearer and farther and not supported:
+            flying[y, x] = True

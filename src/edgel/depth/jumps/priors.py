@@ -1,0 +1,74 @@
+"""The detector's prior weights, for the two families of sensor.
+
+They were fitted once, to ray-cast rooms under several sensor models and to real frames together. They weigh
+explanations against each other and are not normalised: the screen has already chosen the pairs that they see.
+"""
+
+from dataclasses import dataclass
+
+from edgel.depth.noise.model import Noise
+
+
+@dataclass(frozen=True)
+class Weights:
+    """One family's weights.
+
+    Attributes:
+        jump: Of a jump at a pair of neighbours, with no contour through it.
+        bend: Of a crease at an end of the transition.
+        crease: Per pixel, of one inside it.
+        beside: Per pixel, of another jump in an outer link.
+        width: In pixels. A wider transition is less and less likely to be a jump.
+        face: In pixels. A wider transition is probably the side of something thin, unless it is sheer.
+        sideways: In pixels, how far a reading may be displaced across the image.
+        joined, alone: What a contour's next cut multiplies the odds by, if it is a jump and if it is not.
+        roughness: How far real surfaces stray from planes, in pixel footprints.
+        bar: In σ, the least step that is looked at.
+    """
+
+    jump: float
+    bend: float
+    crease: float
+    beside: float
+    width: float
+    face: float
+    sideways: float
+    joined: float
+    alone: float
+    roughness: float
+    bar: float
+
+
+# Each pixel is measured on its own, and noise that levels off at once shows that the surfaces are flat.
+INDEPENDENT = Weights(
+    jump=0.005,
+    bend=0.34,
+    crease=0.25,
+    beside=0.02,
+    width=1.5,
+    face=1.45,
+    sideways=0.12,
+    joined=700,
+    alone=0.74,
+    roughness=0.25,
+    bar=3.2,
+)
+# Pixels share a matching window or a filter. Errors come in bumps and terraces, which pass for steep faces.
+SMOOTHED = Weights(
+    jump=0.005,
+    bend=0.8,
+    crease=0.0012,
+    beside=0.2,
+    width=1.65,
+    face=3.0,
+    sideways=1.4,
+    joined=1240,
+    alone=0.52,
+    roughness=1.9,
+    bar=2.75,
+)
+
+
+def weights_for(noise: Noise) -> Weights:
+    """The weights for a sensor."""
+    return SMOOTHED if noise.correlation else INDEPENDENT

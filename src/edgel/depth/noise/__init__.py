@@ -1,0 +1,1 @@
+"""What a sensor does to its readings, estimated from the frame itself."""

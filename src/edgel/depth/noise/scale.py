@@ -1,0 +1,73 @@
+"""One scale for every kind and unit of frame, so that nothing downstream depends on either."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.depth.image import DepthImage
+from edgel.depth.noise.model import DISTANCES
+
+# A network's inverse depth has lost its shift. Give it that of a room five times as deep as it is near.
+_FARTHEST_SHARE = 0.25
+# Levels are held within this factor of 1, so that one absurd reading overflows nothing.
+_EXTREME = 1e12
+_SAMPLES = 4096
+# Keeps the round ratios of whole-number readings off the borders between table entries.
+_OFF_ROUND = 1.0137
+
+
+class Scale(NamedTuple):
+    """``(z + offset) * gain`` is a frame's *level*: positive, and near 1 at its median.
+
+    The level is a distance if ``distance`` is set, and otherwise the inverse of one.
+    """
+
+    offset: np.float32
+    gain: np.float32
+    distance: bool
+
+    def levels(self, z: NDArray) -> NDArray:
+        """The levels of readings."""
+        with np.errstate(over="ignore"):
+            return np.minimum(np.maximum((z + self.offset) * self.gain, 1 / _EXTREME), _EXTREME)
+
+    def readings(self, levels: NDArray) -> NDArray:
+        """The inverse of :meth:`levels`."""
+        return levels / self.gain - self.offset
+
+    def inverse(self, z: NDArray) -> NDArray:
+        """The inverse depth of readings, to a common factor."""
+        levels = self.levels(z)
+        return 1 / levels if self.distance else levels
+
+
+def sample(z: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A few thousand valid readings from all over a frame, sorted."""
+    flat = z.reshape(-1)
+    stride = max(1, flat.size // _SAMPLES)
+    while math.gcd(stride, z.shape[1]) > 1:
+        stride += 1
+    readings = flat[::stride]
+    readings = readings[readings == readings]
+    if len(readings) < _SAMPLES // 16:
+        readings = flat[flat == flat]
+    return np.sort(readings)
+
+
+def scale_of(depth: DepthImage, readings: NDArray[np.float32]) -> Scale:
+    """The scale of a frame, given its :func:`sample`."""
+    if len(readings) == 0:
+        return Scale(np.float32(0), np.float32(1), depth.kind in DISTANCES)
+    offset = 0.0
+    if depth.kind == "relative":
+        low, high = float(np.fmin.reduce(depth.z, axis=None)), float(readings[len(readings) * 99 // 100])
+        span = high - low or float(np.fmax.reduce(depth.z, axis=None)) - low or abs(low) or 1.0
+        offset = _FARTHEST_SHARE * span - low
+    elif depth.kind == "disparity" and depth.camera is not None:
+        offset = depth.camera.disparity_offset
+    middle = float(readings[len(readings) // 2]) + offset
+    largest = float(np.finfo(np.float32).max)
+    gain = _OFF_ROUND / max(middle, 2 / largest)
+    return Scale(np.float32(min(max(offset, -largest), largest)), np.float32(gain), depth.kind in DISTANCES)

@@ -1,0 +1,1 @@
+"""The surfaces between the jumps, and the objects that they form."""

@@ -1,0 +1,125 @@
+"""A frame's surfaces as a sheet that is cut at every jump: how far one can walk on it from each pixel."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.compiled import kernel
+from edgel.depth.noise.quantisation import patch_starts
+from edgel.depth.surfaces.seals import Mask
+from edgel.edgels import Floats
+
+if TYPE_CHECKING:
+    from edgel.depth.find import Jumps
+
+Runs = NDArray[np.uint8]
+
+# The order of the directions in ``Sheet.runs``.
+RIGHT, DOWN, LEFT, UP = range(4)
+# Holes up to this wide, with no jump across them, are dropouts in one surface.
+WIDEST_DROPOUT = 12
+# Its two rims may differ by this tangent over its width, and this many σ. More may be a shadow's jump.
+_STEEPEST_DROPOUT, _DROPOUT_SIGMAS = 2.0, 3.0
+_LONGEST_RUN = 254
+# The most that a surface's inverse depth changes, as a share, over one patch of an enlarged frame.
+_STEEPEST_PATCH = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A frame cut along its jumps.
+
+    Attributes:
+        w: (H, W) inverse depth with dropouts filled; NaN in wider holes and at flying pixels.
+        sigma: (H, W) its noise.
+        cuts: (H, W) whether a jump lies to the right of each pixel, and below it.
+        runs: (4, H, W) the steps that can be taken from a pixel, right, down, left and up, on its surface.
+    """
+
+    w: Floats
+    sigma: Floats
+    cuts: tuple[Mask, Mask]
+    runs: Runs
+
+    @classmethod
+    def of(cls, jumps: "Jumps") -> "Sheet":
+        """Cut a frame along its jumps, and mend its dropouts."""
+        w, sigma = jumps.inverse.copy(), jumps.inverse_sigma.copy()
+        np.copyto(w, np.nan, where=jumps.flying)
+        cuts = jumps.cut_right, jumps.cut_down
+        _fill_dropouts(jumps, cuts, w, sigma)
+        for axis, starts in enumerate(patch_starts(jumps.depth.z) or ()):
+            _tilt_patches(w.swapaxes(0, axis), starts)
+        runs = np.zeros((4, *w.shape), np.uint8)
+        _count_runs(w, *cuts, runs)
+        return cls(w, sigma, cuts, runs)
+
+
+def _tilt_patches(w: Floats, starts: NDArray) -> None:
+    """Give each band of repeated rows the gentler slope beside it, or its terraces would be creases."""
+    sizes = np.diff(starts, append=len(w))
+    middles = starts + (sizes - 1) / 2
+    slopes = np.diff(w[starts], axis=0) / np.diff(middles)[:, None]
+    slopes = np.pad(np.nan_to_num(slopes, nan=np.inf), ((1, 1), (0, 0)), constant_values=np.inf)
+    gentler = np.where(np.abs(slopes[:-1]) < np.abs(slopes[1:]), slopes[:-1], slopes[1:])
+    # Between two jumps, as on a thin pole, neither is the patch's own.
+    gentler[~(np.abs(gentler) * sizes[:, None] < _STEEPEST_PATCH * w[starts])] = 0
+    w += gentler.repeat(sizes, axis=0) * (np.arange(len(w)) - middles.repeat(sizes))[:, None]
+
+
+def _fill_dropouts(jumps: "Jumps", cuts: tuple[Mask, Mask], w: Floats, sigma: Floats) -> None:
+    """Bridge each narrow hole along its row, or else its column, unless a jump crosses it either way."""
+    seen, missing, width = jumps.inverse.ravel(), np.isnan(jumps.inverse), w.shape[1]
+    parted = []
+    for lines, cut, stride, pitch in ((missing.T, cuts[1], width, 1), (missing, cuts[0], 1, width)):
+        line, start, span = _gaps(lines)
+        first = line * pitch + start * stride
+        last = first + span * stride
+        allowed = _STEEPEST_DROPOUT * span * seen[first] / abs(
+            jumps.camera.fx
+        ) + _DROPOUT_SIGMAS * sigma.take(first)
+        broken = np.abs(seen[last] - seen[first]) > allowed
+        broken |= (
+            cut.take(first) | cut.take(last - stride) | jumps.flying.take(first) | jumps.flying.take(last)
+        )
+        gap, step = np.nonzero(np.arange(1, WIDEST_DROPOUT + 1) < span[:, None])
+        at, share = first[gap] + (step + 1) * stride, (step + 1) / span[gap]
+        w.put(at, (1 - share) * seen[first[gap]] + share * seen[last[gap]])
+        sigma.put(at, sigma.take(first[gap]))
+        parted.append(at[broken[gap]])
+    w.put(np.concatenate(parted), np.nan)
+
+
+def _gaps(missing: Mask) -> tuple[NDArray, NDArray, NDArray]:
+    """Each narrow hole's row, the column of the reading before it, and the distance to the one after."""
+    row, column = np.divmod(np.flatnonzero(missing[:, 1:] != missing[:, :-1]), max(missing.shape[1] - 1, 1))
+    row, column, span, same_row = row[:-1], column[:-1], np.diff(column) + 1, np.diff(row) == 0
+    narrow = same_row & ~missing[row, column] & (span <= WIDEST_DROPOUT + 1)
+    return row[narrow], column[narrow], span[narrow]
+
+
+@kernel
+def _count_runs(w: Floats, cut_right: Mask, cut_down: Mask, runs: Runs) -> None:
+    height, width = w.shape
+    for y in range(height):
+        row, cut, right, left = w[y], cut_right[y], runs[RIGHT, y], runs[LEFT, y]
+        for x in range(width - 1):
+            right[x] = (row[x] > 0) & (row[x + 1] > 0) & ~cut[x]
+        run = 0
+        for x in range(width - 1):
+            run = (run + 1) * right[x]
+            left[x + 1] = min(run, _LONGEST_RUN)
+        run = 0
+        for x in range(width - 1, -1, -1):
+            run = (run + 1) * right[x]
+            right[x] = min(run, _LONGEST_RUN)
+    for y in range(1, height):
+        above, row, cut, before, up = w[y - 1], w[y], cut_down[y - 1], runs[UP, y - 1], runs[UP, y]
+        for x in range(width):
+            up[x] = min(before[x] + 1, _LONGEST_RUN) * ((above[x] > 0) & (row[x] > 0) & ~cut[x])
+    for y in range(height - 2, -1, -1):
+        up, after, down = runs[UP, y + 1], runs[DOWN, y + 1], runs[DOWN, y]
+        for x in range(width):
+            down[x] = min(after[x] + 1, _LONGEST_RUN) * (up[x] > 0)

@@ -1,0 +1,161 @@
+"""Regions bounded by jumps and concave creases, so that a box is parted from the table that it stands on.
+
+One gap in an outline would join two regions of a plain flood fill. So the frame is first cut into more
+patches than it has objects, and two patches are then joined on the evidence of their whole common border.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.compiled import kernel
+from edgel.depth.surfaces.connectivity import LEFT, Mask, Runs, Sheet
+from edgel.depth.surfaces.curvature import find_bends
+from edgel.depth.surfaces.watershed import Bytes, Labels, Patches, find_patches
+from edgel.edgels import Floats
+
+if TYPE_CHECKING:
+    from edgel.depth.find import Jumps
+
+Indices = NDArray[np.int64]
+
+# A region with fewer pixels joins a neighbour that it touches, or else gets no label.
+SMALLEST_SEGMENT = 30
+# Evidence is concavity in units of τ. A pixel of crease counts for no more than the first of these, and a
+# pixel of jump counts for the second.
+_SUREST_CREASE, _JUMP = 6.0, 9.0
+# A contact with fewer pixels than this on either side may be a mixed rim, so it counts as a sure crease.
+_ROOM = 3
+# Jumps count along this many reaches at most. They say that two regions do not meet there, not that they
+# meet nowhere: an arm is in front of its body, and a mug's rim hides its own inside.
+_JUMP_LENGTH = 1.5
+# A border stands if its mean evidence clears a bar: the first of these, plus the second over the root of its
+# length in reaches, plus the third times the reach over the smaller region's area. Noise makes short borders
+# and small regions. The last term shrinks with the share of the border that is a jump.
+_LONG_BORDER, _SHORT_BORDER, _SMALL_REGION = 3.0, 2.8, 400.0
+# In that term the reach counts up to this. Small false regions come from rims, which grow no wider with it.
+_RIM_REACH = 5.0
+# That bar is raised in stages, so that the surest unions come first and inform the later ones.
+_STAGES = (0.2, 0.4, 0.55, 0.7, 0.85, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class _Borders:
+    """Pairs of regions, and (4, N) sums along each pair's border.
+
+    The sums are the length in contact, the concavity and the reach along it, and the length across a jump.
+    """
+
+    first: Indices
+    second: Indices
+    sums: NDArray
+
+    def between(self, owner: Indices) -> "_Borders":
+        """The borders that are left when each region is replaced by its owner, one for each pair."""
+        first, second = owner[self.first], owner[self.second]
+        apart = first != second
+        keys = np.minimum(first, second) * len(owner) + np.maximum(first, second)
+        pairs, index = np.unique(keys[apart], return_inverse=True)
+        sums = np.array([np.bincount(index, row, len(pairs)) for row in self.sums[:, apart]])
+        return _Borders(*np.divmod(pairs, len(owner)), sums)
+
+
+def find_segments(jumps: "Jumps") -> Labels:
+    """(H, W) int32 labels from 1, the largest region first; 0 at invalid and flying pixels and on specks."""
+    sheet = Sheet.of(jumps)
+    bends = find_bends(sheet, jumps.camera, jumps.noise)
+    patches = find_patches(sheet, bends)
+    borders = _borders(sheet, patches, bends.reach)
+    labels = patches.labels * (jumps.inverse > 0)
+    sizes = np.bincount(labels.ravel(), minlength=patches.count + 1).astype(float)
+    owner = np.arange(len(sizes))
+    for stage in _STAGES:
+        while (joined := _unions(borders, sizes, stage)) is not None:
+            owner, borders, sizes = (
+                joined[owner],
+                borders.between(joined),
+                np.bincount(joined, sizes, len(sizes)),
+            )
+    sizes[0] = 0
+    rank = np.empty(len(sizes), np.int32)
+    rank[np.argsort(-sizes, kind="stable")] = np.arange(1, len(sizes) + 1)
+    return (rank * (sizes >= min(SMALLEST_SEGMENT, max(sizes.max(), 1))))[owner].take(labels)
+
+
+def _borders(sheet: Sheet, patches: Patches, reach: Bytes) -> _Borders:
+    labels = patches.labels
+    # A border ends each run of one label along a row or a column.
+    most = np.count_nonzero(labels[1:] != labels[:-1]) + np.count_nonzero(labels[:, 1:] != labels[:, :-1])
+    pairs, sums = np.empty((2, most), np.int64), np.zeros((4, most), np.float32)
+    count = _scan(labels, sheet.runs, *sheet.cuts, patches.concavity, reach, pairs, sums)
+    return _Borders(pairs[0, :count], pairs[1, :count], sums[:, :count]).between(np.arange(patches.count + 1))
+
+
+def _unions(borders: _Borders, sizes: NDArray, stage: float) -> Indices | None:
+    """Each region's new owner, or None if every border stands.
+
+    A region joins only the one larger neighbour that suits it best, so a sliver cannot link two objects.
+    """
+    touching = borders.sums[0] > 0
+    first, second = borders.first[touching], borders.second[touching]
+    contact, concavity, reaches, across = borders.sums[:, touching]
+    swap = sizes[first] > sizes[second]
+    small, large = np.where(swap, second, first), np.where(swap, first, second)
+    reach = reaches / contact
+    length = contact + np.minimum(across, _JUMP_LENGTH * reach)
+    evidence = (concavity + _JUMP * (length - contact)) / length
+    smallness = np.minimum(reach, _RIM_REACH) / np.maximum(sizes[small], 1) * contact / (contact + across)
+    bar = _LONG_BORDER + _SHORT_BORDER * np.sqrt(reach / length) + _SMALL_REGION * smallness
+    fallen = np.flatnonzero((evidence < stage * bar) | ((sizes[small] < SMALLEST_SEGMENT) & (stage == 1)))
+    if not len(fallen):
+        return None
+    fallen = fallen[np.argsort(evidence[fallen], kind="stable")]
+    fallen = fallen[np.unique(small[fallen], return_index=True)[1]]
+    owner = np.arange(len(sizes))
+    owner[small[fallen]] = large[fallen]
+    while not np.array_equal(owner, further := owner[owner]):
+        owner = further
+    return owner
+
+
+@kernel
+def _scan(
+    labels: Labels,
+    runs: Runs,
+    cut_right: Mask,
+    cut_down: Mask,
+    concavity: Floats,
+    reach: Bytes,
+    pairs: Indices,
+    sums: Floats,
+) -> int:
+    """Write a column for each pixel of border, and count them. A jump may lie across unlabelled pixels."""
+    height, width = labels.shape
+    count = 0
+    for down in range(2):
+        right, cut = 1 - down, cut_down if down else cut_right
+        for y in range(down, height):
+            row, behind = labels[y, right:], labels[y - down]
+            for index in range(width - right):
+                if row[index] == behind[index] or row[index] == 0:
+                    continue
+                x = index + right
+                from_y, from_x = y - down, index
+                parted = cut[from_y, from_x]
+                while labels[from_y, from_x] == 0 and from_y >= down and from_x >= right:
+                    from_y, from_x = from_y - down, from_x - right
+                    parted |= cut[from_y, from_x]
+                if runs[LEFT + down, y, x]:
+                    sums[0, count], sums[2, count] = 1, reach[y, x]
+                    sums[1, count] = min(max(concavity[y, x], concavity[from_y, from_x]), _SUREST_CREASE)
+                    if min(runs[LEFT + down, y, x] - 1, runs[down, y, x]) < _ROOM:
+                        sums[1, count] = _SUREST_CREASE
+                elif parted and labels[from_y, from_x]:
+                    sums[3, count] = 1
+                else:
+                    continue
+                pairs[0, count], pairs[1, count] = labels[y, x], labels[from_y, from_x]
+                count += 1
+    return count

@@ -1,0 +1,48 @@
+"""Faults that a second generator showed: texture of the part's own tone, resampled examples, heavy blur."""
+
+import cv2
+import numpy as np
+import pytest
+from scipy.stats import chi2
+from skimage import data
+
+import edgel
+from edgel.samples.parts import PARTS, Pose, scene
+from edgel.shape.rigid.texture import TextureEdgels
+from edgel.shape.sobel import PhotoEdgels
+from tests.shape.rigid.scenes import assert_at, model, noisy, photograph, warped
+
+
+@pytest.mark.parametrize("ground", ["grass", "gravel"])
+@pytest.mark.parametrize("name", ["bracket", "cam", "clip"])
+def test_a_smooth_part_with_the_tone_of_a_texture_is_found_and_no_other(name, ground):
+    texture = getattr(data, ground)()[:300, :400]
+    made = scene(PARTS[name], 3, size=(400, 300), background=texture, tone=texture.mean(), distractors=0)
+    assert_at(model(name).find(made.image), made.poses, 0.3, 0.5)
+    assert_at(model(name).find(made.image, min_score=0, limit=1), made.poses, 0.3, 0.5)
+    assert len(model("gear").find(made.image)) == 0
+
+
+@pytest.mark.parametrize("image", [np.zeros((90, 90)), np.eye(5), noisy(np.full((200, 200), 99))])
+def test_an_even_image_has_no_borders_of_texture(image):
+    assert TextureEdgels.of(PhotoEdgels(image), 0) is None
+
+
+def test_the_covariance_holds_when_the_sides_of_a_resampled_example_share_a_skew():
+    large = np.full((512, 512), 60, np.uint8)
+    large[65:447, 201:311] = large[201:311, 65:447] = 200
+    picture = cv2.resize(large, (128, 128), interpolation=cv2.INTER_AREA)
+    cross, distances = edgel.learn([picture]), []
+    for seed in range(20):
+        pose = Pose(90 + 0.13 * seed, 90 - 0.21 * seed, 4.1 * seed - 40, 0.85 + 0.017 * seed)
+        matches = cross.find(noisy(warped(picture, (63.5, 63.5), pose, (180, 180)), seed))
+        (error,) = pose.errors(matches)
+        distances.append(error @ np.linalg.solve(matches.covariance[0], error))
+    assert np.mean(np.array(distances) < chi2.ppf(0.95, 4)) >= 0.85
+
+
+def test_a_crop_of_fine_detail_is_found_under_heavy_blur():
+    image, pose = photograph(1, (320, 320)), Pose(150.4, 161.7, 70, 0.85)
+    blurred = cv2.GaussianBlur(warped(image, (163.5, 213.5), pose, (320, 320)), (0, 0), 3)
+    matches = edgel.learn([image], [(100, 150, 128, 128)]).find(noisy(blurred))
+    assert_at(matches, [pose], 0.7, 0.7)
