@@ -14,7 +14,7 @@ SOURCE = Path(edgel.__file__).parent
 # What each part may import, besides itself and the top-level modules.
 ALLOWED = {
     "depth": set(),
-    "shape": set(),
+    "shape": {"depth"},
     "tracking": {"shape"},
     "evaluation": {"depth", "shape"},
     "io": {"depth", "shape"},

@@ -1,11 +1,11 @@
 """The examples that a shape is learned from, before and after learning."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from edgel.edgels import Edgels, EdgelSource
 from edgel.errors import EdgelError
@@ -15,6 +15,8 @@ from edgel.shape.sources import as_source
 Box = tuple[float, float, float, float]
 # Called with the share of the work that is done, from 0 to 1.
 Progress = Callable[[float], None]
+# Boxes of the other labelled objects in a picture, under the keys "same" and "other".
+Others = Mapping[str, ArrayLike]
 
 # Fewer pixels than this across hold no shape.
 SMALLEST_SIDE = 4
@@ -29,12 +31,16 @@ class Example:
         box: COCO ``x, y, w, h``. It overlaps the image and may stick out of it.
         mask: (H, W) where the object is. Edges on its rim belong to the object.
         ignore: (H, W) where nothing is to be learned.
+        same: Boxes of objects of the same kind in this image, whether they are examples or not.
+        others: Boxes of objects of other kinds in this image.
     """
 
     source: EdgelSource
     box: Box
     mask: NDArray[np.bool_] | None = None
     ignore: NDArray[np.bool_] | None = None
+    same: tuple[Box, ...] = ()
+    others: tuple[Box, ...] = ()
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -72,7 +78,9 @@ class Aligned:
             check_number(name, getattr(self, name), -LARGEST, LARGEST)
 
 
-def gather(images: Any, boxes: Any, masks: Any, ignore: Any, threads: int) -> list[Example]:
+def gather(
+    images: Any, boxes: Any, masks: Any, ignore: Any, threads: int, others: Any = None
+) -> list[Example]:
     """Check ``learn``'s lists, and pair them up."""
     if not isinstance(images, list | tuple) and not _is_stack(images):
         raise EdgelError("images must be a list with one entry per example, such as learn([image])")
@@ -80,17 +88,17 @@ def gather(images: Any, boxes: Any, masks: Any, ignore: Any, threads: int) -> li
         raise EdgelError("there are no examples to learn from")
     columns = [
         _one_each(name, values, len(images))
-        for name, values in (("boxes", boxes), ("masks", masks), ("ignore", ignore))
+        for name, values in (("boxes", boxes), ("masks", masks), ("ignore", ignore), ("others", others))
     ]
     # Several examples may be boxes in one image, whose edgels are then found once.
     images = list(images)
     sources: dict[int, EdgelSource] = {}
     examples = []
-    for number, (image, box, mask, unwanted) in enumerate(zip(images, *columns, strict=True), 1):
+    for number, (image, box, mask, unwanted, rest) in enumerate(zip(images, *columns, strict=True), 1):
         try:
             if id(image) not in sources:
                 sources[id(image)] = as_source(image, threads)
-            examples.append(_example(sources[id(image)], box, mask, unwanted, alone=len(images) == 1))
+            examples.append(_among(_example(sources[id(image)], box, mask, unwanted), rest or {}))
         except EdgelError as error:
             raise EdgelError(f"example {number}: {error}") from error
     return examples
@@ -109,14 +117,29 @@ def _one_each(name: str, values: Any, count: int) -> Sequence[Any]:
     return values
 
 
-def _example(source: EdgelSource, box: Any, mask: Any, ignore: Any, alone: bool) -> Example:
+def _example(source: EdgelSource, box: Any, mask: Any, ignore: Any) -> Example:
     mask, ignore = _mask("mask", mask, source.size), _mask("ignore mask", ignore, source.size)
     if mask is not None and not mask.any():
         raise EdgelError("the mask is empty")
     if box is None:
-        # Several examples must be brought to one place and size, which their masks tell.
-        box = (0, 0, *source.size) if mask is None or alone else _extent(mask)
+        box = (0, 0, *source.size) if mask is None else _extent(mask)
     return Example(source, _box(box, source.size), mask, ignore)
+
+
+def _among(example: Example, others: Others) -> Example:
+    if not isinstance(others, Mapping) or not set(others) <= {"same", "other"}:
+        raise EdgelError('others must hold boxes under the keys "same" and "other"')
+    return replace(example, same=_boxes(others.get("same", ())), others=_boxes(others.get("other", ())))
+
+
+def _boxes(boxes: Any) -> tuple[Box, ...]:
+    try:
+        found = tuple((float(x), float(y), float(w), float(h)) for x, y, w, h in boxes)
+    except (TypeError, ValueError):
+        raise EdgelError(f"others must be lists of boxes, x, y, w, h, not {boxes!r}") from None
+    if not np.isfinite(found).all():
+        raise EdgelError("the boxes of others must be finite")
+    return tuple(box for box in found if min(box[2:]) > 0)
 
 
 def _mask(name: str, mask: Any, size: tuple[int, int]) -> NDArray[np.bool_] | None:

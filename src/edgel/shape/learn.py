@@ -12,7 +12,7 @@ from edgel.errors import EdgelError
 from edgel.limits import check_pixels
 from edgel.shape.deformable.family import MAX_LATENT
 from edgel.shape.deformable.learn import learn_kind
-from edgel.shape.examples import Progress, gather
+from edgel.shape.examples import Others, Progress, gather
 from edgel.shape.model import MAX_MIXTURES, Model
 from edgel.shape.rigid.learn import learn_part
 from edgel.shape.silhouette import silhouette
@@ -30,9 +30,10 @@ def learn(
     prototypes: int | str = 1,
     *,
     ignore: Sequence[ArrayLike | None] | None = None,
+    others: Sequence[Others | None] | None = None,
     origin: tuple[float, float] | None = None,
     latent: int = 0,
-    deformable: bool = False,
+    deformable: bool | None = None,
     progress: Progress | None = None,
     threads: int | None = None,
 ) -> Model:
@@ -40,15 +41,18 @@ def learn(
 
     Args:
         images: One entry per example: a photograph, a boolean silhouette or a ``DepthImage``.
-        boxes: COCO ``(x, y, w, h)`` round each object; rough ones will do. By default the whole image or,
-            for several examples with masks, each mask's extent.
+        boxes: COCO ``(x, y, w, h)`` round each object; rough ones will do. By default the mask's extent,
+            or else the whole image.
         masks: (H, W) arrays that are nonzero on what is to be learned.
         mirror: The examples may face either way, and mirror images are searched for.
         prototypes: Into how many groups to sort examples that differ in pose, or ``"auto"``.
         ignore: (H, W) arrays that are nonzero on what is not to be learned, such as a date stamp.
+        others: For a kind, what else is labelled in each example's picture: ``{"same": boxes, "other":
+            boxes}``, for objects of this kind and of other kinds. The model learns to reject the others.
         origin: The point that matches report, in example pixels. By default the centre of the box.
         latent: The dimensions, 1 or 2, of a density network for a shape that changes smoothly.
-        deformable: Take even a single example as one of a kind, which may vary.
+        deformable: True for a kind of object, which may vary; False for pictures of one rigid part, at any
+            angle. By default one example is a part, and several are a kind.
         progress: Called with the share of the work that is done.
         threads: By default, the CPUs that the process may use.
 
@@ -61,13 +65,15 @@ def learn(
         90
     """
     threads = thread_count(threads)
-    examples = gather(images, boxes, masks, ignore, threads)
+    examples = gather(images, boxes, masks, ignore, threads, others)
     _check_variation(prototypes, latent, len(examples))
     progress = progress or (lambda done: None)
-    if len(examples) == 1 and not deformable:
-        model = learn_part(examples[0], bool(mirror))
-    else:
+    if len(examples) > 1 if deformable is None else deformable:
         model = learn_kind(examples, bool(mirror), prototypes, latent, progress, threads)
+    elif latent or prototypes not in (1, "auto"):
+        raise EdgelError("a rigid part has no prototypes and no latent variable")
+    else:
+        model = learn_part(examples, bool(mirror))
     progress(1.0)
     return model if origin is None else replace(model, origin=_point(origin))
 

@@ -72,6 +72,7 @@ class Model:
         *,
         region: Box | None = None,
         polarity: str = "ignore",
+        exact: bool = False,
         threads: int | None = None,
     ) -> Matches:
         """Find the shape.
@@ -87,13 +88,14 @@ class Model:
             region: A box ``(x, y, w, h)`` in which the shape's centre must lie.
             polarity: ``keep``: each edge is lighter on the same side as in the example. ``reverse``: that,
                 or all the other way round. ``ignore``: each edge may be either way round.
+            exact: The part is never covered, and nothing on it may differ. For rigid parts.
             threads: By default, the CPUs that the process may use.
 
         Returns:
             The matches, best first. Often none.
         """
         source = as_source(image, thread_count(threads))
-        search = self.plan(source.size, scales, angles, min_score, limit, region, polarity, threads)
+        search = self.plan(source.size, scales, angles, min_score, limit, region, polarity, threads, exact)
         matcher: Matcher = self.matcher
         peaks = matcher.vote(self.mixtures, source, search)
         fits = matcher.refine(self.mixtures, source, peaks, search)
@@ -109,12 +111,15 @@ class Model:
         region: Box | None = None,
         polarity: str = "ignore",
         threads: int | None = None,
+        exact: bool = False,
     ) -> Search:
         """The search that :meth:`find` makes in an image of this width and height."""
         if polarity not in POLARITIES:
             raise EdgelError(f"polarity must be one of {', '.join(POLARITIES)}, not {polarity!r}")
         if limit is not None and (not isinstance(limit, Integral) or limit < 0):
             raise EdgelError(f"limit must be a whole number from 0 up, not {limit!r}")
+        if exact and not isinstance(self.matcher, RigidMatcher):
+            raise EdgelError("exact is for a rigid part, but this is a model of a kind, which varies")
         min_score = self.min_score if min_score is None else min_score
         check_number("min_score", min_score, 0, 1)
         return Search(
@@ -125,6 +130,7 @@ class Model:
             min_score=float(min_score),
             limit=limit,
             threads=thread_count(threads),
+            exact=bool(exact),
         )
 
     def save(self, path: PathLike) -> None:

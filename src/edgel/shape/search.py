@@ -27,6 +27,7 @@ class Search:
         polarity: One of ``POLARITIES``.
         min_score: Lower scores are not wanted. 0 asks for the ranked candidates.
         limit: How many of the best are wanted, or None for all.
+        exact: The part is never covered, and nothing on it may differ.
     """
 
     scales: Range
@@ -36,6 +37,7 @@ class Search:
     min_score: float
     limit: int | None
     threads: int
+    exact: bool = False
 
     def wanted(self, fits: "Fits") -> "Fits":
         """The fits that score enough and lie in the region."""

@@ -1,7 +1,6 @@
 """The model file: a zip of ``model.json`` and the ``.npy`` arrays that it names. No pickle.
 
-The JSON mirrors the model's dataclasses field by field, so their field names are the format. Reading is
-driven by their annotations, and each checks itself as it is built.
+:mod:`edgel.shape.schema` says what the JSON holds.
 """
 
 import io
@@ -9,29 +8,27 @@ import json
 import math
 import zipfile
 import zlib
-from dataclasses import fields, is_dataclass
-from types import NoneType, UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import TypeVar
 
 import numpy as np
 
 from edgel.atomic import PathLike, atomic_path
 from edgel.errors import EdgelError
 from edgel.limits import MAX_MODEL_BYTES
+from edgel.shape.records import Record, Tree
+from edgel.shape.schema import FORMAT, MODEL, VERSION, migrated
 
-FORMAT = "edgel model"
-VERSION = 1
 _INDEX = "model.json"
 # What zipfile, zlib, json and the dataclasses raise at a damaged file.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, RuntimeError, TypeError, ValueError)
 
-Stored = TypeVar("Stored")
+Loaded = TypeVar("Loaded")
 
 
 def write(path: PathLike, model: object) -> None:
     """Save a model. The same model always gives the same bytes."""
     members: dict[str, bytes] = {}
-    tree = _encoded(model, "model", members)
+    tree = _packed(Record(type(model), MODEL).written(model), "model", members)
     members[_INDEX] = json.dumps({"format": FORMAT, "version": VERSION, "model": tree}, indent=1).encode()
     _check_size(sum(map(len, members.values())))
     with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
@@ -39,23 +36,22 @@ def write(path: PathLike, model: object) -> None:
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
-def read(path: PathLike, kind: type[Stored]) -> Stored:
+def read(path: PathLike, kind: type[Loaded]) -> Loaded:
     """Load a model, or say in one line what is wrong with the file."""
     try:
         with zipfile.ZipFile(path) as archive:
             _check_size(sum(member.file_size for member in archive.infolist()))
             members = {name: archive.read(name) for name in archive.namelist()}
-        index = json.loads(members[_INDEX])
+        index = json.loads(members.pop(_INDEX))
         if index["format"] != FORMAT:
             raise EdgelError("not an edgel model")
-        if index["version"] != VERSION:
-            raise EdgelError(f"model format {index['version']!r}; this edgel reads {VERSION}: upgrade it")
-        return _decoded(index["model"], kind, members)
+        tree = _unpacked(index.get("model"), members)
+        return Record(kind, MODEL).read(migrated(tree, index["version"]))
     except OSError as error:
         raise EdgelError(f"{path}: {error.strerror or error}") from error
     except EdgelError as error:
         raise EdgelError(f"{path}: {error}") from error
-    except (*_DAMAGE, OverflowError) as error:
+    except (*_DAMAGE, AttributeError, OverflowError) as error:
         raise EdgelError(f"{path}: not an edgel model, or a damaged one") from error
 
 
@@ -64,39 +60,27 @@ def _check_size(size: int) -> None:
         raise EdgelError(f"a model of {size >> 20} MiB is over the limit of {MAX_MODEL_BYTES >> 20} MiB")
 
 
-def _encoded(value: Any, name: str, members: dict[str, bytes]) -> Any:
-    if is_dataclass(value):
-        parts = {f.name: _encoded(getattr(value, f.name), f"{name}.{f.name}", members) for f in fields(value)}
-        return {"type": type(value).__name__, **parts}
-    if isinstance(value, tuple):
-        return [_encoded(item, f"{name}.{index}", members) for index, item in enumerate(value)]
-    if isinstance(value, np.ndarray):
+def _packed(tree: Tree, name: str, members: dict[str, bytes]) -> Tree:
+    """The tree with each array moved to ``members``, and its name left in its place."""
+    if isinstance(tree, dict):
+        return {key: _packed(item, f"{name}.{key}", members) for key, item in tree.items()}
+    if isinstance(tree, list):
+        return [_packed(item, f"{name}.{index}", members) for index, item in enumerate(tree)]
+    if isinstance(tree, np.ndarray):
         buffer = io.BytesIO()
-        np.lib.format.write_array(buffer, value, version=(1, 0), allow_pickle=False)
+        np.lib.format.write_array(buffer, tree, version=(1, 0), allow_pickle=False)
         members[f"{name}.npy"] = buffer.getvalue()
         return f"{name}.npy"
-    return value.item() if isinstance(value, np.generic) else value
+    return tree
 
 
-def _decoded(tree: Any, kind: Any, members: dict[str, bytes]) -> Any:
-    if isinstance(kind, UnionType):
-        options = [option for option in get_args(kind) if option is not NoneType]
-        if tree is None and NoneType in get_args(kind):
-            return None
-        kind = options[0] if len(options) == 1 else {o.__name__: o for o in options}[tree["type"]]
-    if isinstance(kind, type) and is_dataclass(kind):
-        hints = get_type_hints(kind)
-        return kind(**{f.name: _decoded(tree[f.name], hints[f.name], members) for f in fields(kind)})
-    if get_origin(kind) is tuple:
-        items = get_args(kind)
-        items = items[:1] * len(tree) if items[-1] is Ellipsis else items
-        return tuple(_decoded(item, each, members) for item, each in zip(tree, items, strict=True))
-    if kind in (bool, int, float, str):
-        if type(tree) is not kind and (kind, type(tree)) != (float, int):
-            raise TypeError(f"expected {kind.__name__}")
-        return kind(tree)
-    # Each member is used once, so a small file cannot unfold into a large model.
-    return _array(members.pop(tree))
+def _unpacked(tree: Tree, members: dict[str, bytes]) -> Tree:
+    """The reverse. Each member is used once, so a small file cannot unfold into a large model."""
+    if isinstance(tree, dict):
+        return {key: _unpacked(item, members) for key, item in tree.items()}
+    if isinstance(tree, list):
+        return [_unpacked(item, members) for item in tree]
+    return _array(members.pop(tree)) if tree in members else tree
 
 
 def _array(content: bytes) -> np.ndarray:

@@ -24,8 +24,9 @@ PLAINNESS, MIN_SCORES = (0.6, 0.78, 0.95), (BELIEVED, 0.68, 0.72)
 PARALLEL = 0.966
 
 
-def learn_part(example: Example, mirror: bool) -> Model:
-    """The model of the one part that an example shows."""
+def learn_part(examples: list[Example], mirror: bool) -> Model:
+    """The model of the one part that the examples show."""
+    (example,) = examples
     contours = trace(example)
     return Model(
         mixtures=(_mixture(contours[-1], 2 ** (len(contours) - 1), example.box[2] * example.box[3]),),
