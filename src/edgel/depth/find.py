@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgel.depth.camera import Camera
+from edgel.depth.color import aligned_picture
 from edgel.depth.image import DepthImage
 from edgel.depth.jumps.chain import settled
 from edgel.depth.jumps.detect import Cuts, find_cuts
@@ -34,10 +35,11 @@ Mask = NDArray[np.bool_]
 
 def find_jumps(
     depth: DepthImage | ArrayLike,
-    camera: Camera | None = None,
+    camera: Camera | ArrayLike | None = None,
     kind: str | None = None,
     noise: supplied.NoiseLike | None = None,
     *,
+    color: ArrayLike | None = None,
     method: str = "window",
     threads: int | None = None,
 ) -> "Jumps":
@@ -45,11 +47,13 @@ def find_jumps(
 
     Args:
         depth: A frame, or its (H, W) readings in any unit. 0, NaN and inf mean no reading.
-        camera: Replaces the frame's own. With none at all, a usual field of view is assumed.
+        camera: A :class:`~edgel.Camera` or a 3x3 matrix, which replaces the frame's own. With none at all, a
+            usual field of view is assumed.
         kind: Replaces the frame's own. An array is ``depth`` by default.
         noise: By default, estimated from the frame. Or a :class:`~edgel.Noise`, a preset's name, or σ in
             the unit of the readings: a number, a function of an array of readings, or an (H, W) map. With
             σ alone, blur, correlation and quantisation are still estimated.
+        color: A picture that is aligned with the frame, of any size with the same aspect.
         method: ``window`` weighs the ways to cut four pixels into planes, and follows contours. ``pair``
             is the supplement's posterior from two pixels, which cannot tell a jump from a steep surface.
         threads: By default, one for each CPU that the process may use. Results do not depend on it.
@@ -63,6 +67,7 @@ def find_jumps(
     if method not in METHODS:
         raise EdgelError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
     frame = Frame.of(_as_image(depth, camera, kind))
+    picture = None if color is None else aligned_picture(color, frame.depth.z.shape)
     sigma_map = None
     if isinstance(noise, Noise | str):
         model = supplied.fitted(noise, frame)
@@ -72,10 +77,10 @@ def find_jumps(
         model, sigma_map = supplied.with_sigma(frame_noise(frame), noise, frame)
     tolerance = Tolerance.of(frame, model, sigma_map)
     cuts = find_cuts(frame, tolerance, method == "window", thread_count(threads))
-    return Jumps(frame.depth, model, frame, tolerance, cuts, method)
+    return Jumps(frame.depth, model, picture, frame, tolerance, cuts, method)
 
 
-def _as_image(depth: DepthImage | ArrayLike, camera: Camera | None, kind: str | None) -> DepthImage:
+def _as_image(depth: DepthImage | ArrayLike, camera: Any, kind: str | None) -> DepthImage:
     if not isinstance(depth, DepthImage):
         return DepthImage(depth, camera, kind="depth" if kind is None else kind)  # type: ignore[arg-type]
     if camera is None and kind is None:
@@ -92,10 +97,12 @@ class Jumps:
     Attributes:
         depth: The frame, with the caller's camera or none.
         noise: The noise model that was used. Pass it back in for later frames.
+        color: The caller's picture as (H, W, 3) bytes, or none.
     """
 
     depth: DepthImage
     noise: Noise
+    color: NDArray[np.uint8] | None = field(repr=False)
     _frame: Frame = field(repr=False)
     _tolerance: Tolerance = field(repr=False)
     _cuts: tuple[Cuts, ...] = field(repr=False)
