@@ -12,9 +12,9 @@ DATA = Path(os.environ.get("EDGEL_DATA", ROOT.parent / "shared" / "data"))
 FIGURES = ROOT / "docs" / "images"
 
 
-def section(name: str) -> str:
-    """The Markdown of one module of benchmarks."""
-    return import_module(f"benchmarks.{name}").report()
+def measure(module: str, part: str) -> str:
+    """The Markdown of one part of a module of benchmarks."""
+    return getattr(import_module(f"benchmarks.{module}"), part)()
 
 
 def milliseconds(work: Callable[[], object], repeats: int = 15) -> float:

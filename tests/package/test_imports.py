@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +19,10 @@ ALLOWED = {
     "tracking": {"shape"},
     "evaluation": {"depth", "shape"},
     "io": {"depth", "shape"},
-    "draw": {"depth", "shape"},
+    "draw": {"depth", "shape", "evaluation"},
     "samples": {"depth", "shape"},
     "studies": {"depth", "shape", "samples", "evaluation"},
-    "batch": {"depth", "shape", "io", "draw"},
+    "batch": {"depth", "shape", "tracking", "io", "draw"},
     "cli": {"depth", "shape", "tracking", "evaluation", "io", "draw", "samples", "studies", "batch"},
 }
 PEERS = {"cv2", "skimage", "sklearn", "trimesh", "motmetrics", "faster_coco_eval"}
@@ -49,6 +50,41 @@ def test_imports_follow_the_arrows(part):
             assert name[0] not in PEERS, path
             if name[0] == "edgel":
                 assert name[1:2] and name[1] in {part, "__version__", *top, *ALLOWED.get(part, ())}, path
+
+
+def modules():
+    """Each module, and those that it imports anywhere: at its top, in a function, or for typing alone."""
+    paths = {
+        ("edgel", *path.relative_to(SOURCE).with_suffix("").parts): path for path in SOURCE.rglob("*.py")
+    }
+    paths = {name[:-1] if name[-1] == "__init__" else name: path for name, path in paths.items()}
+    del paths["edgel",]
+    return {
+        name: {tuple(to) if tuple(to) in paths else tuple(to[:-1]) for to in imported(path)} & set(paths)
+        for name, path in paths.items()
+    }
+
+
+def test_no_modules_import_each_other():
+    graph = modules()
+    assert ("edgel", "errors") in graph["edgel", "limits"]
+    TopologicalSorter(graph).prepare()
+
+
+def test_no_folders_of_a_package_import_each_other():
+    graph = {}
+    for name, others in modules().items():
+        if len(name) > 3:
+            graph.setdefault(name[:3], set()).update(to[:3] for to in others if len(to) > 3)
+    graph = {name: others - {name} for name, others in graph.items()}
+    assert ("edgel", "depth", "noise") in graph["edgel", "depth", "jumps"]
+    TopologicalSorter(graph).prepare()
+
+
+def test_the_methods_know_nothing_of_labels():
+    users = {name[1] for name, others in modules().items() if ("edgel", "depth", "scoring") in others}
+    assert "cli" in users
+    assert not users & {"depth", "shape", "tracking"}
 
 
 def test_every_public_name_resolves():
