@@ -4,7 +4,7 @@ import colorsys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from edgel.depth.image import DepthImage
@@ -12,17 +12,25 @@ from edgel.depth.image import DepthImage
 if TYPE_CHECKING:
     from edgel.depth.find import Jumps
     from edgel.depth.surfaces.creases import Creases
-    from edgel.shape.matches import Matches
+    from edgel.shape.matches import Match, Matches
 
 Picture = NDArray[np.uint8]
 Color = tuple[int, int, int]
 
 JUMP, CONVEX, CONCAVE, FLYING = (255, 40, 40), (255, 200, 0), (0, 140, 255), (255, 0, 255)
+HIT, FALSE, MISSED, AXIS = (0, 220, 0), (255, 40, 40), (255, 200, 0), (255, 70, 200)
 NO_READING = (12, 16, 40)
 # Hues that follow each other at this interval stay far apart, however many there are.
 _GOLDEN = 0.618034
 # Lines and text grow with the picture, from this many pixels across.
 _PLAIN_SIZE = 700
+# They grow no faster than the parts do from this size. Parts under the next get hairlines, and only a few of
+# them get labels, which are as large as they are.
+_PLAIN_PART, _SMALL_PART, _MOST_SMALL_LABELS = 60, 48, 30
+# As a share of the root of a part's area.
+_AXIS_LENGTH = 0.4
+# This share of a picture's pixels at each end may be clipped, so that a stuck one does not flatten the rest.
+_CLIPPED = 0.0005
 
 
 def color(number: int) -> Color:
@@ -53,7 +61,10 @@ def plain_picture(image: Any) -> Picture:
     if values.dtype == np.uint8:
         return values.copy()
     values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
-    return (255 * (values - values.min()) / (np.ptp(values) or 1)).astype(np.uint8)
+    low, high = np.quantile(values.ravel()[:: values.size // 65536 + 1], (_CLIPPED, 1 - _CLIPPED))
+    if low == high:
+        low, high = values.min(), values.max()
+    return (255 * np.clip((values - low) / (high - low or 1), 0, 1)).astype(np.uint8)
 
 
 def jumps_picture(jumps: "Jumps", creases: "Creases | None" = None) -> Picture:
@@ -82,23 +93,57 @@ def segments_picture(depth: DepthImage, labels: NDArray[np.integer]) -> Picture:
 
 
 def matches_picture(image: Any, matches: "Matches") -> Picture:
-    """Each match's outline, origin and score. A tracked one has its box and its identity."""
+    """Each match's outline, an arrow along its x axis, and its score, or its box and identity if tracked.
+
+    Lines and text shrink with the parts, and a crowd of small parts gets no labels.
+    """
     canvas = Image.fromarray(plain_picture(image))
+    if not len(matches):
+        return np.array(canvas)
     pen = ImageDraw.Draw(canvas)
-    width = max(1, round(max(canvas.size) / _PLAIN_SIZE))
-    font = ImageFont.load_default(13 * width)
+    side = float(np.median(np.sqrt(matches.box[:, 2] * matches.box[:, 3])))
+    width = max(1, round(min(max(canvas.size) / _PLAIN_SIZE, side / _PLAIN_PART)))
+    small = side < _SMALL_PART
+    font = ImageFont.load_default(10 if small else 13 * width)
+    labelled = not small or len(matches) <= _MOST_SMALL_LABELS
+    several_models = matches.model.any()
     for rank, match in enumerate(matches):
         tracked = match.track_id >= 0
-        ink = color(match.track_id if tracked else rank)
+        ink = color(match.track_id if tracked else match.model if several_models else rank)
         for curve in _curves(match.outline):
-            pen.line(curve.ravel().tolist(), ink, width + 1)
+            pen.line(curve.ravel().tolist(), ink, width + (not small))
+        left, top, wide, high = match.box
         if tracked:
-            left, top, wide, high = match.box
             pen.rectangle((left, top, left + wide, top + high), outline=ink, width=width)
-        pen.circle((match.x, match.y), 2 * width, ink, "black")
-        label = f"#{match.track_id}" if tracked else f"{match.score:.2f}"
-        pen.text((match.x + 5 * width, match.y), label, ink, font, stroke_width=width, stroke_fill="black")
+        _draw_axis(pen, match, width, small)
+        if labelled:
+            label = f"#{match.track_id}" if tracked else f"{match.score:.2f}"
+            place = (left, top - 11) if small else (match.x + 5 * width, match.y + 3 * width)
+            pen.text(place, label, ink, font, stroke_width=width, stroke_fill="black")
     return np.array(canvas)
+
+
+def judged_picture(image: Any, hits: ArrayLike, false: ArrayLike, missed: ArrayLike) -> Picture:
+    """(N, 4) boxes of hits in green, of false matches in red, and of missed objects in yellow."""
+    canvas = Image.fromarray(plain_picture(image))
+    pen, width = ImageDraw.Draw(canvas), max(1, round(max(canvas.size) / _PLAIN_SIZE)) + 1
+    for boxes, ink in ((missed, MISSED), (false, FALSE), (hits, HIT)):
+        for left, top, wide, high in np.reshape(boxes, (-1, 4)):
+            pen.rectangle((left, top, left + wide, top + high), outline=ink, width=width)
+    return np.array(canvas)
+
+
+def _draw_axis(pen: ImageDraw.ImageDraw, match: "Match", width: int, small: bool) -> None:
+    """From the origin, the way that was to the right in the example."""
+    start, along = np.array([match.x, match.y]), match.matrix[:, 0] / np.hypot(*match.matrix[:, 0])
+    length = _AXIS_LENGTH * np.sqrt(match.box[2] * match.box[3])
+    tip, across = start + length * along, along[::-1] * (1, -1)
+    barbs = [tip - length * (0.25 * along + 0.12 * way * across) for way in (-1, 1)]
+    path = np.rint([start, tip] if small else [start, tip, barbs[0], tip, barbs[1]]).ravel().tolist()
+    if not small:
+        pen.line(path, "black", width + 2)
+    pen.line(path, AXIS, width)
+    pen.circle((match.x, match.y), width * (2 - small), AXIS)
 
 
 def _curves(outline: NDArray[np.float64]) -> list[NDArray[np.float64]]:
