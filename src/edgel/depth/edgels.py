@@ -5,7 +5,6 @@ fitted through the staircase of cracks around one of them.
 """
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +12,6 @@ from numpy.typing import NDArray
 from edgel.compiled import kernel
 from edgel.depth.ledges import find_ledges
 from edgel.edgels import Edgels, Floats, Window
-
-if TYPE_CHECKING:
-    from edgel.depth.find import Jumps
 
 # Less probable jumps are left out. Doubtful ones still help a shape, in proportion to their weight.
 FAINTEST = 0.1
@@ -38,9 +34,14 @@ class JumpEdgels:
     edge is shorter than the level can resolve. Ledges, which are too faint to be jumps, fill in between.
     """
 
-    def __init__(self, jumps: "Jumps") -> None:
-        self._height, self._width = jumps.inverse.shape
-        parts = zip(_jump_cracks(jumps), _ledge_cracks(jumps), strict=True)
+    def __init__(self, directions: Floats, w: Floats, sigma: Floats, focal: float, blur: float) -> None:
+        """From (4, H, W) jump probabilities, (H, W) inverse depth and its noise. Lengths are pixels."""
+        self._height, self._width = w.shape
+        sharp, faint = (
+            _jump_cracks(directions, w, sigma, blur),
+            _ledge_cracks(directions, w, sigma, focal, blur),
+        )
+        parts = zip(sharp, faint, strict=True)
         pixel, side, out, weight = (np.concatenate(part) for part in parts)
         order = np.argsort(pixel, kind="stable")
         side, out, weight = side[order], out[order], weight[order]
@@ -72,23 +73,25 @@ class JumpEdgels:
         return Edgels(x, y, np.arctan2(ny, nx), np.hypot(wobble, _STAIRCASE_SIGMA), weight)
 
 
-def _jump_cracks(jumps: "Jumps") -> tuple[NDArray, ...]:
+def _jump_cracks(directions: Floats, w: Floats, sigma: Floats, blur: float) -> tuple[NDArray, ...]:
     """Flat index of the nearer pixel, the side that the jump is on, its offset that way, and its weight."""
-    directions = jumps.directions.reshape(4, -1)
+    directions = directions.reshape(4, -1)
     side, pixel = np.divmod(np.flatnonzero(directions > FAINTEST), directions.shape[1])
-    y, x = np.divmod(pixel, jumps.inverse.shape[1])
-    reach = 1 + round(2 * jumps.noise.blur)
-    out = 0.5 + _step_offsets(jumps.inverse, jumps.inverse_sigma, x, y, _RIGHT[side], _DOWN[side], reach)
+    y, x = np.divmod(pixel, w.shape[1])
+    reach = 1 + round(2 * blur)
+    out = 0.5 + _step_offsets(w, sigma, x, y, _RIGHT[side], _DOWN[side], reach)
     return pixel, side, out, directions[side, pixel]
 
 
-def _ledge_cracks(jumps: "Jumps") -> tuple[NDArray, ...]:
+def _ledge_cracks(
+    directions: Floats, w: Floats, sigma: Floats, focal: float, blur: float
+) -> tuple[NDArray, ...]:
     """The same for the ledges that are not a jump seen again."""
-    ledges = find_ledges(jumps.inverse, jumps.inverse_sigma, abs(jumps.camera.fx))
+    ledges = find_ledges(w, sigma, focal)
     pixel, side = ledges[0], ledges[1].astype(np.intp)
-    at, stride = side * jumps.inverse.size + pixel, _RIGHT[side] + _DOWN[side] * jumps.inverse.shape[1]
-    reach = _SAME_STEP + round(2 * jumps.noise.blur)
-    known = jumps.directions.take(at + stride * np.arange(-reach, reach + 1)[:, None], mode="clip")
+    at, stride = side * w.size + pixel, _RIGHT[side] + _DOWN[side] * w.shape[1]
+    reach = _SAME_STEP + round(2 * blur)
+    known = directions.take(at + stride * np.arange(-reach, reach + 1)[:, None], mode="clip")
     return tuple(column[known.max(axis=0) <= 0.5] for column in ledges)
 
 

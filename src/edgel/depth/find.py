@@ -18,7 +18,8 @@ from edgel.depth.noise import supplied
 from edgel.depth.noise.estimate import frame_noise
 from edgel.depth.noise.frame import Frame
 from edgel.depth.noise.model import Noise
-from edgel.depth.surfaces.seals import sealed_cuts
+from edgel.depth.surfaces.frame import CutFrame
+from edgel.depth.surfaces.linking import linked
 from edgel.errors import EdgelError
 from edgel.threads import thread_count
 
@@ -148,12 +149,12 @@ class Jumps:
     @property
     def cut_right(self) -> Mask:
         """Whether a jump parts each pixel from the one to its right. At a hole, the nearer rim has it."""
-        return self._parted[0]
+        return self._surfaces.cut_right
 
     @property
     def cut_down(self) -> Mask:
         """The same for the pixel below."""
-        return self._parted[1]
+        return self._surfaces.cut_down
 
     @cached_property
     def flying(self) -> Mask:
@@ -181,25 +182,27 @@ class Jumps:
         """Where a surface folds with no jump, convex and concave."""
         from edgel.depth.surfaces.creases import find_creases
 
-        return find_creases(self)
+        return find_creases(self._surfaces)
 
     def segments(self) -> NDArray[np.int32]:
         """(H, W) labels of the regions that jumps and concave creases bound. 0 is none."""
         from edgel.depth.surfaces.segments import find_segments
 
-        return find_segments(self)
+        return find_segments(self._surfaces)
 
     def mesh(self, colors: ArrayLike | None = None) -> "Mesh":
         """Triangles that bridge no jump, coloured from an (H, W, 3) picture if one is given."""
         from edgel.depth.mesh import build_mesh
 
-        return build_mesh(self, colors)
+        return build_mesh(self._surfaces, colors)
 
     def edgel_source(self, threads: int | None = None) -> "EdgelSource":
         """The jumps as edgels, which is how ``learn`` and ``find`` read them. One thread makes them."""
         from edgel.depth.edgels import JumpEdgels
 
-        return JumpEdgels(self)
+        return JumpEdgels(
+            self.directions, self.inverse, self.inverse_sigma, abs(self.camera.fx), self.noise.blur
+        )
 
     @cached_property
     def _placed(self) -> tuple[Cuts, ...]:
@@ -218,12 +221,15 @@ class Jumps:
         ]
 
     @cached_property
-    def _parted(self) -> tuple[Mask, Mask]:
+    def _surfaces(self) -> CutFrame:
         right, down = (
             self._marked((cuts.near - stride * (cuts.far < cuts.near))[cuts.sure])
             for cuts, stride in zip(self._placed, (1, self.depth.z.shape[1]), strict=True)
         )
-        return sealed_cuts(self, right, down)
+        frame = CutFrame(
+            self.depth, self.camera, self.noise, self.inverse, self.inverse_sigma, self.flying, right, down
+        )
+        return linked(frame, self.mask, self.occluded)
 
     def _marked(self, *pixels: NDArray) -> Mask:
         marks = np.zeros(self.depth.z.size, bool)

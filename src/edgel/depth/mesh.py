@@ -1,18 +1,14 @@
 """A frame's surfaces as triangles in metres, with no skirts between foreground and background."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.image import DepthImage
-from edgel.depth.surfaces.seals import Mask
+from edgel.depth.surfaces.frame import CutFrame, Mask
 from edgel.errors import EdgelError
-
-if TYPE_CHECKING:
-    from edgel.depth.find import Jumps
 
 # Flags of a square of pixels: which sides are whole, and which way its diagonal runs.
 _TOP, _BOTTOM, _LEFT, _RIGHT, _FALLING = 1, 2, 4, 8, 16
@@ -34,20 +30,20 @@ class Mesh:
     colors: NDArray[np.uint8] | None = None
 
 
-def build_mesh(jumps: "Jumps", colors: ArrayLike | None = None) -> Mesh:
+def build_mesh(frame: CutFrame, colors: ArrayLike | None = None) -> Mesh:
     """Join neighbouring pixels into triangles, except across jumps.
 
     Args:
-        jumps: Of a frame that has a camera and a unit.
+        frame: It must have a camera and a unit.
         colors: An (H, W) or (H, W, C) picture, aligned with the depth: uint8, uint16, or floats from 0 to 1.
     """
-    points = metric_points(jumps.depth)
-    picture = None if colors is None else _rgb(colors, jumps.depth.shape)
-    kept = np.isfinite(points[..., 2]) & ~jumps.flying
+    points = metric_points(frame.depth)
+    picture = None if colors is None else _rgb(colors, frame.depth.shape)
+    kept = np.isfinite(points[..., 2]) & ~frame.flying
     pixels = np.flatnonzero(kept)
     vertices = points.reshape(-1, 3).take(pixels, axis=0)
     faces = np.empty((2 * len(pixels), 3), np.int32)
-    faces = faces[: _triangulate(jumps.inverse, kept, jumps.cut_right, jumps.cut_down, faces)]
+    faces = faces[: _triangulate(frame.inverse, kept, frame.cut_right, frame.cut_down, faces)]
     # A negative focal length mirrors the picture, and with it every face.
     if len(faces) and np.linalg.det(vertices[faces[len(faces) // 2]].astype(float)) > 0:
         faces = np.ascontiguousarray(faces[:, ::-1])

@@ -10,7 +10,7 @@ from scipy import ndimage
 import edgel
 from edgel.depth import edgels, ledges, mesh
 from edgel.depth.surfaces import curvature, gradients, watershed
-from edgel.depth.surfaces.connectivity import Sheet
+from edgel.depth.surfaces.connectivity import Connectivity
 from tests.depth.surfaces import naive
 
 
@@ -25,7 +25,7 @@ def frames(draw):
         depth=edgel.DepthImage(w),
         camera=edgel.Camera(20, 20, 0, 0),
         inverse=w,
-        inverse_sigma=w / 100,
+        sigma=w / 100,
         flying=flying & ~holes,
         cut_right=cut_right,
         cut_down=cut_down,
@@ -35,11 +35,11 @@ def frames(draw):
 
 @given(frames(), st.integers(1, 5))
 def test_runs_and_smoothing_match_the_slow_versions(frame, spacing):
-    sheet = Sheet.of(frame)
-    assert np.array_equal(sheet.runs, naive.runs(sheet.w, *sheet.cuts))
-    slopes, out = frame.rng.normal(size=(2, 2, *sheet.w.shape)).astype(np.float32)
-    gradients._smooth(slopes, sheet.runs, spacing, out)
-    np.testing.assert_allclose(out[1], naive.smooth(slopes[1], sheet.runs, spacing), atol=1e-5)
+    grid = Connectivity.of(frame)
+    assert np.array_equal(grid.runs, naive.runs(grid.w, *grid.cuts))
+    slopes, out = frame.rng.normal(size=(2, 2, *grid.w.shape)).astype(np.float32)
+    gradients._smooth(slopes, grid.runs, spacing, out)
+    np.testing.assert_allclose(out[1], naive.smooth(slopes[1], grid.runs, spacing), atol=1e-5)
 
 
 @given(frames())
@@ -47,28 +47,28 @@ def test_a_plane_keeps_its_depths_and_slopes_whatever_the_holes(frame):
     y, x = np.indices(frame.inverse.shape)
     plane = 1 + 0.02 * x + 0.03 * y
     frame.inverse = (plane + 0 * frame.inverse).astype(np.float32)
-    sheet, slopes = Sheet.of(frame), np.empty((2, *plane.shape), np.float32)
-    np.testing.assert_allclose(sheet.w, plane + 0 * sheet.w, atol=1e-6)
-    gradients._slopes(sheet.w, sheet.runs, slopes)
-    gradients._mend_rims(slopes, sheet.runs, 2)
+    grid, slopes = Connectivity.of(frame), np.empty((2, *plane.shape), np.float32)
+    np.testing.assert_allclose(grid.w, plane + 0 * grid.w, atol=1e-6)
+    gradients._slopes(grid.w, grid.runs, slopes)
+    gradients._mend_rims(slopes, grid.runs, 2)
     for axis, slope in enumerate((0.02, 0.03)):
-        np.testing.assert_allclose(slopes[axis], slope * sheet.runs[axis::2].any(axis=0), atol=1e-6)
+        np.testing.assert_allclose(slopes[axis], slope * grid.runs[axis::2].any(axis=0), atol=1e-6)
 
 
 @given(st.integers(0, 10**6))
 def test_the_turn_is_the_chord_between_the_normals(seed):
     values = np.random.default_rng(seed).uniform(-2, 2, (5, 6)).astype(np.float32)
     values[3:] /= 4
-    noise, ridge, sureness = np.zeros((3, 6), np.float32)
-    curvature._compare(*values, noise, np.float32(1), np.float32(0), ridge, sureness)
+    noise, ridge, significance = np.zeros((3, 6), np.float32)
+    curvature._compare(*values, noise, np.float32(1), np.float32(0), ridge, significance)
     np.testing.assert_allclose(
-        sureness, [naive.chord(*column) for column in values.T.astype(float)], atol=1e-4
+        significance, [naive.chord(*column) for column in values.T.astype(float)], atol=1e-4
     )
 
 
 @given(frames())
 def test_the_watershed_matches_the_slow_version(frame):
-    runs, shape = Sheet.of(frame).runs, frame.inverse.shape
+    runs, shape = Connectivity.of(frame).runs, frame.inverse.shape
     kinds = frame.rng.choice(np.uint8([0, 0, 0, 1, 1, 2]), shape)
     heights, labels = frame.rng.choice(np.uint8([0, 7, 8, 255]), shape), np.zeros(shape, np.int32)
     count, expected = watershed._label(kinds, runs, labels, 0), naive.label(kinds, runs)

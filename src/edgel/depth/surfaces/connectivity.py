@@ -1,22 +1,17 @@
-"""A frame's surfaces as a sheet that is cut at every jump: how far one can walk on it from each pixel."""
+"""Which pixels are joined: how far one can walk from each without meeting a jump or a wide hole."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.noise.quantisation import patch_starts
-from edgel.depth.surfaces.seals import Mask
-from edgel.edgels import Floats
-
-if TYPE_CHECKING:
-    from edgel.depth.find import Jumps
+from edgel.depth.surfaces.frame import CutFrame, Floats, Mask
 
 Runs = NDArray[np.uint8]
 
-# The order of the directions in ``Sheet.runs``.
+# The order of the directions in ``Connectivity.runs``.
 RIGHT, DOWN, LEFT, UP = range(4)
 # Holes up to this wide, with no jump across them, are dropouts in one surface.
 WIDEST_DROPOUT = 12
@@ -28,7 +23,7 @@ _STEEPEST_PATCH = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class Connectivity:
     """A frame cut along its jumps.
 
     Attributes:
@@ -44,13 +39,13 @@ class Sheet:
     runs: Runs
 
     @classmethod
-    def of(cls, jumps: "Jumps") -> "Sheet":
+    def of(cls, frame: CutFrame) -> "Connectivity":
         """Cut a frame along its jumps, and mend its dropouts."""
-        w, sigma = jumps.inverse.copy(), jumps.inverse_sigma.copy()
-        np.copyto(w, np.nan, where=jumps.flying)
-        cuts = jumps.cut_right, jumps.cut_down
-        _fill_dropouts(jumps, cuts, w, sigma)
-        for axis, starts in enumerate(patch_starts(jumps.depth.z) or ()):
+        w, sigma = frame.inverse.copy(), frame.sigma.copy()
+        np.copyto(w, np.nan, where=frame.flying)
+        cuts = frame.cut_right, frame.cut_down
+        _fill_dropouts(frame, cuts, w, sigma)
+        for axis, starts in enumerate(patch_starts(frame.depth.z) or ()):
             _tilt_patches(w.swapaxes(0, axis), starts)
         runs = np.zeros((4, *w.shape), np.uint8)
         _count_runs(w, *cuts, runs)
@@ -69,20 +64,20 @@ def _tilt_patches(w: Floats, starts: NDArray) -> None:
     w += gentler.repeat(sizes, axis=0) * (np.arange(len(w)) - middles.repeat(sizes))[:, None]
 
 
-def _fill_dropouts(jumps: "Jumps", cuts: tuple[Mask, Mask], w: Floats, sigma: Floats) -> None:
+def _fill_dropouts(frame: CutFrame, cuts: tuple[Mask, Mask], w: Floats, sigma: Floats) -> None:
     """Bridge each narrow hole along its row, or else its column, unless a jump crosses it either way."""
-    seen, missing, width = jumps.inverse.ravel(), np.isnan(jumps.inverse), w.shape[1]
+    seen, missing, width = frame.inverse.ravel(), np.isnan(frame.inverse), w.shape[1]
     parted = []
     for lines, cut, stride, pitch in ((missing.T, cuts[1], width, 1), (missing, cuts[0], 1, width)):
         line, start, span = _gaps(lines)
         first = line * pitch + start * stride
         last = first + span * stride
         allowed = _STEEPEST_DROPOUT * span * seen[first] / abs(
-            jumps.camera.fx
+            frame.camera.fx
         ) + _DROPOUT_SIGMAS * sigma.take(first)
         broken = np.abs(seen[last] - seen[first]) > allowed
         broken |= (
-            cut.take(first) | cut.take(last - stride) | jumps.flying.take(first) | jumps.flying.take(last)
+            cut.take(first) | cut.take(last - stride) | frame.flying.take(first) | frame.flying.take(last)
         )
         gap, step = np.nonzero(np.arange(1, WIDEST_DROPOUT + 1) < span[:, None])
         at, share = first[gap] + (step + 1) * stride, (step + 1) / span[gap]

@@ -1,18 +1,14 @@
 """Lines along which the surface turns sharply without breaking."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
-from edgel.depth.surfaces.connectivity import LEFT, RIGHT, Mask, Runs, Sheet
-from edgel.depth.surfaces.curvature import Bends, crease_probability, find_bends
-from edgel.edgels import Floats
-
-if TYPE_CHECKING:
-    from edgel.depth.find import Jumps
+from edgel.depth.surfaces.connectivity import LEFT, RIGHT, Connectivity, Runs
+from edgel.depth.surfaces.curvature import Curvature, crease_probability, find_curvature
+from edgel.depth.surfaces.frame import CutFrame, Floats, Mask
 
 # A line is followed while it turns by this many τ, and is kept if it is probable on the whole.
 _FAINTEST = 2.7
@@ -42,15 +38,22 @@ class Creases:
         return self.convex | self.concave
 
 
-def find_creases(jumps: "Jumps") -> Creases:
+def find_creases(frame: CutFrame) -> Creases:
     """The convex and concave creases of the surfaces between a frame's jumps."""
-    sheet = Sheet.of(jumps)
-    bends = find_bends(sheet, jumps.camera, jumps.noise)
-    peaks = np.zeros(sheet.w.shape, np.float32)
+    grid = Connectivity.of(frame)
+    curvature = find_curvature(grid, frame.camera, frame.noise)
+    peaks = np.zeros(grid.w.shape, np.float32)
     # A blurred jump rounds off the pixels beside it, which is no crease.
-    _peaks(bends.ridge, bends.sureness, bends.reach, sheet.runs, 2 + round(2 * jumps.noise.blur), peaks)
-    at = _lines(peaks, bends)
-    at = at[jumps.inverse.take(at) > 0]
+    _peaks(
+        curvature.ridge,
+        curvature.significance,
+        curvature.reach,
+        grid.runs,
+        2 + round(2 * frame.noise.blur),
+        peaks,
+    )
+    at = _lines(peaks, curvature)
+    at = at[frame.inverse.take(at) > 0]
     creases = Creases(np.zeros(peaks.shape, bool), np.zeros(peaks.shape, bool), np.zeros_like(peaks))
     turn = peaks.take(at)
     creases.convex.put(at, turn < 0)
@@ -59,7 +62,7 @@ def find_creases(jumps: "Jumps") -> Creases:
     return creases
 
 
-def _lines(peaks: Floats, bends: Bends) -> NDArray[np.intp]:
+def _lines(peaks: Floats, curvature: Curvature) -> NDArray[np.intp]:
     """Flat indices of the connected peaks that are long enough, and more probable than not on average."""
     from scipy import ndimage
 
@@ -68,17 +71,19 @@ def _lines(peaks: Floats, bends: Bends) -> NDArray[np.intp]:
     line = ndimage.label(candidates, np.ones((3, 3)))[0].take(at)
     length, probability, reach = (
         np.bincount(line, values)
-        for values in (None, crease_probability(peaks.take(at)), bends.reach.take(at))
+        for values in (None, crease_probability(peaks.take(at)), curvature.reach.take(at))
     )
     return at[((probability > 0.5 * length) & (length**2 >= _SHORTEST * reach))[line]]
 
 
 @kernel
-def _peaks(ridge: Floats, sureness: Floats, reach: NDArray, runs: Runs, margin: int, peaks: Floats) -> None:
+def _peaks(
+    ridge: Floats, significance: Floats, reach: NDArray, runs: Runs, margin: int, peaks: Floats
+) -> None:
     """Write the signed turn where the ridge is highest along the axis that crosses it more squarely."""
     height, width = peaks.shape
     for y in range(height):
-        first, second = sureness[0, y], sureness[1, y]
+        first, second = significance[0, y], significance[1, y]
         for x in range(width):
             if first[x] ** 2 + second[x] ** 2 < _FAINTEST**2:
                 continue

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from edgel.compiled import kernel
 from edgel.depth.camera import Camera
 from edgel.depth.noise.model import Noise
-from edgel.depth.surfaces.connectivity import DOWN, LEFT, RIGHT, UP, Runs, Sheet
+from edgel.depth.surfaces.connectivity import DOWN, LEFT, RIGHT, UP, Connectivity, Runs
+from edgel.depth.surfaces.frame import Floats
 from edgel.depth.surfaces.gradients import smoothed_slopes
-from edgel.edgels import Floats
 
 # At each scale, in pixels: how far each way slopes are compared, and the spacing of one more smoothing pass.
 REACHES, _SPACINGS = (3, 5, 8, 14), (2, 3, 5, 10)
@@ -41,56 +41,56 @@ _USELESS = math.radians(36)
 
 
 @dataclass(frozen=True, eq=False)
-class Bends:
+class Curvature:
     """Turns of the surface, positive where it is concave and 0 where there is no room to tell.
 
     Attributes:
         ridge: (2, H, W) along the row and along the column: a strength that peaks on the crease itself. It
             is summed over the scales, so the finer ones sharpen the peak.
-        sureness: (2, H, W) the turn ``t`` in units of ``τ``, which is noise and smooth curvature together.
+        significance: (2, H, W) the turn ``t`` in units of ``τ``: noise and smooth curvature together.
         reach: (H, W) how far each way the slopes were compared, in pixels; 0 where there is no reading.
     """
 
     ridge: Floats
-    sureness: Floats
+    significance: Floats
     reach: NDArray[np.uint8]
 
 
-def find_bends(sheet: Sheet, camera: Camera, noise: Noise) -> Bends:
+def find_curvature(grid: Connectivity, camera: Camera, noise: Noise) -> Curvature:
     """The turn at every pixel of a frame that has been cut along its jumps."""
-    ridge, sureness = np.zeros((2, 2, *sheet.w.shape), np.float32)
-    bends = Bends(ridge, sureness, np.zeros(sheet.w.shape, np.uint8))
+    ridge, significance = np.zeros((2, 2, *grid.w.shape), np.float32)
+    curvature = Curvature(ridge, significance, np.zeros(grid.w.shape, np.uint8))
     terrace = float(np.median(np.divide(noise.steps or 0, np.maximum(noise.sigmas, np.finfo(float).tiny))))
     lens, needed = (abs(camera.fx), abs(camera.fy), camera.cx, camera.cy), 0.0
-    for reach, slopes in zip(REACHES, smoothed_slopes(sheet, noise.blur, _SPACINGS), strict=True):
-        gain = max(_noise_gain(slopes, sheet, reach), _WHITE_GAIN / reach**2, _TERRACE_GAIN * terrace / reach)
+    for reach, slopes in zip(REACHES, smoothed_slopes(grid, noise.blur, _SPACINGS), strict=True):
+        gain = max(_noise_gain(slopes, grid, reach), _WHITE_GAIN / reach**2, _TERRACE_GAIN * terrace / reach)
         resolved = math.inf if reach == REACHES[-1] else RESOLVED * (reach >= _ROUNDING * noise.blur)
         settings = np.array([*lens, gain, resolved, SMOOTH_TURN, needed * gain], np.float32)
         if not _turns(
-            sheet.w, sheet.sigma, slopes, sheet.runs, reach, settings, ridge, sureness, bends.reach
+            grid.w, grid.sigma, slopes, grid.runs, reach, settings, ridge, significance, curvature.reach
         ):
             break
         needed = resolved / gain
-    return bends
+    return curvature
 
 
-def crease_probability(sureness: NDArray) -> NDArray:
+def crease_probability(significance: NDArray) -> NDArray:
     """The posterior of a crease, for a turn in units of ``τ``."""
     odds = CREASE_PRIOR * math.sqrt(2 / math.pi) * math.hypot(RESOLVED, SMOOTH_TURN)
-    return odds / (odds + np.exp(-0.5 * np.minimum(np.square(sureness), 100)))
+    return odds / (odds + np.exp(-0.5 * np.minimum(np.square(significance), 100)))
 
 
-def _noise_gain(slopes: Floats, sheet: Sheet, reach: int) -> float:
+def _noise_gain(slopes: Floats, grid: Connectivity, reach: int) -> float:
     """The noise in a scale's changes of slope, over a pixel's noise.
 
     It is measured, because a real sensor's errors are correlated and fall more slowly than white noise.
     """
     ratios = [np.zeros(1, np.float32)]
-    for axis, (forth, back, stride) in enumerate(((RIGHT, LEFT, 1), (DOWN, UP, sheet.w.shape[1]))):
-        at = np.arange(0, sheet.w.size, _SAMPLING)
-        at = at[np.minimum(sheet.runs[forth].take(at), sheet.runs[back].take(at)) >= reach]
+    for axis, (forth, back, stride) in enumerate(((RIGHT, LEFT, 1), (DOWN, UP, grid.w.shape[1]))):
+        at = np.arange(0, grid.w.size, _SAMPLING)
+        at = at[np.minimum(grid.runs[forth].take(at), grid.runs[back].take(at)) >= reach]
         change = slopes[axis].take(at + reach * stride) - slopes[axis].take(at - reach * stride)
-        ratios.append(np.abs(change) / np.maximum(sheet.sigma.take(at), 1e-7 * sheet.w.take(at)))
+        ratios.append(np.abs(change) / np.maximum(grid.sigma.take(at), 1e-7 * grid.w.take(at)))
     return 2 * float(np.quantile(np.concatenate(ratios), _HALF_SIGMA))
 
 
@@ -103,7 +103,7 @@ def _turns(
     reach: int,
     settings: Floats,
     ridge: Floats,
-    sureness: Floats,
+    significance: Floats,
     reaches: NDArray[np.uint8],
 ) -> int:
     """Measure the pixels that no finer scale has resolved, and count those that this one leaves."""
@@ -147,7 +147,7 @@ def _turns(
                 smooth,
                 needed,
                 ridge[axis, y],
-                sureness[axis, y],
+                significance[axis, y],
             )
     return left
 
@@ -173,7 +173,7 @@ def _compare(
     smooth: float,
     needed: float,
     ridge: Floats,
-    sureness: Floats,
+    significance: Floats,
 ) -> None:
     """The plane ``w = a u + b v + c`` has the normal ``(a, b, c)``. Here ``w`` is 1, ``a`` takes two values.
 
@@ -197,4 +197,4 @@ def _compare(
         )
         wanted = (noise[x] >= 0) & (abs(sure) < np.inf)
         ridge[x] += sharp if wanted else np.float32(0)
-        sureness[x] = sure if wanted & (abs(sureness[x]) < np.float32(_PLAIN)) else sureness[x]
+        significance[x] = sure if wanted & (abs(significance[x]) < np.float32(_PLAIN)) else significance[x]

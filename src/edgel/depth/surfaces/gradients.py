@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from edgel.compiled import kernel
-from edgel.depth.surfaces.connectivity import DOWN, LEFT, RIGHT, UP, Runs, Sheet
-from edgel.edgels import Floats
+from edgel.depth.surfaces.connectivity import DOWN, LEFT, RIGHT, UP, Connectivity, Runs
+from edgel.depth.surfaces.frame import Floats
 
 
-def smoothed_slopes(sheet: Sheet, blur: float, spacings: Iterable[int]) -> Iterator[Floats]:
+def smoothed_slopes(grid: Connectivity, blur: float, spacings: Iterable[int]) -> Iterator[Floats]:
     """The (2, H, W) slopes along x and y after each further pass. The next pass reuses their memory."""
-    slopes, spare = np.empty((2, 2, *sheet.w.shape), np.float32)
-    _slopes(sheet.w, sheet.runs, spare)
-    _mend_rims(spare, sheet.runs, 1 + round(2 * blur))
-    _smooth(spare, sheet.runs, 1, slopes)
+    slopes, spare = np.empty((2, 2, *grid.w.shape), np.float32)
+    _slopes(grid.w, grid.runs, spare)
+    _mend_rims(spare, grid.runs, 1 + round(2 * blur))
+    _smooth(spare, grid.runs, 1, slopes)
     for spacing in spacings:
-        _smooth(slopes, sheet.runs, spacing, spare)
+        _smooth(slopes, grid.runs, spacing, spare)
         slopes, spare = spare, slopes
         yield slopes
 

@@ -1,23 +1,19 @@
 """Regions bounded by jumps and concave creases, so that a box is parted from the table that it stands on.
 
 One gap in an outline would join two regions of a plain flood fill. So the frame is first cut into more
-patches than it has objects, and two patches are then joined on the evidence of their whole common border.
+basins than it has objects, and two basins are then joined on the evidence of their whole common border.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
-from edgel.depth.surfaces.connectivity import LEFT, Mask, Runs, Sheet
-from edgel.depth.surfaces.curvature import find_bends
-from edgel.depth.surfaces.watershed import Bytes, Labels, Patches, find_patches
-from edgel.edgels import Floats
-
-if TYPE_CHECKING:
-    from edgel.depth.find import Jumps
+from edgel.depth.surfaces.connectivity import LEFT, Connectivity, Runs
+from edgel.depth.surfaces.curvature import find_curvature
+from edgel.depth.surfaces.frame import CutFrame, Floats, Mask
+from edgel.depth.surfaces.watershed import Basins, Bytes, Labels, find_basins
 
 Indices = NDArray[np.int64]
 
@@ -62,14 +58,14 @@ class _Borders:
         return _Borders(*np.divmod(pairs, len(owner)), sums)
 
 
-def find_segments(jumps: "Jumps") -> Labels:
+def find_segments(frame: CutFrame) -> Labels:
     """(H, W) int32 labels from 1, the largest region first; 0 at invalid and flying pixels and on specks."""
-    sheet = Sheet.of(jumps)
-    bends = find_bends(sheet, jumps.camera, jumps.noise)
-    patches = find_patches(sheet, bends)
-    borders = _borders(sheet, patches, bends.reach)
-    labels = patches.labels * (jumps.inverse > 0)
-    sizes = np.bincount(labels.ravel(), minlength=patches.count + 1).astype(float)
+    grid = Connectivity.of(frame)
+    curvature = find_curvature(grid, frame.camera, frame.noise)
+    basins = find_basins(grid, curvature)
+    borders = _borders(grid, basins, curvature.reach)
+    labels = basins.labels * (frame.inverse > 0)
+    sizes = np.bincount(labels.ravel(), minlength=basins.count + 1).astype(float)
     owner = np.arange(len(sizes))
     for stage in _STAGES:
         while (joined := _unions(borders, sizes, stage)) is not None:
@@ -84,13 +80,13 @@ def find_segments(jumps: "Jumps") -> Labels:
     return (rank * (sizes >= min(SMALLEST_SEGMENT, max(sizes.max(), 1))))[owner].take(labels)
 
 
-def _borders(sheet: Sheet, patches: Patches, reach: Bytes) -> _Borders:
-    labels = patches.labels
+def _borders(grid: Connectivity, basins: Basins, reach: Bytes) -> _Borders:
+    labels = basins.labels
     # A border ends each run of one label along a row or a column.
     most = np.count_nonzero(labels[1:] != labels[:-1]) + np.count_nonzero(labels[:, 1:] != labels[:, :-1])
     pairs, sums = np.empty((2, most), np.int64), np.zeros((4, most), np.float32)
-    count = _scan(labels, sheet.runs, *sheet.cuts, patches.concavity, reach, pairs, sums)
-    return _Borders(pairs[0, :count], pairs[1, :count], sums[:, :count]).between(np.arange(patches.count + 1))
+    count = _scan(labels, grid.runs, *grid.cuts, basins.concavity, reach, pairs, sums)
+    return _Borders(pairs[0, :count], pairs[1, :count], sums[:, :count]).between(np.arange(basins.count + 1))
 
 
 def _unions(borders: _Borders, sizes: NDArray, stage: float) -> Indices | None:

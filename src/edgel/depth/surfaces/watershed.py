@@ -1,4 +1,4 @@
-"""A frame cut into patches, none of which crosses a jump or a crease: a watershed of concavity."""
+"""A frame cut into basins, none of which crosses a jump or a crease: a watershed of concavity."""
 
 from dataclasses import dataclass
 
@@ -6,47 +6,47 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
-from edgel.depth.surfaces.connectivity import DOWN, LEFT, RIGHT, UP, Runs, Sheet
-from edgel.depth.surfaces.curvature import Bends
-from edgel.edgels import Floats
+from edgel.depth.surfaces.connectivity import DOWN, LEFT, RIGHT, UP, Connectivity, Runs
+from edgel.depth.surfaces.curvature import Curvature
+from edgel.depth.surfaces.frame import Floats
 
 Labels = NDArray[np.int32]
 Bytes = NDArray[np.uint8]
 
-# A turn under this many τ is no crease, and may seed a patch.
+# A turn under this many τ is no crease, and may seed a basin.
 FLAT = 2.2
 # Seeds keep this many pixels clear of jumps and holes, so that none slips through a gap in an outline.
 MARGIN = 2
-# Flat and convex seeds are kept apart: a box's faces are then separate patches, and one leak loses one face.
+# Flat and convex seeds are kept apart: a box's faces are then separate basins, and one leak loses one face.
 _NO_SEED, _FLAT_SEED, _CONVEX_SEED = range(3)
 _LEVELS = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Patches:
-    """(H, W) ``labels`` from 1 to ``count``, 0 off the sheet, and the (H, W) ``concavity`` in units of τ."""
+class Basins:
+    """(H, W) ``labels`` from 1 to ``count``, 0 in holes, and the (H, W) ``concavity`` in units of τ."""
 
     labels: Labels
     count: int
     concavity: Floats
 
 
-def find_patches(sheet: Sheet, bends: Bends) -> Patches:
-    """Grow a patch from each area that is plainly not concave. What none can reach is a patch by itself."""
-    shape = sheet.w.shape
+def find_basins(grid: Connectivity, curvature: Curvature) -> Basins:
+    """Grow a basin from each area that is plainly not concave. What none can reach is a basin by itself."""
+    shape = grid.w.shape
     concavity, (seeds, heights) = np.empty(shape, np.float32), np.empty((2, *shape), np.uint8)
-    _survey(bends.ridge, bends.sureness, sheet.runs, FLAT, MARGIN, concavity, seeds, heights)
+    _survey(curvature.ridge, curvature.significance, grid.runs, FLAT, MARGIN, concavity, seeds, heights)
     labels = np.zeros(shape, np.int32)
-    count = _label(seeds, sheet.runs, labels, 0)
-    _flood(labels.reshape(-1), heights.reshape(-1), sheet.runs.reshape(4, -1), shape[1])
-    count = _label(((labels == 0) & (sheet.w > 0)).view(np.uint8), sheet.runs, labels, count)
-    return Patches(labels, count, concavity)
+    count = _label(seeds, grid.runs, labels, 0)
+    _flood(labels.reshape(-1), heights.reshape(-1), grid.runs.reshape(4, -1), shape[1])
+    count = _label(((labels == 0) & (grid.w > 0)).view(np.uint8), grid.runs, labels, count)
+    return Basins(labels, count, concavity)
 
 
 @kernel
 def _survey(
     ridge: Floats,
-    sureness: Floats,
+    significance: Floats,
     runs: Runs,
     flat: float,
     margin: int,
@@ -57,7 +57,7 @@ def _survey(
     """A slanting crease shares its turn between the row and the column as the sides of a right triangle."""
     zero, limit, top = np.float32(0), np.float32(flat), np.float32(_LEVELS - 1)
     for y in range(len(seeds)):
-        first, second, concave, seed = sureness[0, y], sureness[1, y], concavity[y], seeds[y]
+        first, second, concave, seed = significance[0, y], significance[1, y], concavity[y], seeds[y]
         for x in range(len(seed)):
             concave[x] = np.sqrt(max(first[x], zero) ** 2 + max(second[x], zero) ** 2)
             convex = min(first[x], zero) ** 2 + min(second[x], zero) ** 2 > limit * limit

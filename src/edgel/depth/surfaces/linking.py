@@ -1,20 +1,15 @@
-"""A frame's jumps as cuts between pixels, with the gaps in them closed.
+"""Edge linking: the gaps in a frame's jumps are closed, so that they part the surfaces.
 
 A line of jump pixels is judged by its length, and may skip a corner. One gap would hang a skirt from a mesh,
 or let a slope leak from one surface into the next.
 """
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.depth.scoring import near
-
-if TYPE_CHECKING:
-    from edgel.depth.find import Jumps
-
-Mask = NDArray[np.bool_]
+from edgel.depth.surfaces.frame import CutFrame, Mask
 
 # A cliff is steeper than this tangent, falls by this many σ, and is not repeated within this many pixels.
 _STEEPEST, _PLAIN_FALL, _SLOPE_RUN = 12.0, 8.0, 8
@@ -22,14 +17,24 @@ _STEEPEST, _PLAIN_FALL, _SLOPE_RUN = 12.0, 8.0, 8
 _BESIDE, _SHARE_BESIDE = 2, 0.6
 
 
-def sealed_cuts(jumps: "Jumps", right: Mask, down: Mask) -> tuple[Mask, Mask]:
-    """The detector's (H, W) cuts, to the right of each pixel and below it, with their gaps closed."""
-    beside = near(right | down, _BESIDE)
-    right, down = right | _cliffs(jumps, beside, 0), down | _cliffs(jumps, beside, 1)
-    _close_stairs(right.T, jumps.mask.T, jumps.occluded.T, jumps.inverse.T)
-    _close_stairs(down, jumps.mask, jumps.occluded, jumps.inverse)
+def linked(frame: CutFrame, near: Mask, far: Mask) -> CutFrame:
+    """The frame with the gaps in its cuts closed, given the pixels on each side of its jumps."""
+    beside = _dilated(frame.cut_right | frame.cut_down)
+    right, down = frame.cut_right | _cliffs(frame, beside, 0), frame.cut_down | _cliffs(frame, beside, 1)
+    _close_stairs(right.T, near.T, far.T, frame.inverse.T)
+    _close_stairs(down, near, far, frame.inverse)
     right[:, -1] = False
-    return right, down
+    return replace(frame, cut_right=right, cut_down=down)
+
+
+def _dilated(mask: Mask) -> Mask:
+    for _ in range(_BESIDE):
+        before, mask = mask, mask.copy()
+        mask[1:] |= before[:-1]
+        mask[:-1] |= before[1:]
+        mask[:, 1:] |= before[:, :-1]
+        mask[:, :-1] |= before[:, 1:]
+    return mask
 
 
 def _close_stairs(down: Mask, line: Mask, occluded: Mask, w: NDArray) -> None:
@@ -41,13 +46,13 @@ def _close_stairs(down: Mask, line: Mask, occluded: Mask, w: NDArray) -> None:
     down[:-1] |= facing & ~(line[:-1] & line[1:])
 
 
-def _cliffs(jumps: "Jumps", beside: Mask, down: int) -> Mask:
+def _cliffs(frame: CutFrame, beside: Mask, down: int) -> Mask:
     """Pixels whose step to the right, or else down, is nearly along the line of sight."""
-    w, (height, width) = jumps.inverse.ravel(), beside.shape
-    stride, length, focal = (width, height, jumps.camera.fy) if down else (1, width, jumps.camera.fx)
+    w, (height, width) = frame.inverse.ravel(), beside.shape
+    stride, length, focal = (width, height, frame.camera.fy) if down else (1, width, frame.camera.fx)
     rises, steepest = w[stride:] - w[:-stride], np.float32(_STEEPEST / abs(focal))
     at = np.flatnonzero(np.abs(rises) > w[:-stride] * (_SHARE_BESIDE * steepest))
-    least = np.maximum(w[at] * steepest, _PLAIN_FALL * jumps.inverse_sigma.take(at))
+    least = np.maximum(w[at] * steepest, _PLAIN_FALL * frame.sigma.take(at))
     size, near_jump = np.abs(rises[at]) / least, beside.take(at)
     doubtful = at[size > np.where(near_jump, _SHARE_BESIDE, 1)]
     cliffs = np.zeros_like(beside)
