@@ -5,13 +5,17 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from edgel.depth import lens
 from edgel.errors import EdgelError
 
 # Across the longer side. Depth cameras run from 57° (Kinect 1) to 90° (RealSense D435).
 USUAL_FIELD_OF_VIEW = 65.0
+# How many numbers make a camera: fx, fy, cx, cy, or a 3x3, 3x4 or 4x4 matrix.
+COUNTS = (4, 9, 12, 16)
+# Pixels. A skew that moves no pixel by this much is below any calibration's own error.
+_HARMLESS_SHIFT = 0.05
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,38 @@ class Camera:
 
     def _seen(self, width: int, height: int) -> tuple[NDArray, NDArray]:
         return (np.arange(width) - self.cx) / self.fx, (np.arange(height) - self.cy) / self.fy
+
+
+def as_camera(camera: Camera | ArrayLike) -> Camera:
+    """A camera from ``fx, fy, cx, cy``, or a 3x3, 3x4 or 4x4 matrix; a square one in either order."""
+    if isinstance(camera, Camera):
+        return camera
+    try:
+        flat = np.asarray(camera, np.float64).ravel()
+    except (TypeError, ValueError):
+        raise EdgelError(
+            f"camera must be an edgel.Camera, a 3x3 matrix or fx, fy, cx, cy, not {type(camera).__name__}: "
+            "edgel.read_camera reads files"
+        ) from None
+    if flat.size == 4:
+        return Camera(*flat)
+    if flat.size not in COUNTS:
+        raise EdgelError(f"a camera is fx, fy, cx, cy or a 3x3 or 4x4 matrix, not {flat.size} numbers")
+    full = flat.reshape(4 if flat.size == 16 else 3, -1)
+    for k in (full[:3, :3], full[:3, :3].T):
+        if k[1, 0] == k[2, 0] == k[2, 1] == 0 and k[2, 2] == 1 and k[:2, 2].any():
+            return check_skew(Camera(k[0, 0], k[1, 1], k[0, 2], k[1, 2]), k[0, 1])
+    raise EdgelError("the matrix is not of the form [fx 0 cx; 0 fy cy; 0 0 1]: is it a pose?")
+
+
+def check_skew(camera: Camera, skew: float) -> Camera:
+    """The camera, if leaving out its skew changes nothing."""
+    if not abs(skew * camera.cy / camera.fy) < _HARMLESS_SHIFT:
+        raise EdgelError(
+            f"the camera has a skew of {skew:g}, which is not supported: calibrate without skew, or give "
+            "fx,fy,cx,cy to leave it out"
+        )
+    return camera
 
 
 # Every frame of a stream asks for the same rays. Four serves a rig of several cameras.

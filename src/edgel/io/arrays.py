@@ -11,17 +11,19 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from edgel.depth.camera import Camera
+from edgel.depth.camera import Camera, as_camera
 from edgel.errors import EdgelError
 from edgel.io.guard import check_length
-from edgel.io.intrinsics import MATRIX_KEYS, from_matrix, plain_key
+from edgel.io.intrinsics import MATRIX_KEYS, plain_key
 from edgel.io.stored import Stored, from_array
 from edgel.limits import MAX_PIXELS, check_pixels
 
-_DEPTH_KEYS = {"depth": None, "depthmap": None, "depthimage": None, "z": None, "disparity": "disparity"}
+_DEPTH_KEYS = {
+    **dict.fromkeys(("depth", "depthmap", "depthimage", "z")),
+    "disparity": "disparity",
+    **dict.fromkeys(("xyz", "points")),
+}
 _MOST_CHANNELS = 4
-# No sensor's image is three pixels wide and this tall.
-_FEWEST_POINTS = 100
 
 
 def load(path: Path) -> NDArray:
@@ -32,10 +34,7 @@ def load(path: Path) -> NDArray:
 
 def read_npy(path: Path) -> Stored:
     """The frame in a .npy file."""
-    array = load(path)
-    if array.shape[1:] == (3,) and len(array) > _FEWEST_POINTS:
-        raise EdgelError(f"this is an unorganised cloud (a list of {len(array)} points), not a depth image")
-    return from_array(array, write_npy)
+    return from_array(load(path), write_npy)
 
 
 def write_npy(stream: IO[bytes], array: NDArray) -> None:
@@ -62,7 +61,8 @@ def read_npz(path: Path) -> Stored:
                     else:
                         shutil.copyfileobj(old, new)
 
-    return replace(from_array(array, write), camera=camera, kind=_DEPTH_KEYS.get(key))
+    stored = from_array(array, write)
+    return replace(stored, camera=stored.camera or camera, kind=stored.kind or _DEPTH_KEYS.get(key))
 
 
 def write_npz(stream: BinaryIO, array: NDArray) -> None:
@@ -92,7 +92,7 @@ def _camera(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo]) -> Ca
     for key in MATRIX_KEYS:
         if key in members:
             try:
-                return from_matrix(_member(archive, members[key]))
+                return as_camera(_member(archive, members[key]))
             except EdgelError:
                 continue  # Something else under the same name.
     return None

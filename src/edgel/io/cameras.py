@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.atomic import PathLike
-from edgel.depth.camera import Camera
+from edgel.depth.camera import COUNTS, Camera, as_camera
 from edgel.errors import EdgelError
 from edgel.io import arrays, intrinsics, kinect, sintel
 from edgel.io.guard import reading, writing
@@ -46,7 +46,7 @@ def read_calibration(source: CameraLike, frame: str = "", size: tuple[int, int] 
     if isinstance(source, str | os.PathLike):
         numbers = _only_numbers(str(source))
         if len(numbers) > 1 and not os.path.lexists(source):
-            return Calibration(intrinsics.from_matrix(numbers))
+            return Calibration(as_camera(numbers))
         with reading(source, "a camera file") as file:
             return _interpret(_parse(file), frame, size)
     try:
@@ -94,7 +94,7 @@ def _interpret(document: Any, frame: str, size: tuple[int, int] | None) -> Calib
     if isinstance(document, Mapping) and kinect.MARK in document:
         return kinect.calibration(dict(document), size)
     if isinstance(document, list | tuple | np.ndarray) and not any(isinstance(x, Mapping) for x in document):
-        return Calibration(intrinsics.from_matrix(document))
+        return Calibration(as_camera(document))
     return intrinsics.find(document, frame)
 
 
@@ -119,7 +119,7 @@ def _parse(path: Path) -> Any:
 
 
 def _only_numbers(text: str) -> list[float]:
-    words = cells(text, intrinsics.COUNTS)
+    words = cells(text, COUNTS)
     return [float(word) for word in words] if all(map(_NUMBER.fullmatch, words)) else []
 
 

@@ -127,7 +127,7 @@ def _load(path: Path) -> Stored:
 
 def _removed(values: NDArray, depth: DepthImage, like: PathLike) -> NDArray[np.bool_]:
     """The pixels that have a reading in the file and none in the frame."""
-    before = DepthImage.from_values(values, None, depth.unit, depth.kind).z
+    before = DepthImage(values, None, depth.unit, depth.kind).z
     kept = ~np.isnan(depth.z)
     if before.shape != kept.shape or not np.allclose(before[kept], depth.z[kept], rtol=1e-6, atol=0):
         raise EdgelError(f"the frame is not {like} with readings removed: its size or its values differ")
@@ -159,7 +159,7 @@ def _whole_numbers(depth: DepthImage) -> NDArray[np.uint16]:
     metric = depth.unit == 1 and depth.kind in ("depth", "range")
     steps = depth.z / np.float32(_MILLIMETRE if metric else depth.unit or 1)
     whole, valid = np.rint(steps), ~np.isnan(steps)
-    if depth.unit is None and (whole != steps)[valid].any():
+    if not metric and depth.unit in (None, 1) and (whole != steps)[valid].any():
         raise EdgelError(
             "16 bits cannot hold fractions of an unknown unit: give the unit, or use .tiff or .npy"
         )
@@ -172,6 +172,4 @@ def _whole_numbers(depth: DepthImage) -> NDArray[np.uint16]:
 def _points(depth: DepthImage) -> NDArray[np.float32]:
     if depth.camera is None or depth.unit is None or depth.kind not in ("depth", "range"):
         raise EdgelError("a cloud needs depth or range with a known unit and camera")
-    rays = depth.camera.rays(*depth.z.shape[::-1])
-    length = np.linalg.norm(rays, axis=2) if depth.kind == "range" else rays[..., 2]
-    return rays * (depth.z / length)[..., None]
+    return depth.points()

@@ -23,6 +23,6 @@ def depth_image(
     if metres is None and kind in ("depth", "range"):
         # A camera file's unit is that of the sensor's integers. Floats have usually been converted.
         metres = stored.unit or (calibration.unit if calibration and values.dtype.kind != "f" else None)
-    if values.dtype.kind == "f":
-        return DepthImage.from_values(values, camera, metres, kind)
-    return DepthImage(values, camera, metres, kind)
+    if metres is None and kind == "disparity" and values.dtype.kind == "f":
+        metres = 1.0  # Only integers need a scale to hold fractions of a pixel.
+    return DepthImage(values, camera, metres, kind, stored.time)

@@ -6,15 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from edgel.depth.camera import Camera
+from edgel.depth.camera import Camera, as_camera
 from edgel.depth.image import parse_unit
 from edgel.errors import EdgelError
 from edgel.io.text import cells
 
-# How many numbers make a camera.
-COUNTS = (4, 9, 12, 16)
 # Keys are compared without case or punctuation.
 MATRIX_KEYS = ("cameramatrix", "intrinsicmatrix", "camk", "k", "intrinsics", "intrinsic", "cam0", "mtx")
 _PINHOLE_KEYS = (
@@ -66,20 +64,6 @@ def is_fisheye(model: str) -> bool:
     return _FISHEYE.search(model.lower()) is not None
 
 
-def from_matrix(numbers: ArrayLike) -> Camera:
-    """A camera from ``fx, fy, cx, cy``, or a 3x3, 3x4 or 4x4 matrix; a square one in either order."""
-    flat = np.asarray(numbers, np.float64).ravel()
-    if flat.size == 4:
-        return Camera(*flat)
-    if flat.size not in COUNTS:
-        raise EdgelError(f"a camera is fx, fy, cx, cy or a 3x3 or 4x4 matrix, not {flat.size} numbers")
-    full = flat.reshape(4 if flat.size == 16 else 3, -1)
-    for k in (full[:3, :3], full[:3, :3].T):
-        if k[1, 0] == k[2, 0] == k[2, 1] == 0 and k[2, 2] == 1 and k[:2, 2].any():
-            return Camera(k[0, 0], k[1, 1], k[0, 2], k[1, 2])
-    raise EdgelError("the matrix is not of the form [fx 0 cx; 0 fy cy; 0 0 1]: is it a pose?")
-
-
 def find(document: Any, frame: str = "") -> Calibration:
     """The one camera in a document. Of several, the depth camera, or the one listed under ``frame``."""
     if isinstance(document, Mapping) and frame.isdecimal():
@@ -122,7 +106,7 @@ def _pinhole(keys: dict[str, Any]) -> Camera | None:
         if numbers.size > 1:
             if not numbers.any():
                 raise EdgelError("the camera matrix is all zeros: the camera was not calibrated")
-            return from_matrix(numbers)
+            return as_camera(numbers)
     return None
 
 

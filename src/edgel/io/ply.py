@@ -11,17 +11,31 @@ from edgel.io.guard import writing
 
 
 def write_ply(
-    path: PathLike, vertices: ArrayLike, faces: ArrayLike | None = None, colors: ArrayLike | None = None
+    path: PathLike,
+    vertices: ArrayLike,
+    faces: ArrayLike | None = None,
+    colors: ArrayLike | None = None,
+    normals: ArrayLike | None = None,
 ) -> None:
-    """Save (N, 3) vertices, with (M, 3) triangles of their indices and (N, 3) uint8 colours if given."""
+    """Save (N, 3) vertices, with (M, 3) triangles, (N, 3) uint8 colours and (N, 3) normals if given.
+
+    A normal that is not known (NaN) is saved as zeros, which viewers take for none.
+    """
     with writing(path) as stream:
         if Path(path).suffix.lower() != ".ply":
             raise EdgelError("a mesh or a cloud is saved as .ply")
         points = _triples(vertices, "vertices", "uif")
         header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(points)}"]
         header += [f"property float {axis}" for axis in "xyz"]
-        rows = np.empty(len(points), [("xyz", "<f4", 3), ("rgb", "u1", 0 if colors is None else 3)])
+        extras = [("normal", "<f4", 0 if normals is None else 3), ("rgb", "u1", 0 if colors is None else 3)]
+        rows = np.empty(len(points), [("xyz", "<f4", 3), *extras])
         rows["xyz"] = points
+        if normals is not None:
+            directions = _triples(normals, "normals", "uif")
+            if len(directions) != len(points):
+                raise EdgelError(f"normals must be of shape {points.shape}, not {directions.shape}")
+            header += [f"property float n{axis}" for axis in "xyz"]
+            rows["normal"] = np.nan_to_num(directions)
         if colors is not None:
             rgb = _triples(colors, "colors", "u")
             if rgb.dtype != np.uint8 or len(rgb) != len(points):

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.depth.camera import Camera
+from edgel.depth.cloud import project_array
+from edgel.depth.image import squeezed
 from edgel.errors import EdgelError
 
 Rewrite = Callable[[BinaryIO, NDArray[np.bool_], float], None]
@@ -20,7 +22,7 @@ class Stored:
     Attributes:
         values: (H, W), in the file's own type.
         rewrite: Writes the same file to a stream, with the pixels of a mask set to a no-reading mark.
-        unit, camera, kind: Where the file states them.
+        unit, camera, kind, time: Where the file states them.
     """
 
     values: NDArray
@@ -28,28 +30,41 @@ class Stored:
     unit: float | None = None
     camera: Camera | None = None
     kind: str | None = None
+    time: float | None = None
 
 
 Decoder = Callable[[], Stored]
 
 
 def from_array(array: NDArray, write: Callable[[BinaryIO, NDArray], None]) -> Stored:
-    """A frame from an array that ``write`` can save again. It may have axes of length 1 or equal channels."""
-    plane = _depth_planes(array)[..., 0]
+    """A frame from an array that ``write`` can save again: depth, equal channels of it, or points."""
+    planes = _planes(array)
 
     def rewrite(stream: BinaryIO, removed: NDArray[np.bool_], mark: float) -> None:
         changed = array.copy(order="K")
-        _depth_planes(changed)[removed] = mark
+        _planes(changed)[removed] = mark
         write(stream, changed)
 
-    return Stored(plane, rewrite)
+    if all(np.array_equal(planes[..., 0], other, equal_nan=True) for other in planes.transpose(2, 0, 1)[1:]):
+        return Stored(planes[..., 0], rewrite)
+    if planes.shape[2] != 3:
+        raise EdgelError(f"its {planes.shape[2]} channels differ: depth has one, and points have three")
+    cloud = project_array(planes)
+    # A cloud marks a missing point by NaN or by the origin.
+    mark = 0.0 if planes.dtype.kind != "f" or (planes == 0).all(axis=2).any() else np.nan
+    return Stored(
+        cloud.values,
+        lambda stream, removed, _: rewrite(stream, removed, mark),
+        cloud.unit,
+        cloud.camera,
+        cloud.kind,
+    )
 
 
-def _depth_planes(array: NDArray) -> NDArray:
-    """An (H, W, C) view of the channels that hold the depth."""
-    planes = array
-    while planes.ndim > 2 and planes.shape[0] == 1 and planes.shape[2:] not in ((1,), (3,)):
-        planes = planes[0]
+def _planes(array: NDArray) -> NDArray:
+    """An (H, W, C) view of the channels other than alpha."""
+    is_one_row = array.ndim == 3 and array.shape[0] == 1 and array.shape[2] == 3 and array.dtype.kind == "u"
+    planes = array if is_one_row else squeezed(array)
     if planes.ndim == 2:
         planes = planes[..., None]
     if planes.dtype.kind == "b":
@@ -57,14 +72,4 @@ def _depth_planes(array: NDArray) -> NDArray:
     if planes.ndim != 3 or planes.shape[2] > 4 or planes.dtype.kind not in "uif":
         raise EdgelError(f"depth must be numbers of shape (H, W), not {array.dtype} of shape {array.shape}")
     has_alpha = planes.shape[2] == 4 or (planes.shape[2] == 2 and planes.dtype.kind == "u")
-    planes = planes[..., :-1] if has_alpha else planes
-    if all(np.array_equal(planes[..., 0], other, equal_nan=True) for other in planes.transpose(2, 0, 1)[1:]):
-        return planes
-    if planes.dtype.kind == "f":
-        raise EdgelError(
-            f"its {planes.shape[2]} channels differ (colours, normals or points?): depth has one"
-        )
-    raise EdgelError(
-        "this is a colour picture (a photograph, or depth colourised for viewing), with no distances in it: "
-        "save the sensor's raw 16-bit or float depth"
-    )
+    return planes[..., :-1] if has_alpha else planes

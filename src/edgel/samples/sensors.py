@@ -96,7 +96,7 @@ def sense(
         ignore |= ndimage.binary_dilation(np.isnan(scene.z)) & ~truth
     moved = np.abs(seen - clean) > sigma + 1e-5 * clean
     flying = moved & ~missing & _far_from_surfaces(z, clean, sensor, strength)
-    depth = DepthImage(np.where(missing, np.nan, z), scene.camera, _MILLIMETRE)
+    depth = DepthImage(np.where(missing, np.nan, z / _MILLIMETRE), scene.camera, _MILLIMETRE)
     return Reading(depth, truth, ignore, sigma, flying, ~moved & ~missing)
 
 
