@@ -18,6 +18,7 @@ from benchmarks.harness import DATA, in_turns, milliseconds, table
 from edgel.samples import parts
 from edgel.samples.parts import DARK, LIGHT, MID_GREY, PARTS, Scene
 from edgel.samples.sensors import sense
+from edgel.shape.sources import as_source
 
 NAMES = list(PARTS)
 PHOTOGRAPHS = [
@@ -185,7 +186,7 @@ def _depth() -> str:
         errors, false = [], 0
         for seed in range(FIRST_SEED, FIRST_SEED + DEPTH_SCENES):
             depth, poses = parts.table(list(PARTS.values()), seed)
-            source = sense(depth, sensor, seed).depth.edgel_source(1)
+            source = as_source(sense(depth, sensor, seed).depth)
             for name, pose in zip(NAMES, poses, strict=True):
                 error = pose.errors(_model(name).find(source, threads=1))
                 right = _near(error, (3.0, 3.0))

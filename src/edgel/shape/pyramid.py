@@ -16,8 +16,11 @@ Patch = tuple[int, int, int, int]
 
 # The noise is read from a grid of this many pixels a side, so its cost does not go with the image.
 _SAMPLES = 48
-# No camera is cleaner than this share of its range, and a rendering must not claim to be.
-_LEAST_NOISE = 1e-3
+# A picture whose noise is under the first share of its range is a rendering, and is given the second.
+_NOISELESS, _LEAST_NOISE = 1e-5, 1e-3
+# A stuck pixel differs from its neighbours by the picture's range, and by this many times their own.
+_STUCK = 4
+_AROUND = np.array([(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if x or y]).T
 # The median of |N(0, 1)|, times the norm of the 3x3 filter that cancels straight ramps (Immerkær 1996).
 _MEDIAN_RESPONSE = 0.6745 * 6
 # Values are rescaled when their range is outside this, so that fourth powers fit a float32.
@@ -43,13 +46,17 @@ class Pyramid:
         if self._image.shape[2] in (2, 4):
             self._read_alpha()
         samples = _neighbourhoods(self._image[..., : -1 if self._opaque else None])
-        extent = _extent(samples) or _extent(self._image) or 1.0
+        # The median of each neighbourhood, which a stuck pixel cannot move.
+        usual = _middle(*_middle(*samples))
+        usual = usual[np.isfinite(usual)] if np.isfinite(usual).any() else np.zeros(1)
+        level, extent = float(usual[0]), _extent(usual) or _departure(self._image, float(usual[0])) or 1.0
+        self._range = float(usual.min()) - extent, float(usual.max()) + extent, extent
         self.gain = 1.0 if _USUAL_RANGE[0] < extent < _USUAL_RANGE[1] else 1 / extent
         # A float32 cannot hold small changes to a large value.
-        level = float(np.append(samples[1, 1][np.isfinite(samples[1, 1])], 0)[0])
         self._offset = level if abs(level) > _FAR * extent else 0.0
         rounding = 12**-0.5 if self._image.dtype.kind in "ui" and extent > 16 else 0
-        self.noise = max(_noise(samples, extent), rounding, _LEAST_NOISE * extent)
+        noise = _noise(samples, max(extent, _extent(samples)))
+        self.noise = max(noise if noise > _NOISELESS * extent else _LEAST_NOISE * extent, rounding)
 
     def size(self, level: int) -> tuple[int, int]:
         """Width and height of a level."""
@@ -60,7 +67,7 @@ class Pyramid:
         """(C, h, w) pixels of a patch that lies inside the level. Only that patch is computed."""
         left, top, right, bottom = patch
         if level == 0:
-            return self._converted(self._image[top:bottom, left:right])
+            return self._converted(self._repaired(self._image[top:bottom, left:right], left, top))
         if level in self._levels:
             return np.ascontiguousarray(self._levels[level][:, top:bottom, left:right])
         width, height = self.size(level - 1)
@@ -88,6 +95,25 @@ class Pyramid:
             self._opaque = max(float(alpha[np.isfinite(alpha)].max()), 0.0)
         if not self._opaque:
             self._image = self._image[..., :-1]
+
+    def _repaired(self, pixels: NDArray, left: int, top: int) -> NDArray:
+        """Pixels with the hot and dead ones replaced. In bytes, none can outshine the edges round it."""
+        low, high, extent = self._range
+        if pixels.itemsize == 1 or not pixels.size or self._opaque:
+            return pixels
+        if low <= float(np.fmin.reduce(pixels, None)) and float(np.fmax.reduce(pixels, None)) <= high:
+            return pixels
+        y, x, channel = np.nonzero((pixels < np.float64(low)) | (pixels > np.float64(high)))
+        height, width = self._image.shape[:2]
+        rows, columns = _mirrored(top + y, _AROUND[0], height), _mirrored(left + x, _AROUND[1], width)
+        around = np.sort(self._image[rows, columns, channel], axis=0)
+        with np.errstate(all="ignore"):
+            # The extremes are left out, since stuck pixels come in pairs too.
+            spread = around[-2].astype(float) - around[1]
+            stuck = np.abs(pixels[y, x, channel] - around[4].astype(float)) > extent + _STUCK * spread
+        pixels = pixels.copy()
+        pixels[y[stuck], x[stuck], channel[stuck]] = around[4, stuck]
+        return pixels
 
     def _converted(self, pixels: NDArray) -> Planes:
         pixels = pixels.transpose(2, 0, 1)
@@ -140,6 +166,23 @@ def _extent(values: NDArray) -> float:
     """The range of the finite values, or 0 if there are none."""
     finite = values[np.isfinite(values)] if values.dtype.kind == "f" else values
     return min(float(finite.max()) - float(finite.min()), 1e300) if finite.size else 0.0
+
+
+def _middle(a: NDArray, b: NDArray, c: NDArray) -> NDArray:
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+
+
+def _departure(image: NDArray, level: float) -> float:
+    """How far the pixels that differ from a flat ground typically do."""
+    with np.errstate(all="ignore"):
+        gaps = np.abs(image[image != np.float64(level)].astype(float) - level)
+    gaps = gaps[np.isfinite(gaps)]
+    return min(float(np.quantile(gaps, 0.9, method="lower")), 1e300) if gaps.size else 0.0
+
+
+def _mirrored(places: NDArray, steps: NDArray, length: int) -> NDArray:
+    """(steps, places) indices, reflected at the border."""
+    return (length - 1 - np.abs(length - 1 - np.abs(places + steps[:, None]))).clip(0)
 
 
 def _noise(samples: NDArray[np.float64], extent: float) -> float:

@@ -7,6 +7,7 @@ from scipy.stats import chi2
 import edgel
 from edgel.samples.parts import DARK, LIGHT, MID_GREY, PARTS, Pose, scatter, scene, table
 from edgel.samples.sensors import sense
+from edgel.shape.sources import as_source
 from tests.shape.rigid.scenes import NAMES, assert_at, model, noisy, photograph, warped
 
 
@@ -84,7 +85,7 @@ def test_flat_parts_on_a_table_are_found_in_depth():
     found = []
     for seed, sensor in enumerate(["structured_light", "time_of_flight", "stereo", "structured_light"]):
         depth, poses = table(list(PARTS.values()), 10 + seed)
-        source = sense(depth, sensor, seed).depth.edgel_source(1)
+        source = as_source(sense(depth, sensor, seed).depth)
         for name, pose in zip(NAMES, poses, strict=True):
             errors = pose.errors(model(name).find(source))
             found.append(len(errors) == 1 and np.abs(errors).max() < 2)

@@ -94,3 +94,22 @@ def test_a_window_is_part_of_the_whole_whatever_the_threads(level, window):
 def test_what_is_no_image_is_refused(image):
     with pytest.raises(EdgelError):
         PhotoEdgels(image)
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_hot_and_dead_pixels_change_no_edge(dtype, noise):
+    clean = (7000 + 40 * DISC + np.random.default_rng(3).normal(0, noise, DISC.shape)).round().astype(dtype)
+    stuck = clean.copy()
+    stuck[0, 0] = stuck[60, 60] = stuck[60, 61] = 65535
+    stuck[30, 62] = 0
+    for level in 0, 2:
+        found, expected = (PhotoEdgels(image).edgels(level) for image in (stuck, clean))
+        assert found.weight.max() == pytest.approx(expected.weight.max(), rel=0.01)
+        assert np.sum(found.weight > 8) == np.sum(expected.weight > 8) > 50
+
+
+def test_a_saturated_patch_hides_no_faint_edge():
+    image = (7000 + 40 * DISC + np.random.default_rng(4).normal(0, 1, DISC.shape)).astype(np.uint16)
+    image[:10, :10] = 65535
+    assert np.sum(PhotoEdgels(image).edgels().within((15, 15, 119, 119)).weight > 8) > 5.5 * RADIUS
