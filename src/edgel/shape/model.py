@@ -2,27 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edgel.atomic import PathLike
 from edgel.edgels import Window
 from edgel.errors import EdgelError
 from edgel.limits import MAX_SCALE_RATIO, MAX_SIDE
 from edgel.shape import store
-from edgel.shape.checks import check_number
+from edgel.shape.checks import LARGEST, check_array, check_number
 from edgel.shape.deformable.matcher import DeformableMatcher
 from edgel.shape.examples import Aligned, Box
-from edgel.shape.matches import Matches, place
+from edgel.shape.matches import Matches
 from edgel.shape.mixture import Mixture
+from edgel.shape.perspective.homography import Matrix, Points, transform
+from edgel.shape.perspective.plane import WorldPlane, as_points, check_plane
+from edgel.shape.perspective.viewpoint import Viewpoint
 from edgel.shape.rigid.matcher import RigidMatcher
 from edgel.shape.search import POLARITIES, Matcher, Range, Search
 from edgel.shape.sources import as_source
 from edgel.threads import thread_count
 
 MAX_MIXTURES = 256
+# Degrees. Beyond this a part is squeezed to under half its width, and the views to search multiply.
+MAX_TILT = 60.0
+# On a plane, a kind is sought this many times smaller and larger than its examples.
+KIND_SIZE_MARGIN = 1.25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +46,10 @@ class Model:
         min_score: The score from which a match is believed.
         mirror: Whether mirror images are searched for too.
         examples: The examples as they were aligned, and how well each fits.
+        pixels_per_mm: For a model from a drawing or on a plane, the resolution of its own pixels. They show
+            the part from straight above, and ``box`` and ``origin`` are then in them.
+        size: For such a model, the outline's width and height in millimetres.
+        from_example: For such a model, (3, 3) from the example's or the drawing's coordinates to its own.
     """
 
     mixtures: tuple[Mixture, ...]
@@ -48,6 +60,9 @@ class Model:
     min_score: float
     mirror: bool
     examples: tuple[Aligned, ...]
+    pixels_per_mm: float | None = None
+    size: tuple[float, float] | None = None
+    from_example: Matrix | None = None
 
     def __post_init__(self) -> None:
         check_number("the number of mixtures", len(self.mixtures), 1, MAX_MIXTURES)
@@ -58,9 +73,22 @@ class Model:
         check_number("min_score", self.min_score, 0, 1)
         _angles(self.angles)
         self.matcher.check(self.mixtures)
+        if self.pixels_per_mm is not None:
+            check_number("pixels_per_mm", self.pixels_per_mm, 1 / LARGEST, LARGEST)
+        for value in self.size or ():
+            check_number("a side of the size", value, 0, LARGEST)
+        if self.from_example is not None:
+            check_array(self, "from_example", float, (3, 3))
+            if np.linalg.det(self.from_example) == 0:
+                raise EdgelError("from_example must have an inverse")
 
     def __repr__(self) -> str:
-        return f"Model({self.box[2]:.0f}x{self.box[3]:.0f} px, from {len(self.examples)} examples)"
+        size = (
+            "{:.0f}x{:.0f} px".format(*self.box[2:])
+            if self.size is None
+            else "{:.1f}x{:.1f} mm".format(*self.size)
+        )
+        return f"Model({size}, from {len(self.examples)} examples)"
 
     def find(
         self,
@@ -73,6 +101,8 @@ class Model:
         region: Box | None = None,
         polarity: str = "ignore",
         exact: bool = False,
+        tilt: float = 0.0,
+        plane: WorldPlane | None = None,
         threads: int | None = None,
     ) -> Matches:
         """Find the shape.
@@ -80,30 +110,35 @@ class Model:
         Args:
             image: A photograph, (H, W) or (H, W, 3) of any number type, or a ``DepthImage``.
             scales: ``(low, high)``. By default 0.8 to 1.25 from one example; from several, every scale at
-                which the shape can be resolved and fits.
+                which the shape can be resolved and fits. On a plane, 1. A model in millimetres that has no
+                plane needs them, as pixels to a millimetre.
             angles: ``(low, high)`` in degrees. By default every angle from one example; from several,
-                their spread.
+                their spread. On a plane they run from its x axis towards its y axis.
             min_score: By default, only what is believed to be there. 0 gives the ranked candidates.
             limit: The most matches to return.
             region: A box ``(x, y, w, h)`` in which the shape's centre must lie.
             polarity: ``keep``: each edge is lighter on the same side as in the example. ``reverse``: that,
                 or all the other way round. ``ignore``: each edge may be either way round.
             exact: The part is never covered, and nothing on it may differ. For rigid parts.
+            tilt: The largest slant, in degrees, at which a flat, rigid part is seen. It needs no calibration.
+            plane: The plane that the shape lies on, for a model in millimetres. Matches then have ``world``.
             threads: By default, the CPUs that the process may use.
 
         Returns:
             The matches, best first. Often none.
         """
         source = as_source(image, thread_count(threads))
-        search = self.plan(source.size, scales, angles, min_score, limit, region, polarity, threads, exact)
+        options = scales, angles, min_score, limit, region, polarity, threads, exact, tilt, plane
+        view = self.viewpoint(source.size, self.plan(source.size, *options))
+        source, search = view.source(source), view.search
         matcher: Matcher = self.matcher
         peaks = matcher.vote(self.mixtures, source, search)
         fits = matcher.refine(self.mixtures, source, peaks, search)
-        return place(search.wanted(fits), self.box, self.origin).best(search.limit)
+        return view.matches(view.wanted(fits)).best(limit)
 
     def plan(
         self,
-        size: tuple[int, int],
+        size: tuple[int, int] | None,
         scales: Range | None = None,
         angles: Range | None = None,
         min_score: float | None = None,
@@ -112,18 +147,23 @@ class Model:
         polarity: str = "ignore",
         threads: int | None = None,
         exact: bool = False,
+        tilt: float = 0.0,
+        plane: WorldPlane | None = None,
     ) -> Search:
-        """The search that :meth:`find` makes in an image of this width and height."""
+        """The search that :meth:`find` makes in an image of this width and height. None only checks it."""
         if polarity not in POLARITIES:
             raise EdgelError(f"polarity must be one of {', '.join(POLARITIES)}, not {polarity!r}")
         if limit is not None and (not isinstance(limit, Integral) or limit < 0):
             raise EdgelError(f"limit must be a whole number from 0 up, not {limit!r}")
         if exact and not isinstance(self.matcher, RigidMatcher):
             raise EdgelError("exact is for a rigid part, but this is a model of a kind, which varies")
+        self._check_slant(size, tilt, plane)
         min_score = self.min_score if min_score is None else min_score
         check_number("min_score", min_score, 0, 1)
+        if angles is None and plane is not None and not plane.y_up:
+            angles = -self.angles[1], -self.angles[0]
         return Search(
-            scales=self.matcher.default_scales(size) if scales is None else _scales(scales),
+            scales=self._default_scales(size or (1, 1), plane) if scales is None else _scales(scales),
             angles=_angles(self.angles if angles is None else angles),
             region=None if region is None else _window(region),
             polarity=polarity,
@@ -131,11 +171,49 @@ class Model:
             limit=limit,
             threads=thread_count(threads),
             exact=bool(exact),
+            open_scales=scales is None and plane is None,
+            plane=plane,
+            tilt=float(tilt),
         )
+
+    def viewpoint(self, size: tuple[int, int], search: Search) -> Viewpoint:
+        """What turns a planned search, and images of this size, into the matcher's terms and back."""
+        return Viewpoint(self.box, self.origin, self.pixels_per_mm, self.from_example, size, search)
+
+    def example_points(self, points: ArrayLike) -> Points:
+        """(..., 2) points of the model's own pixels in the example's, from which a match's maps start."""
+        points = as_points("points", points)
+        return points if self.from_example is None else transform(np.linalg.inv(self.from_example), points)
 
     def save(self, path: PathLike) -> None:
         """Write the model to a file, whole or not at all."""
         store.write(path, self)
+
+    def _check_slant(self, size: tuple[int, int] | None, tilt: Any, plane: WorldPlane | None) -> None:
+        if not isinstance(tilt, Real) or not 0 <= float(tilt) <= MAX_TILT:
+            raise EdgelError(f"tilt must be from 0 to {MAX_TILT:g} degrees, not {tilt!r}")
+        if tilt and not isinstance(self.matcher, RigidMatcher):
+            raise EdgelError("tilt is for a flat, rigid part, but this is a model of a kind, which varies")
+        if plane is None:
+            return
+        check_plane(plane, size)
+        if tilt:
+            raise EdgelError("give tilt or a plane, not both: a plane already says how the part is slanted")
+        if self.pixels_per_mm is None:
+            raise EdgelError(
+                "this model has no size in millimetres: learn it with a plane, or from a drawing"
+            )
+
+    def _default_scales(self, size: tuple[int, int], plane: WorldPlane | None) -> Range:
+        if self.pixels_per_mm is None:
+            return self.matcher.default_scales(size)
+        if plane is None:
+            raise EdgelError("this model is in millimetres: give a plane, or scales in pixels per millimetre")
+        if isinstance(self.matcher, RigidMatcher):
+            return 1.0, 1.0
+        # Things of a kind differ in size, even in millimetres.
+        sizes = [example.scale for example in self.examples] or [1.0]
+        return min(sizes) / KIND_SIZE_MARGIN, max(sizes) * KIND_SIZE_MARGIN
 
 
 def load_model(path: PathLike) -> Model:

@@ -15,6 +15,7 @@ from edgel.shape.records import (
     NUMBER,
     PAIR,
     WHOLE,
+    Maybe,
     OneOf,
     Record,
     Several,
@@ -70,6 +71,11 @@ MODEL: dict[str, Stored] = {
     "min_score": NUMBER,
     "mirror": FLAG,
     "examples": Several(EXAMPLE),
+    # Of a model in millimetres: the resolution of its own pixels, and its outline's width and height.
+    "pixels_per_mm": Maybe(NUMBER),
+    "size": Maybe(PAIR),
+    # (3, 3) from a slanted example's pixels, or a drawing's millimetres, to the model's own pixels.
+    "from_example": Maybe(DOUBLES),
 }
 
 
@@ -77,7 +83,8 @@ def migrated(model: Tree, version: object) -> Tree:
     """A model's tree of any released version, as one of the present version."""
     if version == 1:
         matchers = {"RigidMatcher": part_from_version_1, "DeformableMatcher": kind_from_version_1}
-        return matchers[model["matcher"]["type"]](model)
+        in_pixels = dict.fromkeys(("pixels_per_mm", "size", "from_example"))
+        return matchers[model["matcher"]["type"]](model) | in_pixels
     if version != VERSION:
         raise EdgelError(f"model format {version!r}; this edgel reads 1 to {VERSION}: upgrade it")
     return model

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from edgel.edgels import EdgelSource, Window
 from edgel.shape.mixture import Mixture
+from edgel.shape.perspective.plane import WorldPlane
 
 Range = tuple[float, float]
 Column = NDArray[np.float64]
@@ -28,6 +29,9 @@ class Search:
         min_score: Lower scores are not wanted. 0 asks for the ranked candidates.
         limit: How many of the best are wanted, or None for all.
         exact: The part is never covered, and nothing on it may differ.
+        open_scales: The scales are only a default, so a fit may end a little outside them.
+        plane: The plane that the shape lies on. Matchers never see one: they get the rectified picture.
+        tilt: The largest slant at which a flat part is seen, in degrees.
     """
 
     scales: Range
@@ -38,14 +42,19 @@ class Search:
     limit: int | None
     threads: int
     exact: bool = False
+    open_scales: bool = False
+    plane: WorldPlane | None = None
+    tilt: float = 0.0
 
     def wanted(self, fits: "Fits") -> "Fits":
         """The fits that score enough and lie in the region."""
-        kept = fits.score >= self.min_score
-        if self.region is not None:
-            left, top, right, bottom = self.region
-            kept &= (fits.x >= left) & (fits.x <= right) & (fits.y >= top) & (fits.y <= bottom)
+        kept = (fits.score >= self.min_score) & self.holds(fits.x, fits.y)
         return fits if kept.all() else fits[kept]
+
+    def holds(self, x: Column, y: Column) -> NDArray[np.bool_]:
+        """Whether each point lies in the region."""
+        left, top, right, bottom = self.region or (-np.inf, -np.inf, np.inf, np.inf)
+        return (x >= left) & (x <= right) & (y >= top) & (y <= bottom)
 
 
 @dataclass(frozen=True, eq=False)
