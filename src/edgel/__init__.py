@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from edgel.shape.model import Model as Model
     from edgel.shape.model import find_all as find_all
     from edgel.shape.model import load_model as load_model
+    from edgel.shape.perspective.plane import WorldPlane as WorldPlane
+    from edgel.shape.perspective.plane import load_plane as load_plane
     from edgel.tracking.tracker import Tracker as Tracker
 
 __version__ = "0.1.0"
@@ -42,6 +44,7 @@ _HOMES = {
     "Model": "shape.model",
     "Noise": "depth.noise.model",
     "Tracker": "tracking.tracker",
+    "WorldPlane": "shape.perspective.plane",
     "estimate_noise": "depth.noise.estimate",
     "find_all": "shape.model",
     "find_jumps": "depth.find",
@@ -49,6 +52,7 @@ _HOMES = {
     "learn_polygon": "shape.learn",
     "load_model": "shape.model",
     "load_noise": "io.noise",
+    "load_plane": "shape.perspective.plane",
     "read_camera": "io.cameras",
     "read_depth": "io.depth",
     "read_image": "io.photos",
