@@ -1,0 +1,1 @@
+"""Inspection: where a rigid part differs from its good examples."""

@@ -1,0 +1,187 @@
+"""A template's edges against a picture's: which are not seen, and which the template does not explain."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgel.edgels import EdgelSource
+from edgel.shape.inspection.distances import Edges, Flags, Pairs, Points, Values, pair
+from edgel.shape.inspection.placement import Placement, Tolerance
+from edgel.shape.inspection.reference import COARSEST, NOISY, is_clear
+from edgel.shape.inspection.template import (
+    DISTINCT,
+    PRESENT,
+    REACH,
+    SIGNIFICANT,
+    Template,
+    polarity,
+    texture_level,
+)
+from edgel.shape.inspection.zones import BLIND, MATERIAL
+
+# The picture is read this far round the box, as a share of its longer side and in cells at the least.
+SURROUNDINGS, LEAST_SURROUNDINGS = 0.15, 12
+# The tolerance is this many times the deviation that this share of the part's edges stay within: for normal
+# noise, 5.3 standard deviations. It is at least this many cells.
+TIMES_USUAL, USUAL_SHARE, LEAST_TOLERANCE = 3.2, 0.9, 0.5
+# An edgel may stray by this many cells for each radian of noise in its angle.
+NOISE_GAIN = 4.0
+# Exposure and threshold move all edges towards the dark side or the light, by up to this many cells.
+MOST_BIAS = 1.0
+# A bend may move by this share of its drift, and by this many times what the picture's blur predicts.
+DRIFT_SHARE, DRIFT_GAIN = 0.6, 1.3
+# Edges that drift by this many cells tell how blurred the picture is.
+TELLING_DRIFT = 0.2
+# No edgel is found within this many cells of the picture's border.
+BORDER = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """A placed template and a picture, in image pixels.
+
+    Attributes:
+        model: The template's edges, placed.
+        scale: The image's pixels to one of the model's, across each of them.
+        deviation: Of the picture's edge from each of them, outwards; NaN for none.
+        unseen: Which are expected, and have no edge within their tolerance.
+        outside: Which are expected, and are off the picture.
+        extra: The picture's significant edges that no edge of the template explains.
+        zone: Of each of those.
+        step: The spacing of the picture's edgels.
+        spacing: That or the template's, whichever is more.
+        tolerance: Of a plain stretch of edge.
+    """
+
+    model: Edges
+    scale: Values
+    deviation: Values
+    unseen: Flags
+    outside: Flags
+    extra: Edges
+    zone: np.ndarray
+    step: int
+    spacing: float
+    tolerance: float
+
+
+def compare(template: Template, place: Placement, source: EdgelSource, given: Tolerance | None) -> Comparison:
+    """Pair the edges both ways, and judge each pair against the given tolerance, or the part's own."""
+    model, scale = place.edges(template.edges)
+    own_step = template.zones.step * float(np.median(scale))
+    step, picture = _picture(template, model[template.expected], place, source)
+    spacing = max(step, own_step)
+    clearance = _clearance(model.place, source.size)
+    judged = template.expected & (clearance > BORDER * step)
+
+    gain = _gain(model[judged], picture, spacing)
+    picture = replace(picture, contrast=picture.contrast / gain)
+    picture = picture[picture.contrast >= PRESENT * SIGNIFICANT]
+    sign = polarity(model[judged], picture[picture.contrast >= SIGNIFICANT], spacing)
+    picture = replace(picture, normal=(sign or 1) * picture.normal)
+    allowed = np.zeros(len(model)) if given is None else given.in_pixels(scale)
+    reach = REACH * spacing + allowed.max()
+    seen = _seen(model, picture, step, reach, bool(sign))
+
+    steady = judged & seen.found & (template.spread <= np.quantile(template.spread[template.expected], 0.7))
+    bias, blur, usual = _normal_deviation(seen.gap[steady], (template.drift * scale)[steady], spacing)
+    noise = LEAST_TOLERANCE * step
+    if given is None:
+        tolerance = max(noise, TIMES_USUAL * usual)
+        model = replace(model, place=model.place + bias * model.normal)
+        limit = np.hypot(tolerance, template.spread * scale)
+    else:
+        bias, limit = 0.0, np.maximum(allowed, noise)
+        tolerance = float(np.median(limit))
+    bends = template.bend * scale * max(DRIFT_SHARE, DRIFT_GAIN * abs(blur))
+    limit = np.sqrt(limit**2 + (NOISE_GAIN * own_step * model.sigma) ** 2) + bends * (template.bend > 0.1)
+
+    def within(pairs: Pairs, limit: Values, sigma: Values) -> Flags:
+        return pairs.found & (np.abs(pairs.gap) <= np.hypot(limit, NOISE_GAIN * step * sigma))
+
+    sigma = np.append(picture.sigma, 0)[seen.row]
+    unseen = judged & ~within(replace(seen, gap=seen.gap - bias), limit, sigma)
+    zone = template.zones.at(place.to_model(picture.place))
+    picture, zone = picture[zone != BLIND], zone[zone != BLIND]
+    extra = np.ones(len(picture), bool)
+    # A faint edge of the template does not explain a strong one. Stronger ones are tried first.
+    for rows in (np.flatnonzero(template.expected), np.flatnonzero(~template.expected)):
+        if len(rows):
+            known = pair(picture[extra], model[rows], own_step, limit.max(), bool(sign))
+            alike = model.contrast[rows][known.row] >= PRESENT * np.minimum(picture.contrast[extra], 1)
+            extra[extra] = ~(alike & within(known, limit[rows][known.row], picture.sigma[extra]))
+    area = np.sum(template.zones.cells == MATERIAL) * (own_step / step) ** 2
+    least = max(SIGNIFICANT, texture_level(picture.contrast[extra & (zone == MATERIAL)], area))
+    extra &= (picture.contrast >= min(least, 0.75)) & (picture.sigma <= DISTINCT)
+    deviation = np.where(seen.found, seen.gap * template.outward, np.nan)
+    outside = template.expected & (clearance < -limit)
+    return Comparison(
+        model, scale, deviation, unseen, outside, picture[extra], zone[extra], step, spacing, tolerance
+    )
+
+
+def _picture(template: Template, model: Edges, place: Placement, source: EdgelSource) -> tuple[int, Edges]:
+    """The edges in and round the box, at the finest level that shows the part clearly, and their spacing."""
+    height, width = np.array(template.zones.cells.shape) * template.zones.step / 2
+    margin = 0 if template.zones.pattern else max(2 * SURROUNDINGS * max(width, height), LEAST_SURROUNDINGS)
+    along = np.linspace(-1, 1, 5)
+    frame = place.to_image((along * (width + margin) + 1j * along[:, None] * (height + margin)).ravel())
+    window = frame.real.min(), frame.imag.min(), frame.real.max(), frame.imag.max()
+    for level in range(COARSEST + 1):
+        found = source.edgels(level, window)
+        found = found[(found.sigma < NOISY) & (found.weight > 0)]
+        pairs = pair(model[:: 1 + len(model) // 500], Edges.of(found), 2**level, 3 * 2**level, signed=False)
+        if level == 0:
+            finest = found
+        if pairs.found.mean() >= 0.5 and is_clear(found[pairs.row[pairs.found]]):
+            return 2**level, Edges.of(found)
+    return 1, Edges.of(finest)
+
+
+def _gain(model: Edges, picture: Edges, spacing: float) -> float:
+    """The picture's contrast where the template's is 1."""
+    model, gain = model[:: 1 + len(model) // 1000], 0.0
+    # The second round is not misled by faint texture beside an edge.
+    for _ in range(2):
+        strong = picture[picture.contrast >= gain / 2]
+        pairs = pair(model, strong, spacing, 3 * spacing, signed=False)
+        if not pairs.found.any():
+            break
+        ratios = strong.contrast[pairs.row[pairs.found]] / model.contrast[pairs.found]
+        gain = float(np.quantile(ratios, 0.5 if gain else 0.7))
+    return gain or 1.0
+
+
+def _seen(model: Edges, picture: Edges, step: int, reach: float, signed: bool) -> Pairs:
+    """For each of the template's edges, the nearest in the picture that is not much fainter."""
+    row, distance, gap = np.zeros(len(model), np.intp), np.full(len(model), np.inf), np.zeros(len(model))
+    octave = np.floor(np.log2(model.contrast.clip(SIGNIFICANT, 1)) + 0.5)
+    for power in np.unique(octave):
+        own, rows = octave == power, np.flatnonzero(picture.contrast >= PRESENT * 2**power)
+        pairs = pair(model[own], picture[rows], step, reach, signed)
+        row[own], distance[own], gap[own] = np.append(rows, 0)[pairs.row], pairs.distance, pairs.gap
+    return Pairs(row, distance, gap)
+
+
+def _normal_deviation(gap: Values, drift: Values, spacing: float) -> tuple[float, float, float]:
+    """What all the edges' deviations share: a bias, the blur in levels, and their usual size beyond those."""
+    if not len(gap):
+        return 0.0, 0.0, 0.0
+    bias = float(np.median(gap).clip(-MOST_BIAS * spacing, MOST_BIAS * spacing))
+    telling = np.abs(drift) > TELLING_DRIFT * spacing
+    blur = float(np.median((gap - bias)[telling] / drift[telling])) if telling.sum() >= 4 else 0.0
+    rest = np.abs(gap - bias - blur * drift)
+    # Trimmed, so that a large defect does not excuse itself.
+    usual = float(np.quantile(rest, 0.7))
+    for _ in range(3):
+        usual = float(
+            np.quantile(rest[rest <= max(TIMES_USUAL * usual, spacing) * math.sqrt(2)], USUAL_SHARE)
+        )
+    return bias, blur, usual
+
+
+def _clearance(places: Points, size: tuple[int, int]) -> Values:
+    """How far inside the picture each place is."""
+    across, down = np.abs(places.real - (size[0] - 1) / 2), np.abs(places.imag - (size[1] - 1) / 2)
+    return np.minimum(size[0] / 2 - across, size[1] / 2 - down)

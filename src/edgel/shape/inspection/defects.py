@@ -1,0 +1,104 @@
+"""From the edges that differ to defects: which are the part's, which belong together, and of what kind."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from edgel.shape.inspection.compare import Comparison
+from edgel.shape.inspection.distances import Flags, Points, Values, components, nearest
+from edgel.shape.inspection.report import EXTRA, MISSING, Defect
+from edgel.shape.inspection.template import LINK, SHORTEST, Template
+from edgel.shape.inspection.zones import GROUND, HOLE, MATERIAL
+
+# An edge is attached to the template's if it comes within the tolerance and this many cells.
+ATTACHED = 2.0
+# What grows from a part reaches no farther than this share of its size. An edge that does is the ground's.
+FARTHEST = 0.14
+# Pieces of edge are one defect if they are within this many cells and twice the tolerance.
+TOGETHER = 4.0
+# A defect has at least this many points. One that is attached to no edge is longer than this many cells, and
+# than this many tolerances.
+FEWEST, SPECK, SPECK_TOLERANCES = 2, 2.5, 1.5
+# An edge fades in places as the light changes. It is missing when this share of its curve is not seen.
+GONE = 0.5
+# A pattern may be off the picture by this share of its edges.
+CUT_OFF = 0.1
+
+
+def find_defects(
+    template: Template, compared: Comparison, measured: Callable[[Points], Points]
+) -> list[Defect]:
+    """The defects, largest first. ``measured`` maps image pixels to where sizes are taken."""
+    model, spacing = compared.model, compared.spacing
+    rows = np.flatnonzero(template.expected)
+    distance, at = nearest(compared.extra.place, model.place[rows])
+    own, obscured = _on_the_part(template, compared, distance)
+    extra, distance, at = compared.extra.place[own], distance[own], rows[at[own]]
+    height = ((extra - model.place[at]) * (model.normal[at] * template.outward[at]).conj()).real
+    unseen = np.flatnonzero(compared.unseen & ~obscured)
+    lengths = np.bincount(template.curve[rows])
+    gone = np.bincount(template.curve[unseen], minlength=len(lengths)) >= np.maximum(
+        GONE * lengths, SHORTEST / 2
+    )
+
+    places = np.concatenate([extra, model.place[unseen]])
+    defects = []
+    for group in _groups(components(places, TOGETHER * spacing + 2 * compared.tolerance)):
+        new, lost = group[group < len(extra)], unseen[group[group >= len(extra)] - len(extra)]
+        if gone[template.curve[lost]].any() and len(new) < len(lost) / 2:
+            kind, size = MISSING, _length(measured(places[group]))
+        elif len(new) < FEWEST:
+            continue
+        elif len(lost) or distance[new].min() <= compared.tolerance + ATTACHED * spacing:
+            tip = new[distance[new].argmax()]
+            kind = EXTRA if height[new].sum() > 0 else MISSING
+            size = _length(measured(np.array([extra[tip], model.place[at[tip]]])))
+        elif _length(places[group]) > max(SPECK * compared.step, SPECK_TOLERANCES * compared.tolerance):
+            kind, size = EXTRA, _length(measured(places[group]))
+        else:
+            continue
+        defects.append(_defect(places[group], kind, size))
+    outside = model.place[compared.outside]
+    if len(outside) > (CUT_OFF * len(rows) if template.zones.pattern else 0):
+        defects.append(_defect(outside, MISSING, _length(measured(outside))))
+    return sorted(defects, key=lambda defect: -defect.size)
+
+
+def _on_the_part(template: Template, compared: Comparison, distance: Values) -> tuple[Flags, Flags]:
+    """Which extra edges belong to the part, and which of the template's edges the ground's run into."""
+    places, zone, model = compared.extra.place, compared.zone, compared.model
+    own, off = zone == MATERIAL, zone != MATERIAL
+    if not off.any():
+        return own, np.zeros(len(model), bool)
+    places, distance, zone = places[off], distance[off], zone[off]
+    near = compared.tolerance + ATTACHED * compared.spacing
+    curve = components(places, LINK * compared.step)
+
+    def anywhere(flags: Flags) -> Flags:
+        return np.bincount(curve, flags)[curve] > 0
+
+    farthest = max(FARTHEST * _length(model.place[template.expected]), 4 * near)
+    attached = anywhere(distance <= near)
+    ground = anywhere((zone == GROUND) & (distance > farthest)) | (~attached & (zone == GROUND))
+    if ground.sum() >= 2 * SHORTEST:
+        # Clutter shows through holes too, and ends at the rim. A burr takes the rim's place.
+        replaces = nearest(places, model.place[compared.unseen], near)[0] <= near
+        ground |= ~anywhere(replaces)
+    own[off] = ~ground & (attached | (zone == HOLE))
+    return own, np.isfinite(nearest(model.place, places[ground], near)[0])
+
+
+def _groups(labels: np.ndarray) -> list[np.ndarray]:
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels)))[:-1]
+
+
+def _length(places: Points) -> float:
+    """The greatest width of some points, to within 2%."""
+    return float(np.ptp((places[:, None] * np.exp(1j * np.pi * np.arange(8) / 8)).real, axis=0).max())
+
+
+def _defect(places: Points, kind: str, size: float) -> Defect:
+    points = np.column_stack([places.real, places.imag])
+    low, high = points.min(axis=0), points.max(axis=0)
+    x, y, width, height = (*(low - 0.5).tolist(), *(high - low + 2).tolist())
+    return Defect((x, y, width, height), kind, size, points)

@@ -1,0 +1,55 @@
+"""One match against its model's golden template."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.edgels import EdgelSource
+from edgel.errors import EdgelError
+from edgel.shape.examples import Box
+from edgel.shape.inspection.compare import compare
+from edgel.shape.inspection.defects import find_defects
+from edgel.shape.inspection.distances import Points, nearest
+from edgel.shape.inspection.placement import Placement, Tolerance
+from edgel.shape.inspection.reference import Reference
+from edgel.shape.inspection.report import Report
+from edgel.shape.inspection.template import LINK, template_of
+from edgel.shape.matches import Match
+
+
+def inspect(
+    reference: Reference | None,
+    box: Box,
+    example_points: Callable[[NDArray], NDArray],
+    pixels_per_mm: float | None,
+    source: EdgelSource,
+    match: Match,
+    tolerance: float | str | None,
+) -> Report:
+    """The work of :meth:`edgel.Model.inspect`, whose model gives the first four arguments."""
+    if reference is None:
+        raise EdgelError(
+            "this model has no reference edges to inspect against: it is of a kind of object, or from a file "
+            "of version 1. Learn the part again, as a rigid one if there are several examples"
+        )
+    if not isinstance(match, Match):
+        raise EdgelError(f"inspect takes one match, such as model.find(image)[0], not {type(match).__name__}")
+    if match.plane is not None:
+        match.plane.check_size(*source.size)
+    centre = np.array(box[:2]) + (np.array(box[2:]) - 1) / 2
+    per_mm = None if match.plane is None else pixels_per_mm
+    unit = "mm" if per_mm else "px"
+    given = None if tolerance is None else Tolerance.parse(tolerance, unit, pixels_per_mm)
+
+    def to_image(places: Points) -> Points:
+        return match.to_pixels(example_points(np.column_stack([places.real, places.imag]) + centre)) @ (1, 1j)
+
+    template, placement = template_of(reference), Placement(to_image)
+    compared = compare(template, placement, source, given)
+    defects = find_defects(template, compared, lambda at: placement.to_model(at) / per_mm if per_mm else at)
+
+    pixels = compared.scale * per_mm if per_mm else np.ones_like(compared.scale)
+    distance, rows = nearest(match.outline @ (1, 1j), compared.model.place, LINK * compared.spacing)
+    deviation = np.where(np.isfinite(distance), (compared.deviation / pixels)[rows], np.nan)
+    return Report(tuple(defects), deviation, compared.tolerance / float(np.median(pixels)), unit)
