@@ -7,8 +7,17 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from edgel.errors import EdgelError
-from edgel.shape.inspection.distances import Edges, Flags, Pairs, Rows, Values, components, nearest, pair
-from edgel.shape.inspection.distances import spread_along
+from edgel.shape.inspection.distances import (
+    Edges,
+    Flags,
+    Pairs,
+    Rows,
+    Values,
+    components,
+    nearest,
+    pair,
+    spread_along,
+)
 from edgel.shape.inspection.reference import Reference
 from edgel.shape.inspection.zones import BLIND, GROUND, Zones, map_zones
 

@@ -13,6 +13,8 @@ BLIND, GROUND, MATERIAL, HOLE = range(4)
 # A closed outline is the part if it holds this share of the edges and is this share of the box long, or if
 # it holds nearly all of them. Otherwise the box is a piece of a pattern, such as a circuit board or a label.
 MOST_EDGES, LONG, ALL_EDGES = 0.6, 0.5, 0.97
+# A mask is the part's silhouette if this share of its border lies on edges. Otherwise it is a rough box.
+TRACED = 0.5
 # The sides of an edge are read this many cells from it.
 SIDE = 2.5
 # A pattern's ground is the side of its edges that has most of about this many places.
@@ -24,7 +26,7 @@ class Zones:
     """A map of the model's box.
 
     Attributes:
-        cells: (h, w) the zone of each cell. The middle is the centre of the box, and the border is outside it.
+        cells: (h, w) the zone of each cell. The middle is the centre of the box.
         step: A cell's side, in the model's pixels.
         pattern: Whether all of the box is inspected, since it shows no one part on a ground.
     """
@@ -52,14 +54,20 @@ def map_zones(edges: Edges, marks: NDArray[np.uint8], step: int) -> tuple[Zones,
     at, lines = _cells(edges.place, marks.shape, step), np.zeros(marks.shape, bool)
     lines[at] = True
     regions, count = ndimage.label(~ndimage.binary_dilation(lines, square))
-    body = marks == MASKED if np.any(marks == MASKED) else _body(regions != regions[0, 0], at, boxed)
+    masked = marks == MASKED
+    border = masked & ~ndimage.binary_erosion(masked)
+    if masked.any() and np.mean(regions[border] == 0) >= TRACED:
+        body: Flags | None = masked
+    else:
+        boxed = masked if masked.any() else boxed
+        body = _body(regions != regions[0, 0], at, boxed)
     blind = ndimage.binary_dilation(marks == IGNORED, square, 2)
     if body is None:
         cells = np.where(ndimage.binary_erosion(boxed, square, 2) & ~blind, MATERIAL, BLIND).astype(np.uint8)
         return (
             Zones(cells, step, True),
             np.full(len(edges), _ground_side(edges, marks.shape, step)),
-            boxed[at] < 0,
+            np.zeros(len(edges), bool),
         )
 
     ahead, behind = (_cells(edges.place + k * SIDE * step * edges.normal, marks.shape, step) for k in (1, -1))
