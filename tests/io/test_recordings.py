@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edgel import EdgelError, read_depth
-from edgel.io import messages
+from edgel.io.formats import messages
 from edgel.io.recordings import is_recording, read_recording
 from tests.io.samples import (
     CAMERA,

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from edgel.atomic import PathLike
 from edgel.depth.camera import COUNTS, Camera, as_camera
 from edgel.errors import EdgelError
-from edgel.io import arrays, intrinsics, kinect, sintel
+from edgel.io.formats import arrays, intrinsics, kinect, sintel
+from edgel.io.formats.intrinsics import Calibration
 from edgel.io.guard import reading, writing
-from edgel.io.intrinsics import Calibration
-from edgel.io.text import cells
+from edgel.io.tables import cells
 
 CameraLike = Camera | Calibration | PathLike | Sequence[float] | NDArray | Mapping[str, Any]
 # BOP's scene_camera.json, with a record for each frame, is the largest kind: under 1 MB.

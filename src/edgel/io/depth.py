@@ -12,23 +12,23 @@ from edgel.atomic import PathLike
 from edgel.depth.camera import Camera
 from edgel.depth.image import SATURATED, DepthImage
 from edgel.errors import EdgelError
-from edgel.io import arrays, exr, netpbm, pcd, raster, sintel
 from edgel.io.cameras import CameraLike, read_calibration
+from edgel.io.formats import arrays, exr, netpbm, pcd, raster, sintel
+from edgel.io.formats.stored import Stored
 from edgel.io.frames import depth_image
 from edgel.io.guard import reading, writing
 from edgel.io.photos import IMAGE_SUFFIXES
 from edgel.io.recordings import is_recording, read_recording
-from edgel.io.stored import Stored
 
 
 def _read_tiff(path: Path) -> Stored:
-    from edgel.io import tiff
+    from edgel.io.formats import tiff
 
     return tiff.read(path)
 
 
 def _write_tiff(stream: BinaryIO, array: NDArray) -> None:
-    from edgel.io import tiff
+    from edgel.io.formats import tiff
 
     tiff.write(stream, array)
 

@@ -2,8 +2,8 @@
 
 from edgel.depth.image import DepthImage, parse_unit
 from edgel.errors import EdgelError
-from edgel.io.intrinsics import Calibration
-from edgel.io.stored import Stored
+from edgel.io.formats.intrinsics import Calibration
+from edgel.io.formats.stored import Stored
 
 
 def depth_image(

@@ -9,9 +9,9 @@ from PIL import Image
 
 from edgel.atomic import PathLike
 from edgel.errors import EdgelError
-from edgel.io import arrays, netpbm, raster
+from edgel.io.formats import arrays, netpbm, raster
+from edgel.io.formats.orientation import upright, upright_size
 from edgel.io.guard import reading, writing
-from edgel.io.orientation import upright, upright_size
 from edgel.limits import check_pixels
 
 IMAGE_SUFFIXES = (
@@ -95,7 +95,7 @@ def write_image(path: PathLike, array: ArrayLike) -> None:
         exact = values.dtype != np.uint8
         values = _narrowed(values)
         if suffix in (".tif", ".tiff"):
-            from edgel.io import tiff
+            from edgel.io.formats import tiff
 
             tiff.write(stream, values)
         elif values.dtype not in (np.uint8, np.uint16):
@@ -131,7 +131,7 @@ def _start(path: Path) -> bytes:
 def _decode(path: Path) -> tuple[NDArray, int]:
     start = _start(path)
     if start in _TIFF_STARTS:
-        from edgel.io import tiff
+        from edgel.io.formats import tiff
 
         array, orientation = tiff.decode(path)
     elif netpbm.is_netpbm(start):

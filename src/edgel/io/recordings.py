@@ -10,12 +10,12 @@ from typing import Self
 from edgel.atomic import PathLike
 from edgel.depth.image import DepthImage, parse_unit
 from edgel.errors import EdgelError
-from edgel.io import bags, matroska
 from edgel.io.cameras import CameraLike, read_calibration
+from edgel.io.formats import bags, matroska
+from edgel.io.formats.intrinsics import Calibration
+from edgel.io.formats.stored import Decoder
 from edgel.io.frames import depth_image
 from edgel.io.guard import naming, reading
-from edgel.io.intrinsics import Calibration
-from edgel.io.stored import Decoder
 
 RECORDING_SUFFIXES = (".bag", ".db3", ".mcap", ".mkv")
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgel.errors import EdgelError
-from edgel.io.orientation import upright, upright_points, upright_size
+from edgel.io.formats.orientation import upright, upright_points, upright_size
 from edgel.io.photos import read_mask, stored_layout
 
 Box = tuple[float, float, float, float]

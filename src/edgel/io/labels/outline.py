@@ -11,7 +11,7 @@ from edgel.atomic import PathLike
 from edgel.errors import EdgelError
 from edgel.io.guard import reading
 from edgel.io.labels.objects import polygon
-from edgel.io.text import cells
+from edgel.io.tables import cells
 
 _HOLDERS = ("points", "polygon", "outline", "shapes", "segmentation", "coordinates")
 

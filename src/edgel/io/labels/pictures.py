@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from edgel.errors import EdgelError
 from edgel.io.companions import MASK_AFFIX
 from edgel.io.folders import expand, folded, listed
+from edgel.io.formats.orientation import upright
 from edgel.io.guard import naming
 from edgel.io.labels.locate import PICTURE_SUFFIXES
 from edgel.io.labels.objects import LabelledImage, LabelledObject, bounds, turn_needed
-from edgel.io.orientation import upright
 from edgel.io.photos import image_size, read_mask
 
 

@@ -13,7 +13,7 @@ from edgel.io.guard import naming, reading
 from edgel.io.labels.locate import PICTURE_SUFFIXES, by_stem
 from edgel.io.labels.objects import LabelledImage, LabelledObject, bounds, polygon
 from edgel.io.photos import image_size
-from edgel.io.text import cells
+from edgel.io.tables import cells
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 # Augmenting tools leave corners a little outside the image. Pixel coordinates are far outside.

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.depth.cloud import Projected, project
-from edgel.io.stored import Stored
+from edgel.io.formats.stored import Stored
 
 AT_ORIGIN = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
 # A rotation alone changes the roughness only by rounding.

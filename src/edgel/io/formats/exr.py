@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from edgel.errors import EdgelError
 from edgel.extras import require
-from edgel.io import exr_layout
-from edgel.io.stored import Stored
+from edgel.io.formats import exr_layout
+from edgel.io.formats.stored import Stored
 
 _LOSSLESS = ("NO", "RLE", "ZIPS", "ZIP", "PIZ")
 

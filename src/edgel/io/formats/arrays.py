@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from edgel.depth.camera import Camera, as_camera
 from edgel.errors import EdgelError
+from edgel.io.formats.intrinsics import MATRIX_KEYS, plain_key
+from edgel.io.formats.stored import Stored, from_array
 from edgel.io.guard import check_length
-from edgel.io.intrinsics import MATRIX_KEYS, plain_key
-from edgel.io.stored import Stored, from_array
 from edgel.limits import MAX_PIXELS, check_pixels
 
 _DEPTH_KEYS = {

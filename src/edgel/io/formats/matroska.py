@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from edgel.errors import EdgelError
-from edgel.io import kinect, video
-from edgel.io.stored import Decoder, Stored
+from edgel.io import video
+from edgel.io.formats import kinect
+from edgel.io.formats.stored import Decoder, Stored
 
 # A duration is good to a frame or so, which decides whether a short recording is one frame or a batch.
 _COUNTED_FRAMES = 10

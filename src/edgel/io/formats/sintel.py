@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.errors import EdgelError
+from edgel.io.formats.stored import Stored, from_array
 from edgel.io.guard import check_length
-from edgel.io.stored import Stored, from_array
 from edgel.limits import check_pixels
 
 # The float 202021.25.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from edgel.errors import EdgelError
-from edgel.io.stored import Stored, from_array
+from edgel.io.formats.stored import Stored, from_array
 from edgel.limits import MAX_PIXELS, check_pixels
 
 # Pillow's other plugins read rare formats, and one of them starts Ghostscript.

@@ -8,9 +8,9 @@ import tifffile
 from numpy.typing import NDArray
 
 from edgel.errors import EdgelError
-from edgel.io import libtiff, raster
+from edgel.io.formats import libtiff, raster
+from edgel.io.formats.stored import Stored, from_array
 from edgel.io.guard import check_length
-from edgel.io.stored import Stored, from_array
 from edgel.limits import check_pixels
 
 _BUILT_IN = (tifffile.COMPRESSION.NONE, tifffile.COMPRESSION.ADOBE_DEFLATE, tifffile.COMPRESSION.DEFLATE)

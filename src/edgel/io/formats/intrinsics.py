@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from edgel.depth.camera import Camera, as_camera
 from edgel.depth.image import parse_unit
 from edgel.errors import EdgelError
-from edgel.io.text import cells
+from edgel.io.tables import cells
 
 # Keys are compared without case or punctuation.
 MATRIX_KEYS = ("cameramatrix", "intrinsicmatrix", "camk", "k", "intrinsics", "intrinsic", "cam0", "mtx")

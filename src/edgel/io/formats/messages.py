@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from edgel.depth.camera import Camera
 from edgel.errors import EdgelError
-from edgel.io import raster, rvl
+from edgel.io.formats import raster, rvl
+from edgel.io.formats.intrinsics import is_fisheye
+from edgel.io.formats.stored import Stored
 from edgel.io.guard import check_length
-from edgel.io.intrinsics import is_fisheye
-from edgel.io.stored import Stored
 from edgel.limits import check_pixels
 
 IMAGE = "sensor_msgs/msg/Image"

@@ -10,8 +10,8 @@ from typing import Any
 from edgel.depth.camera import Camera
 from edgel.errors import EdgelError
 from edgel.extras import require
-from edgel.io import messages
-from edgel.io.stored import Decoder, Stored
+from edgel.io.formats import messages
+from edgel.io.formats.stored import Decoder, Stored
 
 
 class _UriSafePath(type(Path())):  # type: ignore[misc]

@@ -4,7 +4,7 @@ from typing import Any
 
 from edgel.depth.camera import Camera
 from edgel.errors import EdgelError
-from edgel.io.intrinsics import Calibration
+from edgel.io.formats.intrinsics import Calibration
 
 MARK = "CalibrationInformation"
 UNIT = 0.001

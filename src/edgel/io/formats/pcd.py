@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from edgel.errors import EdgelError
 from edgel.extras import require
-from edgel.io import cloud
+from edgel.io.formats import cloud
+from edgel.io.formats.stored import Stored
 from edgel.io.guard import check_length
-from edgel.io.stored import Stored
 from edgel.limits import check_pixels
 
 _DATA_LINE = re.compile(rb"^[ \t]*DATA[ \t]+(\w+)[ \t\r]*\n", re.MULTILINE | re.IGNORECASE)
