@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,11 @@ from numpy.typing import NDArray
 from edgel.atomic import PathLike
 from edgel.depth.camera import COUNTS, Camera, as_camera
 from edgel.errors import EdgelError
+from edgel.io import tables
 from edgel.io.formats import arrays, intrinsics, kinect, sintel
 from edgel.io.formats.intrinsics import Calibration
 from edgel.io.guard import reading, writing
+from edgel.io.notices import notice
 from edgel.io.tables import cells
 
 CameraLike = Camera | Calibration | PathLike | Sequence[float] | NDArray | Mapping[str, Any]
@@ -25,6 +28,8 @@ CameraLike = Camera | Calibration | PathLike | Sequence[float] | NDArray | Mappi
 _LARGEST_FILE = 16 * 2**20
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _ASSIGNMENT = re.compile(r"^[ \t]*([\w.]+)[ \t]*=[ \t\"']*([^#\n\"']*)", re.MULTILINE)
+# OpenCV writes comments into its JSON. Strings are matched too, so that they are kept.
+_JSON_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+")|//[^\n]*')
 
 
 def read_camera(source: CameraLike) -> Camera:
@@ -36,35 +41,34 @@ def read_calibration(source: CameraLike, frame: str = "", size: tuple[int, int] 
     """As :func:`read_camera`, with the depth unit where the file defines one.
 
     Args:
-        frame: The stem of the depth file, which picks the record in BOP's ``scene_camera.json``.
+        frame: The depth file's path, or the topic. Its number picks the record in BOP's
+            ``scene_camera.json``. ``rect`` in its name or its folder's picks ROS's rectified camera.
         size: The depth image's ``(width, height)``, which picks the Azure Kinect's mode.
     """
-    if isinstance(source, Calibration):
-        return source
-    if isinstance(source, Camera):
-        return Calibration(source)
-    if isinstance(source, str | os.PathLike):
-        numbers = _only_numbers(str(source))
-        if len(numbers) > 1 and not os.path.lexists(source):
-            return Calibration(as_camera(numbers))
-        with reading(source, "a camera file") as file:
-            return _interpret(_parse(file), frame, size)
-    try:
-        return _interpret(source, frame, size)
-    except EdgelError:
-        raise
-    except (TypeError, ValueError) as error:
-        raise EdgelError(f"a camera is a file or the numbers fx, fy, cx, cy: {error}") from error
+    calibration = _calibration(source, frame, size)
+    name = source if isinstance(source, str | os.PathLike) else "the calibration"
+    if calibration.rectified is None:
+        return calibration
+    if _is_rectified(frame):
+        notice(f"{name}: took the rectified camera (the projection matrix), as the images are named rect.")
+        return Calibration(calibration.rectified, calibration.unit)
+    other = calibration.rectified
+    notice(
+        f"{name}: took the raw camera, with its distortion. For rectified images, put rect in their name or "
+        f"their folder's, or give the camera {other.fx:g},{other.fy:g},{other.cx:g},{other.cy:g}."
+    )
+    return Calibration(calibration.camera, calibration.unit)
 
 
 def check_camera(source: str) -> None:
     """Refuse what is a camera for no frame. A file with a record for each frame is tried with its first."""
-    frame = ""
+    frame = "rect"
     if os.path.lexists(source):
         with reading(source, "a camera file") as file:
-            document = _parse(file)
-        frame = str(next(iter(document), "")) if isinstance(document, Mapping) else ""
-    read_calibration(source, frame)
+            document = next(_documents(file), None)
+        first = str(next(iter(document), "")) if isinstance(document, Mapping) else ""
+        frame = f"{frame}/{first}" if first.isdecimal() else frame
+    _calibration(source, frame, None)
 
 
 def write_camera(path: PathLike, camera: Camera) -> None:
@@ -90,32 +94,78 @@ def write_camera(path: PathLike, camera: Camera) -> None:
             raise EdgelError("a camera is saved as .json or .yaml")
 
 
+def _calibration(source: CameraLike, frame: str, size: tuple[int, int] | None) -> Calibration:
+    if isinstance(source, Calibration):
+        return source
+    if isinstance(source, Camera):
+        return Calibration(source)
+    if isinstance(source, str | os.PathLike):
+        numbers = _only_numbers(str(source))
+        if len(numbers) > 1 and not os.path.lexists(source):
+            return Calibration(as_camera(numbers))
+        with reading(source, "a camera file") as file:
+            for document in _documents(file):
+                with suppress(intrinsics.NoIntrinsics):
+                    return _interpret(document, frame, size)
+            raise intrinsics.NoIntrinsics
+    try:
+        return _interpret(source, frame, size)
+    except EdgelError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise EdgelError(f"a camera is a file or the numbers fx, fy, cx, cy: {error}") from error
+
+
+def _is_rectified(frame: str) -> bool:
+    return intrinsics.is_rectified("/".join(Path(frame).parts[-2:]))
+
+
 def _interpret(document: Any, frame: str, size: tuple[int, int] | None) -> Calibration:
     if isinstance(document, Mapping) and kinect.MARK in document:
         return kinect.calibration(dict(document), size)
     if isinstance(document, list | tuple | np.ndarray) and not any(isinstance(x, Mapping) for x in document):
         return Calibration(as_camera(document))
-    return intrinsics.find(document, frame)
+    return intrinsics.find(document, Path(frame).stem, _is_rectified(frame))
 
 
-def _parse(path: Path) -> Any:
+def _documents(path: Path) -> Iterator[Any]:
+    """The file's keys or numbers. Plain text can be read in several ways, which come likeliest first."""
     if path.stat().st_size > _LARGEST_FILE:
         raise EdgelError(f"too large for a camera file: the limit is {_LARGEST_FILE // 2**20} MB")
     data = path.read_bytes()
     if data.startswith(sintel.TAG):
-        return sintel.camera_matrix(data)
-    if data.startswith(b"\x93NUMPY"):
-        return arrays.load(path)
-    if path.suffix.lower() == ".json":
-        return json.loads(data)
-    text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
-    if "\0" in text:
-        raise EdgelError("not a camera file: expected text in UTF-8")
-    if text.startswith("<"):
-        # PCL writes several roots, so they are given one.
-        return _from_xml(ElementTree.fromstring(f"<all>{re.sub(r'<[?].*?[?]>', '', text)}</all>"))
+        yield sintel.camera_matrix(data)
+    elif data.startswith(b"\x93NUMPY"):
+        yield arrays.load(path)
+    elif data.startswith(b"PK\x03\x04"):
+        yield arrays.small_arrays(path)
+    else:
+        text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+        if "\0" in text:
+            raise EdgelError("not a camera file: expected text in UTF-8")
+        if text.startswith("<"):
+            # PCL writes several roots, so they are given one.
+            yield _from_xml(ElementTree.fromstring(f"<all>{re.sub(r'<[?].*?[?]>', '', text)}</all>"))
+        elif path.suffix.lower() == ".json" or re.match(r'{\s*"', text):
+            yield json.loads(_JSON_COMMENT.sub(r"\1", text))
+        else:
+            yield from _from_text(text, is_yaml=path.suffix.lower() in (".yaml", ".yml"))
+
+
+def _from_text(text: str, is_yaml: bool) -> Iterator[Any]:
     bare = re.sub(r"(#|//).*", "", text).strip()
-    return _only_numbers(bare) or dict(_ASSIGNMENT.findall(bare)) or _from_table(bare) or _from_yaml(text)
+    if numbers := _only_numbers(bare):
+        yield numbers
+    if assigned := dict(_ASSIGNMENT.findall(bare)):
+        yield assigned
+    if is_yaml or re.search(r"(?m)^\W*\w[\w.]*[\"' ]*:", bare):
+        import yaml
+
+        with nullcontext() if is_yaml else suppress(yaml.YAMLError):
+            document = _from_yaml(text)
+            yield document if isinstance(document, Mapping | list) else {}
+    if not is_yaml:
+        yield from _from_table(text)
 
 
 def _only_numbers(text: str) -> list[float]:
@@ -123,11 +173,27 @@ def _only_numbers(text: str) -> list[float]:
     return [float(word) for word in words] if all(map(_NUMBER.fullmatch, words)) else []
 
 
-def _from_table(text: str) -> dict[str, float]:
-    """A line of names above a line of numbers."""
-    heading, _, rest = text.partition("\n")
-    names, numbers = cells(heading, ()), _only_numbers(rest)
-    return dict(zip(names, numbers, strict=True)) if len(names) == len(numbers) else {}
+def _from_table(text: str) -> Iterator[Any]:
+    """Names above their numbers, names beside their numbers, or a matrix below a title."""
+    rows = tables.read_rows(text, least=3)
+    full = [row for row in rows if len(row.places) >= 3 and row.words < 2 * len(row.places)]
+    heading = next((row for row in reversed(rows) if row.words >= 4 and not row.places), None)
+    if heading is not None:
+        names = [tables.column_name(cell) for cell in heading.cells]
+        below = [row for row in full if row.line > heading.line]
+        yield [dict(zip(names, _values(row), strict=False)) for row in below] or {}
+    pairs = [row for row in tables.read_rows(text, least=1) if len(row.cells) > 1]
+    yield {tables.column_name(row.cells[0]): _values(row)[1] for row in pairs}
+    if full and not any(re.search("[:=]", cell) for row in full for cell in row.cells):
+        numbers = tables.below_title(rows, 3, "a row of a camera matrix, or fx, fy, cx and cy")
+        # Four numbers under other names are not the four that are wanted.
+        if len(numbers) > 1 or heading is None or len(heading.cells) != len(full[-1].cells):
+            yield numbers
+
+
+def _values(row: tables.Row) -> list[float | str | None]:
+    pairs = zip(row.cells, row.numbers, strict=True)
+    return [(cell or None) if number is None else number for cell, number in pairs]
 
 
 def _from_xml(element: ElementTree.Element) -> Any:

@@ -73,7 +73,7 @@ def read_depth(
     with reading(path, "a depth file") as file:
         stored = _load(file)
         height, width = stored.values.shape
-        calibration = None if camera is None else read_calibration(camera, file.stem, (width, height))
+        calibration = None if camera is None else read_calibration(camera, str(file), (width, height))
         if kind is None and calibration is not None and _is_stereo_map(file, calibration.camera):
             kind = "disparity"
         return depth_image(stored, unit, calibration, kind)

@@ -48,13 +48,14 @@ class Recording:
         kind: str | None = None,
     ) -> None:
         self._path, self._done = path, 0
-        self._settings = parse_unit(unit), None if camera is None else read_calibration(camera), kind
         source = matroska if Path(path).suffix.lower() == ".mkv" else bags
         with self._reading():
             if not is_recording(path):
                 raise EdgelError(f"not a recording: expected {', '.join(RECORDING_SUFFIXES)} or a ROS 2 bag")
             self.topic, self.count = source.survey(Path(path), topic)
-        self._decoders = source.decoders(Path(path), self.topic)
+        calibration = None if camera is None else read_calibration(camera, self.topic)
+        self._settings = parse_unit(unit), calibration, kind
+        self._decoders = source.decoders(Path(path), self.topic, wants_camera=camera is None)
 
     def __iter__(self) -> Self:
         return self

@@ -1,6 +1,6 @@
 """Video files, through PyAV."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import ExitStack, closing, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -12,8 +12,16 @@ from numpy.typing import ArrayLike, NDArray
 from edgel.atomic import PathLike, atomic_path
 from edgel.errors import EdgelError
 from edgel.extras import require
+from edgel.io.formats.containers import (
+    USUAL_RATE,
+    decoded,
+    displayed,
+    frame_count,
+    frame_rate,
+    open_container,
+)
 from edgel.io.guard import naming, reading
-from edgel.limits import MAX_PIXELS, check_pixels
+from edgel.limits import check_pixels
 
 VIDEO_SUFFIXES = (
     ".mp4",
@@ -29,19 +37,11 @@ VIDEO_SUFFIXES = (
     ".wmv",
     ".flv",
 )
-# Only containers that hold their own frames: a playlist can name other files and addresses.
-_LOCAL_ONLY = {
-    "protocol_whitelist": "file",
-    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,gif",
-}
 _H264 = ("libx264", {"crf": "20", "preset": "veryfast"})
 _ENCODERS = {
     **dict.fromkeys((".mp4", ".m4v", ".mov", ".mkv", ".avi"), _H264),
     ".webm": ("libvpx-vp9", {"crf": "30", "b": "0", "deadline": "realtime"}),
 }
-_USUAL_RATE = 25.0
-# Headers may overstate the length a little, through edit lists or a longer sound track.
-_LEAST_SHARE = 0.9
 
 
 class Video:
@@ -56,7 +56,7 @@ class Video:
         self._path = path
         with reading(path, "a video") as file, open_container(file) as container:
             stream = _picture_stream(container)
-            self.count, self.rate = frame_count(container, stream), _rate(stream)
+            self.count, self.rate = frame_count(container, stream), frame_rate(stream)
         self._frames = _upright_frames(file)
 
     def __iter__(self) -> Self:
@@ -83,11 +83,11 @@ class VideoWriter:
     """A context manager that writes frames to a video, which appears when the block ends.
 
     After Ctrl-C, the frames so far make a playable file; after an error, there is no file. An odd width or
-    height gains a repeated column or row, since players need even ones.
+    height gains a repeated column or row, since players need even ones. ``software`` is saved as the comment.
     """
 
-    def __init__(self, path: PathLike, rate: float = _USUAL_RATE) -> None:
-        self._path, self._rate = path, rate
+    def __init__(self, path: PathLike, rate: float = USUAL_RATE, software: str | None = None) -> None:
+        self._path, self._rate, self._software = path, rate, software
         self._shape: tuple[int, ...] | None = None
         if Path(path).suffix.lower() not in _ENCODERS:
             raise EdgelError(f"{path}: a video is saved as {', '.join(_ENCODERS)}")
@@ -100,6 +100,8 @@ class VideoWriter:
             scratch = stack.enter_context(atomic_path(self._path))
             scratch.touch()
             self._container = stack.enter_context(self._av.open(f"file:{scratch}", "w"))
+            if self._software:
+                self._container.metadata["comment"] = self._software
             self._closing = stack.pop_all()
         return self
 
@@ -143,43 +145,6 @@ class VideoWriter:
         self._shape = (height, width)
 
 
-def open_container(path: Path) -> Any:
-    """A local file opened by FFmpeg, whatever its name or its contents say."""
-    av = require("av", "video")
-    options = {"max_pixels": str(MAX_PIXELS)}
-    try:
-        return av.open(
-            f"file:{path.absolute()}",
-            options=options,
-            container_options=_LOCAL_ONLY,
-            metadata_errors="replace",
-        )
-    except av.FFmpegError as error:
-        raise EdgelError("truncated, damaged or not a video") from error
-
-
-def frame_count(container: Any, stream: Any) -> int:
-    """From the header, without reading the frames."""
-    return int(stream.frames or round((container.duration or 0) / 1e6 * _rate(stream)))
-
-
-def decoded(container: Any, stream: Any) -> Iterator[Any]:
-    """The stream's frames, then an error if they stopped well short of what the header promised."""
-    check_pixels(stream.width, stream.height)
-    stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-    start, reached, count = (container.start_time or 0) / 1e6, 0.0, 0
-    for packet in container.demux():
-        if packet.pts is not None:
-            reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base) - start)
-        if packet.stream.index == stream.index:
-            for frame in packet.decode():
-                count += 1
-                yield frame
-    promised = frame_count(container, stream)
-    if count == 0 or max(count, reached * _rate(stream)) < _LEAST_SHARE * promised - 1:
-        raise EdgelError(f"truncated: it ends after {count} of {promised} frames")
-
-
 def _picture_stream(container: Any) -> Any:
     stream = container.streams.best("video")
     if stream is None or stream.codec_context is None:
@@ -188,12 +153,7 @@ def _picture_stream(container: Any) -> Any:
     return stream
 
 
-def _rate(stream: Any) -> float:
-    return float(stream.average_rate or stream.guessed_rate or _USUAL_RATE)
-
-
 def _upright_frames(path: Path) -> Generator[NDArray[np.uint8], None, None]:
     with closing(open_container(path)) as container:
         for frame in decoded(container, _picture_stream(container)):
-            turned = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-            yield np.ascontiguousarray(turned)
+            yield displayed(frame)

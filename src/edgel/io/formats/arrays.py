@@ -5,17 +5,19 @@ import shutil
 import zipfile
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from edgel.depth.camera import Camera, as_camera
+from edgel.depth.camera import Camera
 from edgel.errors import EdgelError
-from edgel.io.formats.intrinsics import MATRIX_KEYS, plain_key
+from edgel.io.formats import intrinsics
 from edgel.io.formats.stored import Stored, from_array
 from edgel.io.guard import check_length
+from edgel.io.notices import notice
+from edgel.io.tables import plain_key
 from edgel.limits import MAX_PIXELS, check_pixels
 
 _DEPTH_KEYS = {
@@ -24,6 +26,8 @@ _DEPTH_KEYS = {
     **dict.fromkeys(("xyz", "points")),
 }
 _MOST_CHANNELS = 4
+# Bytes: a header and a few dozen numbers.
+_LARGEST_TERM = 512
 
 
 def load(path: Path) -> NDArray:
@@ -50,7 +54,7 @@ def read_npz(path: Path) -> Stored:
         }
         key = _depth_key(archive, members)
         array = _member(archive, members[key])
-        camera = _camera(archive, members)
+        camera = _camera(archive)
 
     def write(stream: BinaryIO, changed: NDArray) -> None:
         with zipfile.ZipFile(path) as source, zipfile.ZipFile(stream, "w") as target:
@@ -63,6 +67,12 @@ def read_npz(path: Path) -> Stored:
 
     stored = from_array(array, write)
     return replace(stored, camera=stored.camera or camera, kind=stored.kind or _DEPTH_KEYS.get(key))
+
+
+def small_arrays(path: Path) -> dict[str, Any]:
+    """The arrays of a .npz file that may be terms of a camera, as lists."""
+    with zipfile.ZipFile(path) as archive:
+        return _small_arrays(archive)
 
 
 def write_npz(stream: BinaryIO, array: NDArray) -> None:
@@ -88,14 +98,27 @@ def _depth_key(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo]) ->
     return images[0]
 
 
-def _camera(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo]) -> Camera | None:
-    for key in MATRIX_KEYS:
-        if key in members:
-            try:
-                return as_camera(_member(archive, members[key]))
-            except EdgelError:
-                continue  # Something else under the same name.
-    return None
+def _small_arrays(archive: zipfile.ZipFile) -> dict[str, Any]:
+    found = {}
+    for member in archive.infolist():
+        if member.filename.endswith(".npy") and member.file_size <= _LARGEST_TERM:
+            with archive.open(member) as stream:
+                kind = _header(stream)[1].kind
+                stream.seek(0)
+                if kind in "buifU":
+                    found[Path(member.filename).stem] = npy.read_array(stream, allow_pickle=False).tolist()
+    return found
+
+
+def _camera(archive: zipfile.ZipFile) -> Camera | None:
+    """The depth has edges without a camera, so one that cannot be used is no reason to refuse the file."""
+    try:
+        return intrinsics.find(_small_arrays(archive)).camera
+    except intrinsics.NoIntrinsics:
+        return None
+    except EdgelError as error:
+        notice(f"An NPZ file is read without its camera: {error}.")
+        return None
 
 
 def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray:

@@ -1,4 +1,8 @@
-"""Finds the intrinsics in the nested keys of a parsed camera file, whichever program wrote it."""
+"""Finds the intrinsics in the nested keys of a parsed camera file, whichever program wrote it.
+
+A term that changes the geometry is applied or refused, never dropped. To read another program's files, add
+its spellings to ``SPELLINGS``.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,139 +12,253 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.depth.camera import Camera, as_camera
+from edgel.depth.camera import Camera, as_camera, check_skew
 from edgel.depth.image import parse_unit
 from edgel.errors import EdgelError
-from edgel.io.tables import cells
+from edgel.io.tables import cells, plain_key
 
-# Keys are compared without case or punctuation.
-MATRIX_KEYS = ("cameramatrix", "intrinsicmatrix", "camk", "k", "intrinsics", "intrinsic", "cam0", "mtx")
-_PINHOLE_KEYS = (
-    ("fx", "fy", "cx", "cy"),
-    ("fx", "fy", "ppx", "ppy"),  # RealSense
-    ("fu", "fv", "ppx", "ppy"),  # DLR's trackers
-    ("flx", "fly", "cx", "cy"),  # Nerfstudio
-    ("camerafx", "camerafy", "cameracx", "cameracy"),  # ORB-SLAM
-    ("focallengthx", "focallengthy", "principalpointx", "principalpointy"),  # PCL
+Keys = dict[str, Any]
+
+# Without case, punctuation or the words in _FILLER. Of several in one file, the first is taken.
+_SPELLINGS = {
+    "fx": "fx fu flx focallengthx focalx",  # DLR's trackers, Nerfstudio, PCL
+    "fy": "fy fv fly focallengthy focaly",
+    "cx": "cx ppx mx cu u0 principalpointx centerx centrex xoffset",  # RealSense, ScanNet
+    "cy": "cy ppy my cv v0 principalpointy centery centrey yoffset",
+    "matrix": "matrix intrinsicmatrix intrinsicsmatrix k intrinsics intrinsic cam0 mtx",
+    "projection": "projectionmatrix p prect",  # ROS, KITTI
+    "skew": "skew",
+    "width": "width xres w",
+    "height": "height yres h",
+    "size": "resolution",  # Kalibr
+    "distortion": "distortioncoefficients distortioncoefficient distortioncoeffs distortioncoeff "
+    "distortioncoefs distortionparameters distortionparams distortion distcoeffs distcoeff distcoefs "
+    "distcoef distcoefficients coefficients coeffs d dist kc",
+    "radial": "radialdistortion",
+    "tangential": "tangentialdistortion",
+    "lens": "distortionmodel distortiontype",
+    "binning_x": "binningx binninghorizontal binning",
+    "binning_y": "binningy binningvertical binning",
+    "roi": "roi",
+    "values_a_metre": "depthmapfactor rgbddepthmapfactor depthshift",  # ORB-SLAM, ScanNet
+    "metres_a_value": "zmultiplicationfactor depthunits",  # PCL, RealSense
+}
+SPELLINGS = {term: tuple(names.split()) for term, names in _SPELLINGS.items()}
+_PINHOLE = ("fx", "fy", "cx", "cy")
+_TERMS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
+_KNOWN = {*_TERMS, *(name for term in ("distortion", "radial", "tangential") for name in SPELLINGS[term])}
+# Keys that look like lens terms or a crop. If one is not understood, it must be zero.
+_SUSPECT = re.compile(r"^dist(?!ance)|distortion|^(xi|s[1-4]|tau[xy]|k0|k[7-9]|p[34]|offset[xy])$")
+_NOT_A_TERM = re.compile(r"model|type|err|std|dev|flag|fix|zero|num|count|undist|enable")
+# Words that say nothing, as in Camera.fx, img_width and ScanNet's m_calibrationDepthIntrinsic.
+_FILLER = {"camera", "cam", "image", "img", "m", "calibration"}
+# Words that say which camera a flat key is of, as in fx_depth, Camera1.fx and KITTI's K_02.
+_CAMERA_NAME = re.compile(r"depth|colou?r|rgb|ir|left|right|(cam|camera)\d|0\d")
+_WORDS = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*|\d+")
+_MODEL_KEYS = re.compile(r"model|type$|^projection$|^lens$")
+_FISHEYE = re.compile(
+    r"equi|fish|kannala|theta|omni|scaramuzza|sphere|spherical|^(fov|kb[48]|mei|ds|e?ucm)$", re.IGNORECASE
 )
-_SIZE_KEYS = (
-    ("width", "height"),
-    ("imagewidth", "imageheight"),
-    ("xres", "yres"),
-    ("w", "h"),
-    ("camerawidth", "cameraheight"),
-)
-_DISTORTION_KEYS = (
-    "distortioncoefficients",
-    "distortioncoeffs",
-    "distortion",
-    "distcoeffs",
-    "coeffs",
-    "d",
-    "dist",
-)
-_DISTORTION_TERMS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
-_FISHEYE = re.compile("equi|fish|kannala|theta|fov")
+# Names of OpenCV's model. The RealSense SDK computes its "inverse" and "modified" forms in the same sense.
+_OPENCV_LENS = re.compile(r"^$|plumb|rational|rad.*tan|brown|opencv|pinhole|^radial$")
 _BOP_CAMERA_KEYS = {"fx", "fy", "cx", "cy", "width", "height", "depthscale"}
 _MILLIMETRE = 0.001
 _DEEPEST_NESTING = 4
 
 
+class NoIntrinsics(EdgelError):
+    """The document has no camera at all, as opposed to one that cannot be used."""
+
+    def __init__(
+        self, text: str = "no intrinsics found: expected fx, fy, cx and cy, or a camera matrix"
+    ) -> None:
+        super().__init__(text)
+
+
 @dataclass(frozen=True)
 class Calibration:
-    """A camera, and the metres per stored depth value where its file defines that."""
+    """What a camera file says.
+
+    Attributes:
+        unit: Metres per stored depth value, where the file defines that.
+        rectified: The camera of the rectified images, where the file has one that differs.
+    """
 
     camera: Camera
     unit: float | None = None
+    rectified: Camera | None = None
 
 
-def plain_key(key: object) -> str:
-    """A key without its case and punctuation."""
-    return re.sub(r"[\W_]", "", str(key).lower())
+def is_rectified(name: str) -> bool:
+    """Whether a topic or a file is named as ROS names rectified images, such as ``image_rect_raw``."""
+    return any(word.lower() in ("rect", "rectified") for word in re.findall(r"[a-zA-Z]+", name))
 
 
-def is_fisheye(model: str) -> bool:
-    """Whether a lens model's name is that of one which ``Camera`` cannot express."""
-    return _FISHEYE.search(model.lower()) is not None
+def find(document: Any, frame: str = "", rectified: bool = False) -> Calibration:
+    """The one camera in a document. Of several, the depth camera, or the one listed under ``frame``.
 
-
-def find(document: Any, frame: str = "") -> Calibration:
-    """The one camera in a document. Of several, the depth camera, or the one listed under ``frame``."""
+    If the images are ``rectified``, a lens that cannot be used is no obstacle beside a projection matrix.
+    """
     if isinstance(document, Mapping) and frame.isdecimal():
         document = document.get(str(int(frame)), document)  # BOP's scene_camera.json
     found = dict(_search(document, (), {}))
     if not found:
-        raise EdgelError("no intrinsics found: expected fx, fy, cx and cy, or a camera matrix")
-    for_depth = {place: one for place, one in found.items() if "depth" in plain_key(place)}
-    choices = for_depth or found
-    if len(set(choices.values())) > 1:
-        places = ", ".join(place or "the top" for place in list(choices)[:4])
-        raise EdgelError(f"there are {len(choices)} cameras (at {places}): keep one, or give fx,fy,cx,cy")
-    return next(iter(choices.values()))
+        raise NoIntrinsics
+    chosen = {place: keys for place, keys in found.items() if "depth" in plain_key(place)} or found
+    choices = {_calibration(keys, place, rectified) for place, keys in chosen.items()}
+    if len(choices) > 1:
+        places = ", ".join(place or "the top" for place in list(chosen)[:4])
+        raise EdgelError(f"there are {len(chosen)} cameras (at {places}): keep one, or give fx,fy,cx,cy")
+    return choices.pop()
 
 
-def _search(node: Any, place: tuple[str, ...], outer: dict[str, Any]) -> Iterator[tuple[str, Calibration]]:
-    if len(place) > _DEEPEST_NESTING:
-        return
+def _search(node: Any, place: tuple[str, ...], outer: Keys) -> Iterator[tuple[str, Keys]]:
+    """Each place that has a pinhole, with its keys and those of the records round it."""
     if isinstance(node, list) and node and isinstance(node[0], Mapping):
         node = dict(enumerate(node))
-    if not isinstance(node, Mapping):
+    if not isinstance(node, Mapping) or len(place) > _DEEPEST_NESTING:
         return
-    keys = {plain_key(key): value for key, value in node.items()}
-    camera = _pinhole(keys)
-    if camera is not None:
-        around = outer | keys
-        camera = replace(camera, size=_size(around), distortion=_distortion(around), **_stereo(keys))
-        yield "/".join(place), Calibration(camera, _unit(around))
-        return
+    keys = {_bare(key): value for key, value in node.items()}
+    if "camk" in map(plain_key, node):
+        keys["camk"] = True
+    inner = [*_by_camera(node).items(), *node.items()]
+    if _has_pinhole(keys):
+        yield "/".join(place), outer | keys
+        inner = [(name, value) for name, value in inner if "depth" in plain_key(name)]
+    else:
+        outer = outer | keys
+    for name, value in inner:
+        yield from _search(value, (*place, str(name)), outer)
+
+
+def _bare(key: object) -> str:
+    words = [word.lower() for word in _WORDS.findall(str(key))]
+    return "".join(word for word in words if word not in _FILLER) or plain_key(key)
+
+
+def _by_camera(node: Mapping) -> dict[str, Keys]:
+    """The flat keys that name a camera, as a record for each."""
+    records: dict[str, Keys] = {}
     for key, value in node.items():
-        yield from _search(value, (*place, str(key)), keys)
+        words = [word.lower() for word in _WORDS.findall(str(key))]
+        name = next(filter(_CAMERA_NAME.fullmatch, words), None)
+        if name and len(words) > 1:
+            records.setdefault(name, {})["_".join(word for word in words if word != name)] = value
+        elif re.fullmatch(r"[Pp]\d", str(key)) and _numbers(value).size == 12:  # KITTI's P0 to P3
+            records[str(key)] = {"p": value}
+    return records
 
 
-def _pinhole(keys: dict[str, Any]) -> Camera | None:
-    for names in _PINHOLE_KEYS:
-        if all(name in keys for name in names):
-            return Camera(*(keys[name] for name in names))
-    for name in MATRIX_KEYS:
-        numbers = _numbers(keys.get(name))
-        if numbers.size > 1:
-            if not numbers.any():
-                raise EdgelError("the camera matrix is all zeros: the camera was not calibrated")
-            return as_camera(numbers)
-    return None
+def _get(keys: Keys, term: str, default: Any = None) -> Any:
+    return next((keys[name] for name in SPELLINGS[term] if keys.get(name) is not None), default)
+
+
+def _listed(keys: Keys, term: str) -> NDArray[np.float64]:
+    """The first list of numbers under one of a term's spellings."""
+    lists = (_numbers(keys.get(name)) for name in SPELLINGS[term])
+    return next((numbers for numbers in lists if numbers.size > 1), np.zeros(0))
+
+
+def _has_pinhole(keys: Keys) -> bool:
+    named = all(_get(keys, term) is not None for term in _PINHOLE)
+    return named or _listed(keys, "matrix").size > 0 or _listed(keys, "projection").size == 12
 
 
 def _numbers(value: Any) -> NDArray[np.float64]:
-    """The numbers of a list, of a matrix in OpenCV's or ROS's form, or of text."""
+    """The numbers of a list, of a matrix in OpenCV's or ROS's form, or of text. Anything else has none."""
     if isinstance(value, Mapping):
         value = {plain_key(key): inner for key, inner in value.items()}.get("data")
     if isinstance(value, str):
         value = cells(value, ())
-    if isinstance(value, list) and value and isinstance(value[0], Mapping):
-        value = None
-    return np.asarray(() if value is None else value, np.float64).ravel()
+    try:
+        return np.asarray(() if value is None else value, np.float64).ravel()
+    except (TypeError, ValueError):
+        return np.zeros(0)
 
 
-def _size(keys: dict[str, Any]) -> tuple[int, int] | None:
-    sizes = [(keys[width], keys[height]) for width, height in _SIZE_KEYS if width in keys and height in keys]
-    sizes += [tuple(keys["resolution"])] if isinstance(keys.get("resolution"), list) else []
-    if not sizes:
-        return None
-    width, height = (int(float(length)) for length in sizes[0])
-    return (width, height) if width > 0 and height > 0 else None
+def _calibration(keys: Keys, place: str, rectified: bool) -> Calibration:
+    projection = _listed(keys, "projection")
+    straight = _placed(as_camera(projection), keys) if projection.size == 12 and projection.any() else None
+    pinhole = _pinhole(keys)
+    if pinhole is None:
+        if straight is None:
+            raise EdgelError("the camera matrix is all zeros: the camera was not calibrated")
+        return Calibration(straight, _unit(keys))
+    try:
+        raw = _placed(replace(pinhole, distortion=_distortion(keys, place)), keys)
+    except EdgelError:
+        if straight is None or not rectified:
+            raise
+        raw = straight
+    return Calibration(raw, _unit(keys), None if straight == raw else straight)
 
 
-def _distortion(keys: dict[str, Any]) -> tuple[float, ...]:
-    listed = [_numbers(keys[name]) for name in _DISTORTION_KEYS if name in keys]
-    named = [float(keys.get(term, keys.get(f"camera{term}", 0))) for term in _DISTORTION_TERMS]
-    terms = tuple(listed[0]) if listed and listed[0].size else tuple(named)
-    model = " ".join(str(keys.get(name, "")) for name in ("distortionmodel", "model", "cameramodel")).strip()
-    if is_fisheye(model):
-        raise EdgelError(f"the {model} lens model is not supported: rectify the depth, and give fx,fy,cx,cy")
+def _pinhole(keys: Keys) -> Camera | None:
+    named, matrix = [_get(keys, term) for term in _PINHOLE], _listed(keys, "matrix")
+    if all(value is not None for value in named):
+        return check_skew(Camera(*named), float(_get(keys, "skew", 0)))
+    return as_camera(matrix) if matrix.any() else None
+
+
+def _placed(camera: Camera, keys: Keys) -> Camera:
+    """With the image's size, after the crop and the binning, which are applied as by ROS's image_geometry."""
+    region = _get(keys, "roi")
+    roi = {plain_key(key): value for key, value in region.items()} if isinstance(region, Mapping) else {}
+    size = [_get(keys, "width", 0), _get(keys, "height", 0)]
+    if not all(size) and _listed(keys, "size").size == 2:
+        size = list(_listed(keys, "size"))
+    binning = np.array([float(_get(keys, term, 0)) or 1 for term in ("binning_x", "binning_y")])
+    corner = [float(roi.get(name, 0)) for name in ("xoffset", "yoffset")]
+    crop = np.array([float(roi.get(name, 0)) for name in ("width", "height")])
+    width, height = np.where(crop > 0, crop, np.array(size, float)) // binning
+    fx, fy = np.array([camera.fx, camera.fy]) / binning
+    cx, cy = (np.array([camera.cx, camera.cy]) - corner) / binning
+    known = (width, height) if width > 0 and height > 0 else None
+    return Camera(fx, fy, cx, cy, known, camera.distortion, **_stereo(keys))
+
+
+def _distortion(keys: Keys, place: str) -> tuple[float, ...]:
+    """OpenCV's terms, from a list or by name, and perhaps from a record of their own."""
+    for name in SPELLINGS["distortion"]:
+        if isinstance(keys.get(name), Mapping) and not _numbers(keys[name]).size:
+            keys = keys | {name: None} | {_bare(key): value for key, value in keys[name].items()}
+    radial, tangential = ([*_listed(keys, term), 0, 0, 0] for term in ("radial", "tangential"))
+    apart = (*radial[:2], *tangential[:2], *radial[2:-3])
+    named = tuple(float(keys.get(term) or 0) for term in _TERMS)
+    terms = next((some for some in (tuple(_listed(keys, "distortion")), named, apart) if any(some)), ())
+    _check_lens(keys, place, bool(terms))
     return terms
 
 
-def _stereo(keys: dict[str, Any]) -> dict[str, Any]:
+def _check_lens(keys: Keys, place: str, distorted: bool) -> None:
+    """Refuse a lens that is not OpenCV's usual one, however the file says so."""
+    models = [value for key, value in keys.items() if _MODEL_KEYS.search(key) and isinstance(value, str)]
+    flags = [value for key, value in keys.items() if "fisheye" in key and not isinstance(value, Mapping)]
+    other = [model for model in models if _FISHEYE.search(model.strip())]
+    other += ["fisheye"] if any(map(_is_set, flags)) or "fisheye" in place.lower() else []
+    lens = str(_get(keys, "lens", ""))
+    other += [lens] if distorted and not _OPENCV_LENS.search(lens.lower()) else []
+    if other:
+        raise EdgelError(
+            f"the {other[0]} lens model is not supported: rectify the images, and give their fx,fy,cx,cy"
+        )
+    for key, value in keys.items():
+        is_anothers = _CAMERA_NAME.search(key)
+        suspect = _SUSPECT.search(key) and not _NOT_A_TERM.search(key) and not is_anothers
+        damaged = key in _KNOWN and isinstance(value, list) and value and not _numbers(value).size
+        unknown = key not in _KNOWN and suspect and _numbers(value).any()
+        if damaged or unknown:
+            raise EdgelError(
+                f"its term {key} cannot be applied: give the lens as distortion: [k1, k2, p1, p2, k3], or "
+                "give fx,fy,cx,cy to leave it out"
+            )
+
+
+def _is_set(flag: Any) -> bool:
+    return str(flag).strip().lower() not in ("", "0", "0.0", "false", "no", "off", "none", "null")
+
+
+def _stereo(keys: Keys) -> Keys:
     """Middlebury's baseline is in millimetres. Other files' have no agreed unit."""
     if "baselinemetres" in keys:
         return {"baseline": float(keys["baselinemetres"]), "disparity_offset": keys.get("disparityoffset", 0)}
@@ -149,10 +267,12 @@ def _stereo(keys: dict[str, Any]) -> dict[str, Any]:
     return {}
 
 
-def _unit(keys: dict[str, Any]) -> float | None:
+def _unit(keys: Keys) -> float | None:
     """``depth_scale`` is millimetres a value, metres a value or values a metre, by who wrote it."""
-    if "zmultiplicationfactor" in keys:
-        return parse_unit(keys["zmultiplicationfactor"])
+    if _numbers(_get(keys, "metres_a_value")).size:
+        return parse_unit(_get(keys, "metres_a_value"))
+    if (values := float(_get(keys, "values_a_metre", 0))) > 1:
+        return 1 / values
     if "depthscale" not in keys:
         return None
     scale = float(keys["depthscale"])

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from edgel.errors import EdgelError
-from edgel.io import video
-from edgel.io.formats import kinect
+from edgel.io.formats import containers, kinect
 from edgel.io.formats.stored import Decoder, Stored
 
 # A duration is good to a frame or so, which decides whether a short recording is one frame or a batch.
@@ -18,27 +17,27 @@ _COUNTED_FRAMES = 10
 
 def survey(path: Path, track: str | None) -> tuple[str, int]:
     """The depth track's title, and its number of frames: counted if they are few, else from the duration."""
-    with video.open_container(path) as container:
+    with containers.open_container(path) as container:
         stream = _choose(container, track)
-        count = video.frame_count(container, stream)
+        count = containers.frame_count(container, stream)
         if count < _COUNTED_FRAMES:
             packets = (packet for packet in container.demux(stream) if packet.size)
             count = sum(1 for _ in islice(packets, _COUNTED_FRAMES))
         return _title(stream), count
 
 
-def decoders(path: Path, track: str) -> Generator[Decoder, None, None]:
+def decoders(path: Path, track: str, wants_camera: bool) -> Generator[Decoder, None, None]:
     """For each frame of the track, a function that gives it."""
-    with video.open_container(path) as container:
+    with containers.open_container(path) as container:
         stream = _choose(container, track)
         unit = kinect.UNIT if "K4A_DEPTH_MODE" in stream.metadata else None
         camera = None
         for attachment in container.streams.attachments:
-            if unit and attachment.name == "calibration.json":
+            if unit and wants_camera and attachment.name == "calibration.json":
                 document = json.loads(attachment.data.rstrip(b"\0"))
                 camera = kinect.calibration(document, (stream.width, stream.height)).camera
-        for frame in video.decoded(container, stream):
-            yield partial(Stored, frame.to_ndarray(), unit=unit, camera=camera)
+        for frame in containers.decoded(container, stream):
+            yield partial(Stored, frame.to_ndarray(), unit=unit, camera=camera, time=frame.time)
 
 
 def _title(stream: Any) -> str:

@@ -11,16 +11,18 @@ from edgel.atomic import PathLike
 from edgel.errors import EdgelError
 from edgel.io.guard import reading
 from edgel.io.labels.objects import polygon
-from edgel.io.tables import cells
+from edgel.io.tables import read_columns
 
 _HOLDERS = ("points", "polygon", "outline", "shapes", "segmentation", "coordinates")
+_COLUMNS = {"x": ("x", "u", "column", "col"), "y": ("y", "v", "row")}
 
 
 def read_polygon(path: PathLike) -> NDArray[np.float64]:
     """(N, 2) corners, from lines of ``x y`` or from JSON: a list of pairs, or one LabelMe shape."""
     with reading(path, "a polygon") as file:
-        text = file.read_text(encoding="utf-8-sig").strip()
-        corners = polygon(_from_json(json.loads(text)) if text[:1] in "[{" else _from_lines(text))
+        text = file.read_text(encoding="utf-8-sig", errors="replace")
+        is_json = re.match(r"\s*({|\[\s*[\[{])", text) or re.fullmatch(r"\s*\[[^\[]*", text)
+        corners = polygon(_from_json(json.loads(text)) if is_json else read_columns(text, _COLUMNS))
         if len(corners) < 3:
             raise EdgelError(f"a polygon needs 3 corners or more, and this has {len(corners)}")
         return corners
@@ -34,19 +36,3 @@ def _from_json(node: Any) -> Any:
     if len(node) == 1:
         return _from_json(node[0])
     return [_from_json(inner) if isinstance(inner, dict) else inner for inner in node]
-
-
-def _from_lines(text: str) -> list[list[float]]:
-    corners, order = [], 1
-    for number, line in enumerate(text.splitlines(), 1):
-        # A spreadsheet's #N/A is a lost corner, not a comment.
-        words = cells(re.sub(r"#(?![A-Z/0]+[!?]|N/A).*", "", line).lower(), (2,))
-        if sorted(words) == ["x", "y"]:
-            order = 1 if words[0] == "x" else -1
-        elif words:
-            try:
-                x, y = map(float, words[::order])
-            except ValueError:
-                raise EdgelError(f"line {number} should be x and y, not {line[:40]}") from None
-            corners.append([x, y])
-    return corners
