@@ -17,13 +17,32 @@ class Judged:
     """One image's detections, without those that fell on an ignore region.
 
     Attributes:
-        score, hit: (N,) best first, and whether each found an object that no better one had.
-        objects: How many there were to find.
+        score: (N,) best first.
+        box: (N, 4) their boxes.
+        truth: (M, 4) the objects that there were to find.
+        claimed: (N,) which of those each detection found, or -1.
     """
 
     score: NDArray[np.float64]
-    hit: NDArray[np.bool_]
-    objects: int
+    box: NDArray[np.float64]
+    truth: NDArray[np.float64]
+    claimed: NDArray[np.int64]
+
+    @property
+    def hit(self) -> NDArray[np.bool_]:
+        """(N,) whether each detection found an object that no better one had."""
+        return self.claimed >= 0
+
+    @property
+    def objects(self) -> int:
+        """How many there were to find."""
+        return len(self.truth)
+
+    def outcomes(self, min_score: float) -> tuple[NDArray[np.float64], ...]:
+        """The boxes of the hits, the false matches and the missed objects at a threshold."""
+        kept = self.score >= min_score
+        missed = np.delete(self.truth, self.claimed[kept & self.hit], axis=0)
+        return self.box[kept & self.hit], self.box[kept & ~self.hit], missed
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +72,28 @@ class Curve:
         recall = float(self.recall[:kept].max(initial=0))
         return recall, (kept - round(recall * self.objects)) / self.images
 
+    def precision_at(self, min_score: float) -> float | None:
+        """The precision at a threshold, or None if nothing is found."""
+        kept = int(np.sum(self.score >= min_score))
+        return float(self.precision[kept - 1]) if kept else None
+
+    def f_at(self, min_score: float) -> float:
+        """The harmonic mean of precision and recall at a threshold."""
+        kept = int(np.sum(self.score >= min_score))
+        return 2 * self.at(min_score)[0] * self.objects / (kept + self.objects)
+
+    @property
+    def best_threshold(self) -> float | None:
+        """The threshold of the highest F, midway between two scores. None if no object is ever found."""
+        if not self.recall.any():
+            return None
+        # Below the last score nothing is known, so the threshold stays at it.
+        below = np.append(self.score[1:], self.score[-1])
+        f = self.recall / (np.arange(1, len(self.score) + 1) + self.objects)
+        # No threshold parts equal scores.
+        f[:-1][self.score[:-1] == below[:-1]] = 0
+        return float((self.score + below)[f.argmax()] / 2)
+
 
 def judge(
     boxes: ArrayLike, scores: ArrayLike, truth: ArrayLike, ignore: ArrayLike = (), iou: float = 0.5
@@ -73,19 +114,20 @@ def judge(
         raise EdgelError(f"iou must be above 0 and at most 1, not {iou}")
     order = np.argsort(-score, kind="stable")
     found, score = found[order], score[order]
-    hit = claim(overlaps(found, objects), iou)
+    claimed = assign(overlaps(found, objects), iou)
     excused = np.any(intersections(found, regions) >= iou * _areas(found)[:, None], axis=1)
-    return Judged(score[hit | ~excused], hit[hit | ~excused], len(objects))
+    counted = (claimed >= 0) | ~excused
+    return Judged(score[counted], found[counted], objects, claimed[counted])
 
 
-def claim(closeness: NDArray[np.floating], least: float) -> NDArray[np.bool_]:
-    """(N,) which of N ranked detections get one of M objects, each taking the closest that is left."""
-    hit, free = np.zeros(len(closeness), bool), np.ones(closeness.shape[1], bool)
+def assign(closeness: NDArray[np.floating], least: float) -> NDArray[np.int64]:
+    """(N,) which of M objects each of N ranked detections gets, or -1. Each takes the closest one left."""
+    claimed, free = np.full(len(closeness), -1), np.ones(closeness.shape[1], bool)
     for index in np.flatnonzero(np.any(closeness >= least, axis=1)):
         offers = np.where(free, closeness[index], -np.inf)
         if offers.max() >= least:
-            hit[index], free[offers.argmax()] = True, False
-    return hit
+            claimed[index], free[offers.argmax()] = offers.argmax(), False
+    return claimed
 
 
 def precision_recall(images: Iterable[Judged]) -> Curve:
