@@ -21,6 +21,8 @@ def test_nothing_found_has_no_precision():
 def test_no_threshold_beats_the_best(seed):
     rng = np.random.default_rng(seed)
     scores, right = rng.integers(1, 9, 30) / 10, rng.random(30) < 0.5
-    curve = precision_recall(judge([A if hit else FAR], [s], [A]) for s, hit in zip(scores, right, strict=True))
+    curve = precision_recall(
+        judge([A if hit else FAR], [s], [A]) for s, hit in zip(scores, right, strict=True)
+    )
     best = max(2 * right[scores >= t].sum() / ((scores >= t).sum() + 30) for t in scores)
     assert curve.f_at(curve.best_threshold) == pytest.approx(best)

@@ -12,10 +12,13 @@ from edgel.errors import EdgelError
 from edgel.limits import check_pixels
 from edgel.shape.deformable.family import MAX_LATENT
 from edgel.shape.deformable.learn import learn_kind
-from edgel.shape.examples import Others, Progress, gather
+from edgel.shape.examples import Example, Others, Progress, gather
 from edgel.shape.model import MAX_MIXTURES, Model
+from edgel.shape.perspective.learn import learn_on_plane
+from edgel.shape.perspective.plane import WorldPlane
 from edgel.shape.rigid.learn import learn_part
 from edgel.shape.silhouette import silhouette
+from edgel.shape.sources import as_outline
 from edgel.threads import thread_count
 
 # Pixels of ground round a drawn polygon, so that coarse pyramid levels see both sides of its edges.
@@ -34,6 +37,7 @@ def learn(
     origin: tuple[float, float] | None = None,
     latent: int = 0,
     deformable: bool | None = None,
+    plane: WorldPlane | None = None,
     progress: Progress | None = None,
     threads: int | None = None,
 ) -> Model:
@@ -53,6 +57,7 @@ def learn(
         latent: The dimensions, 1 or 2, of a density network for a shape that changes smoothly.
         deformable: True for a kind of object, which may vary; False for pictures of one rigid part, at any
             angle. By default one example is a part, and several are a kind.
+        plane: The calibrated plane on which the examples lie. The model is then in millimetres.
         progress: Called with the share of the work that is done.
         threads: By default, the CPUs that the process may use.
 
@@ -67,15 +72,23 @@ def learn(
     threads = thread_count(threads)
     examples = gather(images, boxes, masks, ignore, threads, others)
     _check_variation(prototypes, latent, len(examples))
-    progress = progress or (lambda done: None)
-    if len(examples) > 1 if deformable is None else deformable:
-        model = learn_kind(examples, bool(mirror), prototypes, latent, progress, threads)
-    elif latent or prototypes not in (1, "auto"):
+    report = progress or (lambda done: None)
+    point = None if origin is None else _point(origin)
+    is_kind = len(examples) > 1 if deformable is None else deformable
+    if not is_kind and (latent or prototypes not in (1, "auto")):
         raise EdgelError("a rigid part has no prototypes and no latent variable")
+
+    def fit(examples: list[Example]) -> Model:
+        if is_kind:
+            return learn_kind(examples, bool(mirror), prototypes, latent, report, threads)
+        return learn_part(examples, bool(mirror))
+
+    if plane is None:
+        model = fit(examples) if point is None else replace(fit(examples), origin=point)
     else:
-        model = learn_part(examples, bool(mirror))
-    progress(1.0)
-    return model if origin is None else replace(model, origin=_point(origin))
+        model = learn_on_plane(examples, plane, fit, point)
+    report(1.0)
+    return model
 
 
 def learn_polygon(
@@ -94,7 +107,7 @@ def learn_polygon(
     picture = silhouette(points - low + (np.array([width, height]) - 1 - size) / 2, (width, height))
     box = (*(low + 0.5).tolist(), *size.tolist())
     centre = _point(low + size / 2 if origin is None else origin)
-    return replace(learn([picture], mirror=mirror), box=box, origin=centre)
+    return replace(learn([as_outline(picture)], mirror=mirror), box=box, origin=centre)
 
 
 def _check_variation(prototypes: int | str, latent: int, count: int) -> None:
