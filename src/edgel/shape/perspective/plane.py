@@ -92,9 +92,8 @@ class WorldPlane:
             if size is not None:
                 camera.check_size(*size)
             size = size or camera.size
-        if size is not None and np.any((pixels < -1) | (pixels > size)):
-            x, y = pixels[((pixels < -1) | (pixels > size)).any(axis=1)][0]
-            raise EdgelError(f"the pixel ({x:g}, {y:g}) lies outside the {size[0]}x{size[1]} picture")
+        if size is not None and np.mean(np.any((pixels < -1) | (pixels > size), axis=1)) > 0.5:
+            raise EdgelError(f"most of the pixels lie outside the {size[0]}x{size[1]} picture")
         fit, covariance = calibrate(pixels, points, camera, size)
         return cls(fit.homography, fit.camera, size, pixels, points, covariance)
 

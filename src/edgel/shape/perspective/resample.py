@@ -1,7 +1,7 @@
 """A picture in another frame: a photograph's pixels are resampled, and other sources' edgels are moved."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.edgels import Edgels, EdgelSource, Window
-from edgel.shape.perspective.homography import Map, Points, jacobian
+from edgel.shape.perspective.homography import Map, Points, box_points
 from edgel.shape.pyramid import Planes
 from edgel.shape.sobel import PhotoEdgels
 from edgel.threads import bands, spread
 
 # The map is computed at every so many pixels. Between them it is linear to about a thousandth of a pixel.
 MESH = 4
-# Edgels that a map pulls further apart than this are doubled, so that no pixel along an edge is left empty.
-WIDEST_SPACING = 1.1
+# Edgels that a map pulls further apart than this are copied along their edge, up to so many times.
+WIDEST_SPACING, MOST_COPIES = 1.1, 8
 # Pixels to a band of the output.
 BAND = 1 << 17
 
@@ -33,7 +33,7 @@ class Warp:
     def source(self, source: EdgelSource, threads: int = 1) -> EdgelSource:
         """The picture's edgels in this frame."""
         if isinstance(source, PhotoEdgels):
-            return PhotoEdgels(self.picture(source, threads), threads)
+            return WarpedPhoto(source, self, threads)
         return MovedEdgels(source, self)
 
     def picture(self, photo: PhotoEdgels, threads: int = 1) -> NDArray[np.float32]:
@@ -59,37 +59,51 @@ class Warp:
         return np.ascontiguousarray(self.to_image(np.stack(np.meshgrid(x, y), axis=-1)))
 
 
-@dataclass(frozen=True, eq=False)
 class MovedEdgels:
     """An :class:`edgel.edgels.EdgelSource`: another's edgels, in a frame of about the same resolution."""
 
-    source: EdgelSource
-    warp: Warp
-    _levels: dict[int, Edgels] = field(default_factory=dict)
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """Width and height of the frame."""
-        return self.warp.size
+    def __init__(self, source: EdgelSource, warp: Warp) -> None:
+        self.size, self._source, self._warp = warp.size, source, warp
 
     def edgels(self, level: int = 0, window: Window | None = None) -> Edgels:
         """Edgels about ``2**level`` pixels apart along each edge, all of them or those in a window."""
-        if level not in self._levels:
-            whole = (-0.5, -0.5, self.size[0] - 0.5, self.size[1] - 0.5)
-            self._levels[level] = self._moved(self.source.edgels(level), 2**level).within(whole)
-        return self._levels[level] if window is None else self._levels[level].within(window)
+        whole = (-0.5, -0.5, self.size[0] - 0.5, self.size[1] - 0.5)
+        left, top, right, bottom = np.clip(window or whole, whole[:2] * 2, whole[2:] * 2).tolist()
+        seen = self._warp.to_image(box_points((left + 0.5, top + 0.5, right - left, bottom - top), 5))
+        low, high = (seen.min(axis=0) - 2**level).tolist(), (seen.max(axis=0) + 2**level).tolist()
+        edgels = self._source.edgels(level, (*low, *high) if np.isfinite(seen).all() else None)
+        return _moved(edgels, self._warp.from_image, 2**level).within((left, top, right, bottom))
 
-    def _moved(self, edgels: Edgels, step: int) -> Edgels:
-        places = np.stack([edgels.x, edgels.y], axis=-1).astype(float)
-        linear = jacobian(self.warp.from_image, places)
-        tangent = np.stack([-np.sin(edgels.angle), np.cos(edgels.angle)], axis=-1)
-        tangent = (linear @ tangent[..., None])[..., 0]
-        doubled = np.hypot(*tangent.T) > WIDEST_SPACING
-        shift, places = tangent * (doubled[:, None] * step / 4), self.warp.from_image(places)
-        x, y = np.concatenate([places + shift, (places - shift)[doubled]]).T
-        index = np.r_[np.arange(len(edgels)), np.flatnonzero(doubled)]
-        angle = np.arctan2(-tangent[:, 0], tangent[:, 1])
-        return Edgels(x, y, angle[index], edgels.sigma[index], edgels.weight[index])
+
+class WarpedPhoto(PhotoEdgels):
+    """A resampled photograph, whose finest edgels are still those of the camera's own pixels.
+
+    Interpolation shifts a sharp edge by a few hundredths of a pixel, which would triple the error of a pose.
+    """
+
+    def __init__(self, photo: PhotoEdgels, warp: Warp, threads: int) -> None:
+        super().__init__(warp.picture(photo, threads), threads)
+        # Interpolation also smooths the noise from pixel to pixel, where it is measured, but not beyond.
+        self.noise = max(self.noise, photo.noise * photo.pyramid.gain)
+        self._finest = MovedEdgels(photo, warp)
+
+    def edgels(self, level: int = 0, window: Window | None = None) -> Edgels:
+        """Edgels about ``2**level`` pixels apart along each edge, all of them or those in a window."""
+        return super().edgels(level, window) if level else self._finest.edgels(0, window)
+
+
+def _moved(edgels: Edgels, mapping: Map, step: int) -> Edgels:
+    """Edgels under a map. One that is stretched along its edge becomes several, so as to leave no gaps."""
+    places = np.stack([edgels.x, edgels.y], axis=-1).astype(float)
+    along = np.stack([-np.sin(edgels.angle), np.cos(edgels.angle)], axis=-1)
+    places, ahead = mapping(np.stack([places, places + along]))
+    along = ahead - places
+    counts = np.ceil(np.nan_to_num(np.hypot(*along.T)) / WIDEST_SPACING).clip(max=MOST_COPIES).astype(int)
+    index = np.repeat(np.arange(len(edgels)), counts)
+    share = (np.arange(len(index)) - (counts.cumsum() - counts)[index] + 0.5) / counts[index] - 0.5
+    x, y = (places[index] + step * share[:, None] * along[index]).T
+    angle = np.arctan2(-along[:, 0], along[:, 1])
+    return Edgels(x, y, angle[index], edgels.sigma[index], edgels.weight[index])
 
 
 @kernel
