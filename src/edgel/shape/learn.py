@@ -13,6 +13,7 @@ from edgel.limits import check_pixels
 from edgel.shape.deformable.family import MAX_LATENT
 from edgel.shape.deformable.learn import learn_kind
 from edgel.shape.examples import Example, Others, Progress, gather
+from edgel.shape.inspection.reference import learn_reference
 from edgel.shape.model import MAX_MIXTURES, Model
 from edgel.shape.perspective.learn import learn_on_plane
 from edgel.shape.perspective.plane import WorldPlane
@@ -81,7 +82,8 @@ def learn(
     def fit(examples: list[Example]) -> Model:
         if is_kind:
             return learn_kind(examples, bool(mirror), prototypes, latent, report, threads)
-        return learn_part(examples, bool(mirror))
+        part = learn_part(examples, bool(mirror))
+        return replace(part, reference=learn_reference(examples, part.examples, part.box))
 
     if plane is None:
         model = fit(examples) if point is None else replace(fit(examples), origin=point)

@@ -14,9 +14,13 @@ from edgel.errors import EdgelError
 from edgel.limits import MAX_SCALE_RATIO, MAX_SIDE
 from edgel.shape import store
 from edgel.shape.checks import LARGEST, check_array, check_number
+from edgel.shape.competition import compete
 from edgel.shape.deformable.matcher import DeformableMatcher
 from edgel.shape.examples import Aligned, Box
-from edgel.shape.matches import Matches
+from edgel.shape.inspection.inspect import inspect
+from edgel.shape.inspection.reference import Reference
+from edgel.shape.inspection.report import Report
+from edgel.shape.matches import Match, Matches
 from edgel.shape.mixture import Mixture
 from edgel.shape.perspective.homography import Matrix, Points, transform
 from edgel.shape.perspective.plane import WorldPlane, as_points, check_plane
@@ -50,6 +54,7 @@ class Model:
             the part from straight above, and ``box`` and ``origin`` are then in them.
         size: For such a model, the outline's width and height in millimetres.
         from_example: For such a model, (3, 3) from the example's or the drawing's coordinates to its own.
+        reference: For a rigid part, all its examples' edges, which :meth:`inspect` compares with.
     """
 
     mixtures: tuple[Mixture, ...]
@@ -63,6 +68,7 @@ class Model:
     pixels_per_mm: float | None = None
     size: tuple[float, float] | None = None
     from_example: Matrix | None = None
+    reference: Reference | None = None
 
     def __post_init__(self) -> None:
         check_number("the number of mixtures", len(self.mixtures), 1, MAX_MIXTURES)
@@ -136,6 +142,21 @@ class Model:
         fits = matcher.refine(self.mixtures, source, peaks, search)
         return view.matches(view.wanted(fits)).best(limit)
 
+    def inspect(self, image: Any, match: Match, tolerance: float | str | None = None) -> Report:
+        """List where a rigid part differs from its examples: a chip, a burr, a missing or an extra hole.
+
+        Args:
+            image: The one in which the match was found.
+            match: One of this model's matches.
+            tolerance: How far an edge may stray: ``"2px"``, ``"0.3mm"``, or a number, which is millimetres
+                for a match on a plane and else pixels. By default it is estimated from the picture's noise,
+                the rest of this part's edges and the spread among the examples.
+        """
+        source = as_source(image)
+        return inspect(
+            self.reference, self.box, self.example_points, self.pixels_per_mm, source, match, tolerance
+        )
+
     def plan(
         self,
         size: tuple[int, int] | None,
@@ -153,8 +174,7 @@ class Model:
         """The search that :meth:`find` makes in an image of this width and height. None only checks it."""
         if polarity not in POLARITIES:
             raise EdgelError(f"polarity must be one of {', '.join(POLARITIES)}, not {polarity!r}")
-        if limit is not None and (not isinstance(limit, Integral) or limit < 0):
-            raise EdgelError(f"limit must be a whole number from 0 up, not {limit!r}")
+        _check_limit(limit)
         if exact and not isinstance(self.matcher, RigidMatcher):
             raise EdgelError("exact is for a rigid part, but this is a model of a kind, which varies")
         self._check_slant(size, tilt, plane)
@@ -224,13 +244,23 @@ def load_model(path: PathLike) -> Model:
 def find_all(models: Sequence[Model], image: Any, *, limit: int | None = None, **options: Any) -> Matches:
     """Find several shapes, extracting the image's edgels once. ``match.model`` is an index into ``models``.
 
-    The options are those of :meth:`Model.find`.
+    Models compete for a place, and the one that explains most of it wins. The options are those of
+    :meth:`Model.find`.
     """
     if not models:
         raise EdgelError("there are no models to search for")
     source = as_source(image, thread_count(options.get("threads")))
-    found = [model.find(source, limit=limit, **options) for model in models]
-    return Matches.join([replace(each, model=each.model + i) for i, each in enumerate(found)]).best(limit)
+    _check_limit(limit)
+    # The best match of one model may lose its place, so the limit comes last.
+    found = [model.find(source, **options) for model in models]
+    matches = Matches.join([replace(each, model=each.model + i) for i, each in enumerate(found)])
+    rigid = [isinstance(model.matcher, RigidMatcher) for model in models]
+    return compete(matches, rigid, source, lambda some: some.score).best(limit)
+
+
+def _check_limit(limit: Any) -> None:
+    if limit is not None and (not isinstance(limit, Integral) or limit < 0):
+        raise EdgelError(f"limit must be a whole number from 0 up, not {limit!r}")
 
 
 def _numbers(name: str, values: Any, form: tuple[str, ...]) -> list[float]:

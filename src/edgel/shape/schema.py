@@ -7,6 +7,7 @@ Classes and their fields may be renamed freely. To change a key or its meaning a
 from edgel.errors import EdgelError
 from edgel.shape.deformable.schema import KIND, kind_from_version_1
 from edgel.shape.examples import Aligned
+from edgel.shape.inspection.reference import REFERENCE
 from edgel.shape.mixture import Mixture
 from edgel.shape.records import (
     DOUBLES,
@@ -76,6 +77,8 @@ MODEL: dict[str, Stored] = {
     "size": Maybe(PAIR),
     # (3, 3) from a slanted example's pixels, or a drawing's millimetres, to the model's own pixels.
     "from_example": Maybe(DOUBLES),
+    # Of a rigid part: the edges that inspection compares with.
+    "reference": Maybe(REFERENCE),
 }
 
 
@@ -84,7 +87,7 @@ def migrated(model: Tree, version: object) -> Tree:
     if version == 1:
         matchers = {"RigidMatcher": part_from_version_1, "DeformableMatcher": kind_from_version_1}
         in_pixels = dict.fromkeys(("pixels_per_mm", "size", "from_example"))
-        return matchers[model["matcher"]["type"]](model) | in_pixels
+        return matchers[model["matcher"]["type"]](model) | in_pixels | {"reference": None}
     if version != VERSION:
         raise EdgelError(f"model format {version!r}; this edgel reads 1 to {VERSION}: upgrade it")
     return model
