@@ -18,7 +18,7 @@ from edgel.shape.inspection.template import (
     polarity,
     texture_level,
 )
-from edgel.shape.inspection.zones import BLIND, MATERIAL
+from edgel.shape.inspection.zones import BLIND, GROUND, MATERIAL
 
 # The picture is read this far round the box, as a share of its longer side and in cells at the least.
 SURROUNDINGS, LEAST_SURROUNDINGS = 0.15, 12
@@ -49,6 +49,7 @@ class Comparison:
         outside: Which are expected, and are off the picture.
         extra: The picture's significant edges that no edge of the template explains.
         zone: Of each of those.
+        on_ground: The places of the unexplained edges round the part, with fainter ones too.
         step: The spacing of the picture's edgels.
         spacing: That or the template's, whichever is more.
         tolerance: Of a plain stretch of edge.
@@ -61,6 +62,7 @@ class Comparison:
     outside: Flags
     extra: Edges
     zone: np.ndarray
+    on_ground: Points
     step: int
     spacing: float
     tolerance: float
@@ -113,11 +115,23 @@ def compare(template: Template, place: Placement, source: EdgelSource, given: To
             extra[extra] = ~(alike & within(known, limit[rows][known.row], picture.sigma[extra]))
     area = np.sum(template.zones.cells == MATERIAL) * (own_step / step) ** 2
     least = max(SIGNIFICANT, texture_level(picture.contrast[extra & (zone == MATERIAL)], area))
-    extra &= (picture.contrast >= min(least, 0.75)) & (picture.sigma <= DISTINCT)
+    extra &= picture.sigma <= DISTINCT
+    on_ground = picture.place[extra & (zone == GROUND) & (picture.contrast >= SIGNIFICANT / 2)]
+    extra &= picture.contrast >= min(least, 0.75)
     deviation = np.where(seen.found, seen.gap * template.outward, np.nan)
     outside = template.expected & (clearance < -limit)
     return Comparison(
-        model, scale, deviation, unseen, outside, picture[extra], zone[extra], step, spacing, tolerance
+        model,
+        scale,
+        deviation,
+        unseen,
+        outside,
+        picture[extra],
+        zone[extra],
+        on_ground,
+        step,
+        spacing,
+        tolerance,
     )
 
 

@@ -5,15 +5,18 @@ from collections.abc import Callable
 import numpy as np
 
 from edgel.shape.inspection.compare import Comparison
-from edgel.shape.inspection.distances import Flags, Points, Values, components, nearest
+from edgel.shape.inspection.distances import Flags, Points, Values, components, nearest, smooth_curves
 from edgel.shape.inspection.report import EXTRA, MISSING, Defect
 from edgel.shape.inspection.template import LINK, SHORTEST, Template
-from edgel.shape.inspection.zones import GROUND, HOLE, MATERIAL
+from edgel.shape.inspection.zones import GROUND, MATERIAL
 
 # An edge is attached to the template's if it comes within the tolerance and this many cells.
 ATTACHED = 2.0
 # What grows from a part reaches no farther than this share of its size. An edge that does is the ground's.
 FARTHEST = 0.14
+# A ground with this many edgels, even faint ones, is cluttered. Its edges show through holes, and bend the
+# rim by this many cells where they meet it. There, this share of a burr must lie over a gap in the rim.
+CLUTTER, BENT, OVER_GAP = 30, 0.6, 0.6
 # Pieces of edge are one defect if they are within this many cells and twice the tolerance.
 TOGETHER = 4.0
 # A defect has at least this many points. One that is attached to no edge is longer than this many cells, and
@@ -65,27 +68,30 @@ def find_defects(
 
 
 def _on_the_part(template: Template, compared: Comparison, distance: Values) -> tuple[Flags, Flags]:
-    """Which extra edges belong to the part, and which of the template's edges the ground's run into."""
-    places, zone, model = compared.extra.place, compared.zone, compared.model
-    own, off = zone == MATERIAL, zone != MATERIAL
-    if not off.any():
-        return own, np.zeros(len(model), bool)
-    places, distance, zone = places[off], distance[off], zone[off]
+    """Which extra edges belong to the part, and which of the template's edges the ground's run into.
+
+    The ground's edges end at the rim and leave it whole. A burr takes the rim's place, and stays near it.
+    """
+    own, off, model = compared.zone == MATERIAL, compared.zone != MATERIAL, compared.model
+    edges, distance, outside = compared.extra[off], distance[off], compared.zone[off] == GROUND
     near = compared.tolerance + ATTACHED * compared.spacing
-    curve = components(places, LINK * compared.step)
+    curve = smooth_curves(edges, LINK * compared.step)
 
     def anywhere(flags: Flags) -> Flags:
         return np.bincount(curve, flags)[curve] > 0
 
     farthest = max(FARTHEST * _length(model.place[template.expected]), 4 * near)
-    attached = anywhere(distance <= near)
-    ground = anywhere((zone == GROUND) & (distance > farthest)) | (~attached & (zone == GROUND))
-    if ground.sum() >= 2 * SHORTEST:
-        # Clutter shows through holes too, and ends at the rim. A burr takes the rim's place.
-        replaces = nearest(places, model.place[compared.unseen], near)[0] <= near
-        ground |= ~anywhere(replaces)
-    own[off] = ~ground & (attached | (zone == HOLE))
-    return own, np.isfinite(nearest(model.place, places[ground], near)[0])
+    gap = model.place[compared.unseen]
+    replaces = anywhere(np.isfinite(nearest(edges.place, gap, near)[0]))
+    ground = ~replaces | anywhere(outside & (distance > farthest))
+    if np.sum(np.isinf(nearest(compared.on_ground, edges.place[~ground], near)[0])) >= CLUTTER:
+        over_gap = nearest(edges.place, gap)[0] <= distance + compared.spacing / 4
+        ground |= np.bincount(curve, over_gap - OVER_GAP)[curve] < 0
+        ground |= ~anywhere(distance > compared.tolerance + BENT * compared.spacing)
+    else:
+        ground &= outside
+    own[off] = ~ground
+    return own, np.isfinite(nearest(model.place, edges.place[ground], near)[0])
 
 
 def _groups(labels: np.ndarray) -> list[np.ndarray]:

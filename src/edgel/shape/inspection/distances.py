@@ -15,6 +15,8 @@ Flags = NDArray[np.bool_]
 
 # Two edges are never the same one if the cosine of the angle between them is under this: 60°.
 ALIKE = 0.5
+# From one point of a curve to the next, the contrast changes by less than this ratio.
+CONTRAST_STEP = 1.3
 # In the choice of the nearest edge, a radian between the normals counts as this many of the points' spacings.
 TURN_COST = 2.5
 # So many nearest points are tried, since the nearest point need not be on the nearest piece of edge.
@@ -116,12 +118,15 @@ def neighbours(places: Points, reach: float) -> tuple[Rows, Rows]:
 
 def components(places: Points, reach: float) -> Rows:
     """A label from 0 up for each place. Places within reach of each other have the same."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+    return _labels(*neighbours(places, reach), len(places))
 
-    first, second = neighbours(places, reach)
-    links = coo_array((np.ones(len(first), bool), (first, second)), (len(places),) * 2)
-    return connected_components(links, directed=False)[1].astype(np.intp)
+
+def smooth_curves(edges: Edges, reach: float) -> Rows:
+    """The same, but a curve ends where its direction or contrast breaks, as at a junction."""
+    first, second = neighbours(edges.place, reach)
+    alike = (edges.normal[first] * edges.normal[second].conj()).real > ALIKE
+    alike &= np.abs(np.log(edges.contrast[first] / edges.contrast[second])) < np.log(CONTRAST_STEP)
+    return _labels(first[alike], second[alike], len(edges))
 
 
 def spread_along(values: Values, places: Points, reach: float) -> Values:
@@ -130,6 +135,14 @@ def spread_along(values: Values, places: Points, reach: float) -> Values:
     greatest = values.copy()
     np.maximum.at(greatest, np.append(first, second), values[np.append(second, first)])
     return greatest
+
+
+def _labels(first: Rows, second: Rows, count: int) -> Rows:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(first), bool), (first, second)), (count, count))
+    return connected_components(links, directed=False)[1].astype(np.intp)
 
 
 def _columns(places: Points) -> Values:
