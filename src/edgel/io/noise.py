@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from edgel.depth.noise.model import Noise
 
 _FORMAT = "edgel-noise"
-_VERSION = 1
+# Version 1 had no "ringing", whose default is right for it.
+_VERSION = 2
 
 
 def save_noise(path: PathLike, noise: "Noise") -> None:
@@ -35,8 +36,8 @@ def load_noise(path: PathLike) -> "Noise":
         if not isinstance(document, dict) or document.pop("format", None) != _FORMAT:
             raise EdgelError("not a noise file: 'edgel noise' makes one")
         version = document.pop("version")
-        if version != _VERSION:
+        if version not in range(1, _VERSION + 1):
             raise EdgelError(
-                f"the file is of version {version}, and this edgel reads {_VERSION}: upgrade edgel"
+                f"the file is of version {version}, and this edgel reads up to {_VERSION}: upgrade edgel"
             )
         return Noise(**document)
