@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from edgel import __version__
-from edgel.cli import demo, depth, evaluate, find, learn, study, track
+from edgel.cli import demo, depth, evaluate, find, learn, plane, study, track
 from edgel.cli.console import say
 from edgel.errors import EdgelError
 
@@ -26,7 +26,7 @@ app = typer.Typer(
 )
 for _command in (
     *(demo.demo, depth.jumps, depth.clean, depth.segment, depth.mesh, depth.noise),
-    *(learn.learn, find.find, track.track, learn.show),
+    *(learn.learn, find.find, track.track, plane.plane, learn.show),
 ):
     app.command(no_args_is_help=_command is not demo.demo)(_command)
 app.command("eval", no_args_is_help=True)(evaluate.evaluate)
