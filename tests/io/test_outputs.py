@@ -116,7 +116,7 @@ def test_a_noise_file_of_version_1_still_loads():
 
 @pytest.mark.parametrize(
     "change",
-    [{"version": 2}, {"format": "x"}, {"sigmas": [1]}, {"sigmas": [-1, 1]}, {"blur": "a"}, {"more": 1}],
+    [{"version": 3}, {"format": "x"}, {"sigmas": [1]}, {"sigmas": [-1, 1]}, {"blur": "a"}, {"more": 1}],
 )
 def test_a_wrong_noise_file(tmp_path, change):
     save_noise(tmp_path / "a.json", NOISE)
