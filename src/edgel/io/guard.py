@@ -2,12 +2,13 @@
 
 import logging
 import stat
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
+
+import numpy as np
 
 from edgel.atomic import PathLike, atomic_path
 from edgel.errors import EdgelError
@@ -20,32 +21,14 @@ class FileError(EdgelError):
     """An error that already names its file."""
 
 
-class _MatchesInsideReaders(type):
-    def __subclasscheck__(cls, other: type) -> bool:
-        return _inside.get()
-
-
-class _ReaderWarning(Warning, metaclass=_MatchesInsideReaders):
-    """A filter category for any warning raised inside a reader, on the reader's thread only.
-
-    ``warnings.catch_warnings`` is not safe among threads, and would hide the host's warnings too.
-    """
-
-
-logging.getLogger("tifffile").addFilter(lambda record: not _inside.get())
-logging.getLogger("PIL.TiffImagePlugin").addFilter(lambda record: not _inside.get())
-
-
-def inside_reader() -> bool:
-    """Whether this thread is inside :func:`naming`."""
-    return _inside.get()
+# These libraries log the damage that they then raise an error for. Only a reader's own thread is quietened.
+for _library in ("tifffile", "imagecodecs", "ezdxf", "PIL.TiffImagePlugin"):
+    logging.getLogger(_library).addFilter(lambda record: not _inside.get())
 
 
 @contextmanager
 def naming(path: PathLike, trouble: str = "damaged") -> Iterator[None]:
-    """Put the file's name before any error of the block, and keep the libraries' warnings quiet."""
-    if not any(entry[2] is _ReaderWarning for entry in warnings.filters[:1]):
-        warnings.simplefilter("ignore", _ReaderWarning)
+    """Put the file's name before any error of the block, and keep the libraries' logs quiet."""
     token = _inside.set(True)
     try:
         yield
@@ -78,7 +61,9 @@ def reading(path: PathLike, what: str) -> Iterator[Path]:
             raise EdgelError(f"cannot read: {error.strerror}") from error
         if status.st_size == 0:
             raise EdgelError("the file is empty")
-        yield file
+        # Damaged numbers overflow on their way to being refused.
+        with np.errstate(all="ignore"):
+            yield file
 
 
 @contextmanager

@@ -1,16 +1,18 @@
 """Photographs, masks and label images."""
 
 import io
+import json
+from base64 import b64decode
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PIL import Image
+from PIL import ExifTags, Image
 
 from edgel.atomic import PathLike
 from edgel.errors import EdgelError
-from edgel.io.formats import arrays, netpbm, raster
-from edgel.io.formats.orientation import upright, upright_size
+from edgel.io.formats import arrays, masks, netpbm, raster
+from edgel.io.formats.orientation import upright
 from edgel.io.guard import reading, writing
 from edgel.limits import check_pixels
 
@@ -19,6 +21,7 @@ IMAGE_SUFFIXES = (
     *(".pgm", ".ppm", ".pbm", ".pnm"),
 )
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_JPEG_START = b"\xff\xd8"
 _NPY_START = b"\x93NUM"
 _EIGHT_BIT_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".webp": "WEBP", ".ppm": "PPM"}
 _JPEG_QUALITY = 95
@@ -47,44 +50,32 @@ def read_image(path: PathLike) -> NDArray:
 
 
 def read_mask(path: PathLike) -> NDArray[np.bool_]:
-    """(H, W) bool, upright: true where the file is opaque if any of it is not, else where it is not black."""
+    """(H, W) bool, upright: true where the file is opaque if any of it is not, else on its objects."""
+    return read_instances(path) > 0
+
+
+def read_instances(path: PathLike) -> NDArray[np.int32]:
+    """(H, W), upright: 0 for a mask's background, and from 1 up for each number or colour in it."""
     with reading(path, "a mask") as file:
-        array = np.atleast_3d(upright(*_decode(file)))
-        if array.shape[2] in (2, 4):
-            alpha = array[..., -1]
-            if alpha.min() < alpha.max():
-                return alpha > alpha.max() / 2
-            array = array[..., :-1]
-        level = array.max(axis=2)
-        # Smoothing and JPEG leave a fringe of many levels. A few levels are labels, of which 0 is none.
-        blurred = level.dtype.kind == "f" or _has_fringe(level)
-        return level > (level.max() / 2 if blurred else 0)
-
-
-def image_size(path: PathLike) -> tuple[int, int]:
-    """The upright ``(width, height)``."""
-    return upright_size(*stored_layout(path))
+        return masks.instances(upright(*_decode(file)), is_lossy=_start(file).startswith(_JPEG_START))
 
 
 def stored_layout(path: PathLike) -> tuple[tuple[int, int], int]:
     """The stored ``(width, height)`` and the EXIF orientation, from the header where that is enough."""
-    if Path(path).suffix.lower() in (".npz", ".exr", ".dpt", ".pcd"):
-        from edgel.io.depth import read_depth
-
-        height, width = read_depth(path).z.shape
-        return (width, height), 1
     with reading(path, "an image") as file:
-        if _start(file) in (*_TIFF_STARTS, _NPY_START) or netpbm.is_netpbm(_start(file)):
+        start = _start(file)
+        if start in (*_TIFF_STARTS, _NPY_START) or netpbm.is_netpbm(start) or _is_labelme(file):
             array, orientation = _decode(file)
             return (array.shape[1], array.shape[0]), orientation
         with raster.open_image(file) as image:
             return image.size, raster.orientation(image)
 
 
-def write_image(path: PathLike, array: ArrayLike) -> None:
+def write_image(path: PathLike, array: ArrayLike, *, software: str | None = None) -> None:
     """Save (H, W) or (H, W, C) in the format of the suffix, which must be able to hold the values.
 
     Bool becomes 0 and 255. Signed integers are labels, and are saved exactly. Floats need .npy or .tiff.
+    ``software`` is recorded as the program that made it, in PNG, JPEG, WebP and TIFF.
     """
     values, suffix = np.asarray(array), Path(path).suffix.lower()
     with writing(path) as stream:
@@ -97,13 +88,15 @@ def write_image(path: PathLike, array: ArrayLike) -> None:
         if suffix in (".tif", ".tiff"):
             from edgel.io.formats import tiff
 
-            tiff.write(stream, values)
+            tiff.write(stream, values, software=software or False)
         elif values.dtype not in (np.uint8, np.uint16):
             raise EdgelError(
                 f"{suffix or 'this name'} cannot hold these {values.dtype} values: use .tiff or .npy"
             )
         elif suffix == ".png":
-            raster.write_png(stream, values)
+            raster.write_png(
+                stream, values, [(b"tEXt", f"Software\0{software}".encode())] if software else []
+            )
         elif suffix == ".pgm" and values.ndim == 2:
             netpbm.write(stream, values)
         elif suffix not in _EIGHT_BIT_FORMATS:
@@ -116,11 +109,20 @@ def write_image(path: PathLike, array: ArrayLike) -> None:
             )
         else:
             # Through memory: given a file, Pillow does not notice a write that a full disk cut short.
-            encoded = io.BytesIO()
-            Image.fromarray(values).save(
-                encoded, _EIGHT_BIT_FORMATS[suffix], quality=_JPEG_QUALITY, lossless=True
-            )
+            encoded, exif = io.BytesIO(), Image.Exif()
+            exif[ExifTags.Base.Software] = software
+            options = {
+                "quality": _JPEG_QUALITY,
+                "lossless": True,
+                "exif": exif.tobytes() if software else b"",
+            }
+            Image.fromarray(values).save(encoded, _EIGHT_BIT_FORMATS[suffix], **options)
             stream.write(encoded.getvalue())
+
+
+def _is_labelme(path: Path) -> bool:
+    """LabelMe embeds the picture in its file of labels."""
+    return path.suffix.lower() == ".json"
 
 
 def _start(path: Path) -> bytes:
@@ -129,8 +131,11 @@ def _start(path: Path) -> bytes:
 
 
 def _decode(path: Path) -> tuple[NDArray, int]:
+    """The samples as they are stored, and their EXIF orientation."""
     start = _start(path)
-    if start in _TIFF_STARTS:
+    if _is_labelme(path):
+        array, orientation = raster.decode(io.BytesIO(b64decode(json.loads(path.read_bytes())["imageData"])))
+    elif start in _TIFF_STARTS:
         from edgel.io.formats import tiff
 
         array, orientation = tiff.decode(path)
@@ -170,14 +175,6 @@ def _on_ground(colour: NDArray, alpha: NDArray) -> NDArray:
     cover = (alpha.astype(np.float32) / white)[..., None]
     mixed = colour * cover + ground * white * (1 - cover)
     return (mixed if is_float else np.rint(mixed)).astype(colour.dtype)
-
-
-def _has_fringe(level: NDArray) -> bool:
-    """Whether an 8-bit mask is nearly all dark or white, with many levels between."""
-    if level.dtype != np.uint8:
-        return False
-    counts = np.bincount(level.ravel(), minlength=256)
-    return bool(counts[-1] > 0 and np.count_nonzero(counts[128:]) > 4)
 
 
 def _narrowed(values: NDArray) -> NDArray:

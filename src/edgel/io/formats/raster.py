@@ -1,8 +1,11 @@
-"""PNG, JPEG and the other formats that Pillow decodes, at their full bit depth."""
+"""PNG, JPEG and the other formats that Pillow decodes."""
 
 import struct
+import threading
+import warnings
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,15 +21,30 @@ from edgel.limits import MAX_PIXELS, check_pixels
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000")
 _PLAIN_MODES = ("1", "L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L")
 _PNG_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
-_OTHER_BYTE = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B" if np.little_endian else ";16L"}
+_PNG_START = b"\x89PNG\r\n\x1a\n"
+# Where a PNG has its bits a sample, and then its colour type, of which 0 is plain grey.
+_PNG_BITS = 24
+_header_lock = threading.Lock()
 # The filter that stores each row as its difference from the row above.
 _PNG_UP = 2
+
+
+@contextmanager
+def _reading_header() -> Iterator[None]:
+    """Pillow warns of flaws in metadata, and of sizes that are within our limit.
+
+    ``catch_warnings`` is not safe among threads, so they take turns, for the moment that a header takes.
+    """
+    with _header_lock, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"PIL\.")
+        yield
 
 
 def open_image(source: Path | BinaryIO) -> Image.Image:
     """An image of which only the header has been read and checked."""
     try:
-        image = Image.open(source, formats=_FORMATS)
+        with _reading_header():
+            image = Image.open(source, formats=_FORMATS)
     except UnidentifiedImageError:
         raise EdgelError("truncated, damaged or not an image in a known format") from None
     except Image.DecompressionBombError:
@@ -41,29 +59,34 @@ def open_image(source: Path | BinaryIO) -> Image.Image:
 
 def orientation(image: Image.Image) -> int:
     """The EXIF orientation that is still to be applied, 1 to 8. Pillow turns a TIFF as it loads it."""
-    # PNG's own getexif would decode the pixels first.
-    value = 1 if image.format == "TIFF" else Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    value = 1 if image.format == "TIFF" else exif_tag(image, ExifTags.Base.Orientation)
     return value if isinstance(value, int) and 1 <= value <= 8 else 1
 
 
-def decode(path: Path) -> tuple[NDArray, int]:
+def exif_tag(image: Image.Image, tag: int) -> object:
+    """A tag of the EXIF data that comes before the pixels, or None."""
+    with _reading_header():
+        # PNG's own getexif would decode the pixels first.
+        return Image.Image.getexif(image).get(tag)
+
+
+def decode(source: Path | BinaryIO) -> tuple[NDArray, int]:
     """The (H, W) or (H, W, C) samples and their orientation. Palettes become colours."""
-    with open_image(path) as image:
-        packing, turn = _packing(image), orientation(image)
-        array: NDArray
-        if packing == "LA;16B":
-            array = _unpacked(path, "RGBA").view(">u2").astype(np.uint16)
-        elif packing[:3] == "RGB" and packing[-4:] in _OTHER_BYTE:
-            # Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low one.
-            low = _unpacked(path, packing[:-4] + _OTHER_BYTE[packing[-4:]])
-            array = np.asarray(image) * np.uint16(256) + low
-        elif image.mode in _PLAIN_MODES and "transparency" not in image.info:
-            array = np.asarray(image)
-        elif image.mode.startswith("I"):
-            array = np.asarray(image)  # Converting 16-bit grey for its transparent value would clip it.
-        else:
-            array = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
-        return array, turn
+    with source.open("rb") if isinstance(source, Path) else source as stream:
+        start = stream.read(_PNG_BITS + 2)
+        with open_image(stream) as image:
+            turn = orientation(image)
+            if start.startswith(_PNG_START) and start[_PNG_BITS] == 16 and start[_PNG_BITS + 1] != 0:
+                from imagecodecs import png_decode  # Pillow keeps only 8 bits of colour.
+
+                stream.seek(0)
+                return png_decode(stream.read()), turn
+            # Converting 16-bit grey for its transparent value would clip it.
+            if image.mode.startswith("I") or (
+                image.mode in _PLAIN_MODES and "transparency" not in image.info
+            ):
+                return np.asarray(image), turn
+            return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB")), turn
 
 
 def read(path: Path) -> Stored:
@@ -97,23 +120,6 @@ def write_png(stream: BinaryIO, array: NDArray, chunks: Sequence[tuple[bytes, by
     packer = zlib.compressobj(strategy=zlib.Z_RLE)
     pixels = packer.compress(rows.data) + packer.flush()
     header = struct.pack(">IIBB3x", width, height, 8 * array.itemsize, _PNG_COLOUR_TYPES[channels])
-    stream.write(b"\x89PNG\r\n\x1a\n")
+    stream.write(_PNG_START)
     for name, body in ((b"IHDR", header), *chunks, (b"IDAT", pixels), (b"IEND", b"")):
         PngImagePlugin.putchunk(stream, name, body)
-
-
-def _packing(image: Image.Image) -> str:
-    """Pillow's name for how the file packs its samples, such as ``RGB;16B``."""
-    tiles = getattr(image, "tile", None)
-    if image.format not in ("PNG", "TIFF") or not tiles:
-        return image.mode
-    return str(tiles[0].args if isinstance(tiles[0].args, str) else tiles[0].args[0])
-
-
-def _unpacked(path: Path, packing: str) -> NDArray[np.uint8]:
-    with Image.open(path, formats=_FORMATS) as image:
-        image.tile = [
-            tile._replace(args=(packing, *tile.args[1:]) if isinstance(tile.args, tuple) else packing)
-            for tile in image.tile
-        ]
-        return np.asarray(image)

@@ -23,6 +23,7 @@ class Stored:
         values: (H, W), in the file's own type.
         rewrite: Writes the same file to a stream, with the pixels of a mask set to a no-reading mark.
         unit, camera, kind, time: Where the file states them.
+        window: For a part of a larger image, its left and top in that, and the whole width and height.
     """
 
     values: NDArray
@@ -31,6 +32,7 @@ class Stored:
     camera: Camera | None = None
     kind: str | None = None
     time: float | None = None
+    window: tuple[int, int, int, int] | None = None
 
 
 Decoder = Callable[[], Stored]

@@ -1,4 +1,4 @@
-"""TIFF. tifffile reads every sample type but few compressions; Pillow reads the other compressions."""
+"""TIFF, through tifffile, which decompresses with imagecodecs."""
 
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -8,16 +8,14 @@ import tifffile
 from numpy.typing import NDArray
 
 from edgel.errors import EdgelError
-from edgel.io.formats import libtiff, raster
+from edgel.io.formats import raster
 from edgel.io.formats.stored import Stored, from_array
 from edgel.io.guard import check_length
 from edgel.limits import check_pixels
 
-_BUILT_IN = (tifffile.COMPRESSION.NONE, tifffile.COMPRESSION.ADOBE_DEFLATE, tifffile.COMPRESSION.DEFLATE)
-_PLAIN = (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
+_COLOURS = tifffile.PHOTOMETRIC
+_PLAIN = (_COLOURS.MINISBLACK, _COLOURS.MINISWHITE, _COLOURS.RGB, _COLOURS.PALETTE, _COLOURS.SEPARATED)
 _MOST_CHANNELS = 4
-
-libtiff.quieten()
 
 
 def decode(path: Path) -> tuple[NDArray, int]:
@@ -31,11 +29,20 @@ def decode(path: Path) -> tuple[NDArray, int]:
             raise EdgelError(f"an image has 1 to 4 channels, and this has the shape {page.shape}")
         end = max(start + length for start, length in zip(page.dataoffsets, page.databytecounts, strict=True))
         check_length(end, path.stat().st_size)
-        if not _needs_no_codec(page):
+        # The JPEG decoder turns YCbCr into RGB. Pillow converts the rarer colour spaces.
+        is_jpeg = page.photometric == _COLOURS.YCBCR and page.compression == tifffile.COMPRESSION.JPEG
+        if page.photometric not in _PLAIN and not is_jpeg:
             return raster.decode(path)
         array = page.asarray(maxworkers=1, squeeze=False).reshape(page.shaped)
         planes = np.moveaxis(array[:, 0], 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+        planes = _colours(page, planes)
         return planes[..., 0] if planes.shape[2] == 1 else planes, int(page.tags.valueof("Orientation", 1))
+
+
+def software(path: Path) -> str:
+    """The Software tag."""
+    with tifffile.TiffFile(path) as file:
+        return str(file.pages.first.software)
 
 
 def read(path: Path) -> Stored:
@@ -68,7 +75,16 @@ def write(stream: BinaryIO, array: NDArray, compression: str | None = "zlib", **
     )
 
 
-def _needs_no_codec(page: tifffile.TiffPage) -> bool:
-    whole_bytes = page.bitspersample in (8, 16, 32, 64)
-    plain_predictor = page.predictor in (tifffile.PREDICTOR.NONE, tifffile.PREDICTOR.HORIZONTAL)
-    return page.compression in _BUILT_IN and page.photometric in _PLAIN and whole_bytes and plain_predictor
+def _colours(page: tifffile.TiffPage, planes: NDArray) -> NDArray:
+    """Grey or RGB. Grey of over 8 bits may be depth, whose values must stay as they are."""
+    if page.photometric == _COLOURS.PALETTE:
+        colours = np.asarray(page.colormap).T
+        return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[planes[..., 0].astype(int)]
+    if page.photometric == _COLOURS.SEPARATED:
+        white = np.iinfo(planes.dtype).max
+        return np.rint((white - planes[..., :3]) * (1 - planes[..., 3:4] / white)).astype(planes.dtype)
+    if 1 < page.bitspersample < 8:
+        planes = planes * np.uint8(255 // (2**page.bitspersample - 1))
+    if page.photometric == _COLOURS.MINISWHITE and page.bitspersample <= 8:
+        planes[..., 0] = ~planes[..., 0]
+    return planes

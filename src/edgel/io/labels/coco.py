@@ -9,19 +9,23 @@ from numpy.typing import NDArray
 
 from edgel.errors import EdgelError
 from edgel.io.labels.locate import Pictures
-from edgel.io.labels.objects import Box, LabelledImage, LabelledObject, bounds, placed, polygon
+from edgel.io.labels.objects import Box, LabelledImage, LabelledObject, bounds, placed, polygon, turned_bounds
+from edgel.io.notices import notice
 
 
 def read(document: dict[str, Any], path: Path, images: Path | None) -> list[LabelledImage]:
     """Every image that the document lists, with or without objects."""
     pictures = Pictures(path.parent, images, split=path.stem.rpartition("_")[2])
-    names = {
-        str(category["id"]): str(category.get("name") or category["id"]).strip()
-        for category in document.get("categories", ())
-    }
-    objects = defaultdict(list)
-    for annotation in document["annotations"]:
-        objects[str(annotation["image_id"])].append(_object(annotation, names))
+    names = {str(number): name for number, name in categories(document).items()}
+    annotations, objects = document["annotations"], defaultdict(list)
+    # CVAT sets iscrowd on every run-length mask. Its files are known by their attributes, or by having no
+    # single object at all.
+    from_cvat = all(_is_crowd(one) and isinstance(one.get("segmentation"), dict) for one in annotations)
+    from_cvat = from_cvat or all("occluded" in (one.get("attributes") or ()) for one in annotations)
+    if from_cvat and any(map(_is_crowd, annotations)):
+        notice(f"{path}: masks marked iscrowd are read as single objects, since CVAT marks every mask so.")
+    for annotation in annotations:
+        objects[str(annotation["image_id"])].append(_object(annotation, names, from_cvat))
     unlisted = objects.keys() - {str(image["id"]) for image in document["images"]}
     if unlisted:
         raise EdgelError(f"an annotation is of image {min(unlisted)}, which is not among the file's images")
@@ -29,11 +33,20 @@ def read(document: dict[str, Any], path: Path, images: Path | None) -> list[Labe
     for image in document["images"]:
         file = pictures.find(image["file_name"])
         found = placed(file, objects[str(image["id"])], image.get("width"), image.get("height"))
-        labelled.append(LabelledImage(file, found, image["id"]))
+        labelled.append(LabelledImage(file, found, image["id"], "COCO"))
     return labelled
 
 
-def _object(annotation: dict[str, Any], names: dict[str, str]) -> LabelledObject:
+def categories(document: dict[str, Any]) -> dict[Any, str]:
+    """Each category's name by its id, in the file's order."""
+    return {one["id"]: str(one.get("name") or one["id"]).strip() for one in document.get("categories", ())}
+
+
+def _is_crowd(annotation: dict[str, Any]) -> bool:
+    return bool(int(annotation.get("iscrowd") or 0))
+
+
+def _object(annotation: dict[str, Any], names: dict[str, str], from_cvat: bool) -> LabelledObject:
     shape: Any = annotation.get("segmentation")
     runs = None
     polygons: tuple[NDArray[np.float64], ...] = ()
@@ -47,11 +60,15 @@ def _object(annotation: dict[str, Any], names: dict[str, str]) -> LabelledObject
         raise EdgelError(f"annotation {annotation.get('id')} has neither a bbox nor a segmentation")
     if not box:
         box = bounds(np.concatenate(polygons)) if runs is None else _run_bounds(runs, shape["size"][0])
+    attributes = annotation.get("attributes")
+    if isinstance(attributes, dict) and attributes.get("rotation") and runs is None and not polygons:
+        box = turned_bounds(box, float(attributes["rotation"]))
+    is_crowd = _is_crowd(annotation) and not (from_cvat and runs is not None)
     number = annotation.get("category_id")
     return LabelledObject(
         box,
         names.get(str(number), "" if number is None else str(number)),
-        ignore=any(int(annotation.get(flag) or 0) for flag in ("iscrowd", "ignore")),
+        ignore=is_crowd or bool(int(annotation.get("ignore") or 0)),
         category_id=number,
         polygons=polygons,
         runs=runs,

@@ -1,6 +1,7 @@
 """Tells which label format a file or folder is in, and reads it."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from edgel.atomic import PathLike
 from edgel.errors import EdgelError
+from edgel.io.companions import MASK_AFFIX
 from edgel.io.folders import folded, listed
 from edgel.io.guard import naming, reading
 from edgel.io.labels import coco, labelme, pictures, voc, yolo
@@ -19,6 +21,14 @@ from edgel.io.photos import read_image
 
 Examples = tuple[list[Any], list[Box], list[NDArray | None]]
 _MOST_LISTED = 20
+_LABEL_SUFFIXES = {".json", ".jsonl", ".ndjson", ".xml", ".txt", ".csv", ".tsv", ".yaml", ".yml", ".mat"}
+_LABEL_SUFFIXES |= {".groundtruth", ".idl", ".parquet", ".tfrecord", ".pkl", ".xlsx"}
+_NOT_LABELS = re.compile(
+    r"read.?me|licen[cs]e|copying|credit|source|notes|camera|calib|intrinsic|plane", re.IGNORECASE
+)
+_LABEL_FOLDER = re.compile(
+    r"(\w*[-_])?(labels?|ann(otations?)?|masks?|gt|ground.?truth)|segmentation\w*", re.IGNORECASE
+)
 
 
 def read_labels(
@@ -60,6 +70,12 @@ def read_examples(
     return examples
 
 
+def read_categories(path: PathLike) -> dict[Any, str]:
+    """The name of each category in a COCO file by its id, in the file's order."""
+    with reading(path, "a COCO file") as file:
+        return coco.categories(_json(file))
+
+
 def load_examples(labelled: Iterable[LabelledImage], read: Callable[[Path], Any] = read_image) -> Examples:
     """One entry for each object that is not ignored, in order. Each image is read once."""
     examples: Examples = ([], [], [])
@@ -92,10 +108,7 @@ def _read_file(path: Path, images: Path | None) -> list[LabelledImage]:
         if suffix == ".xml":
             return [voc.read(path, Pictures(path.parent, images))]
         if suffix in (".yaml", ".yml"):
-            files = yolo.pairs(path.parent, images)
-            if not any(files.values()):
-                raise EdgelError("found no images with YOLO labels beside it: give the images' folder")
-            return yolo.read(files, path.parent)
+            return yolo.read_data_file(path, images)
         if suffix != ".json":
             raise EdgelError(
                 "labels are COCO or LabelMe .json, Pascal VOC .xml, YOLO .txt or .yaml, or a folder"
@@ -122,7 +135,25 @@ def _read_folder(folder: Path, images: Path | None) -> list[LabelledImage]:
         return pictures.read_masked(inner["images"], inner["masks"])
     if images is not None:
         raise EdgelError(f"found no labels there for the images in {images}")
+    stems = {folded(file.stem) for file in listed(folder, PICTURE_SUFFIXES)}
+    if any(MASK_AFFIX.search(stem) and MASK_AFFIX.sub("", stem) in stems for stem in stems):
+        return pictures.read_masked(folder, folder)
+    _check_unlabelled(folder)
     return pictures.read_crops(folder)
+
+
+def _check_unlabelled(folder: Path) -> None:
+    """Whole pictures must not pass for crops because their labels were not understood."""
+    files = [file for file in listed(folder, _LABEL_SUFFIXES, deep=True) if not _NOT_LABELS.search(file.stem)]
+    files += [
+        path for path in sorted(folder.iterdir()) if path.is_dir() and _LABEL_FOLDER.fullmatch(path.name)
+    ]
+    if files:
+        raise EdgelError(
+            f"{files[0].relative_to(folder)} looks like labels, which are not read with this folder. If it "
+            "is COCO, Pascal VOC, YOLO or LabelMe, name it; if it has masks, give it as the masks; if each "
+            f'picture is one object, name the pictures, as in "{folder / "*"}"'
+        )
 
 
 def _read_documents(folder: Path, images: Path | None) -> list[LabelledImage]:
@@ -161,6 +192,10 @@ def _of_category(labelled: list[LabelledImage], category: str | int | None) -> l
     if not wanted:
         raise EdgelError(f"no object is of the category {category}. There are: {listing}")
     return [
-        replace(image, objects=tuple(one for one in image.objects if folded(one.category) in (wanted, "")))
+        replace(
+            image,
+            objects=tuple(one for one in image.objects if folded(one.category) in (wanted, "")),
+            others=tuple(one for one in image.objects if folded(one.category) not in (wanted, "")),
+        )
         for image in labelled
     ]

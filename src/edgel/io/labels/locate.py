@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
 from edgel.errors import EdgelError
-from edgel.io.depth import DEPTH_SUFFIXES
+from edgel.io.depth import DEPTH_SUFFIXES, read_depth
 from edgel.io.folders import folded, listed
-from edgel.io.photos import IMAGE_SUFFIXES
+from edgel.io.formats.orientation import upright_size
+from edgel.io.photos import IMAGE_SUFFIXES, stored_layout
 
 # Shapes are learned from depth frames too.
 PICTURE_SUFFIXES = frozenset((*IMAGE_SUFFIXES, *DEPTH_SUFFIXES))
@@ -62,3 +63,16 @@ def by_stem(paths: Iterable[Path]) -> dict[str, list[Path]]:
     for path in paths:
         stems.setdefault(folded(path.stem), []).append(path)
     return stems
+
+
+def picture_layout(path: Path) -> tuple[tuple[int, int], int]:
+    """The stored ``(width, height)`` of a photograph or a depth frame, and its EXIF orientation."""
+    if path.suffix.lower() in (".npz", ".exr", ".dpt", ".pcd"):
+        height, width = read_depth(path).shape
+        return (width, height), 1
+    return stored_layout(path)
+
+
+def picture_size(path: Path) -> tuple[int, int]:
+    """The upright ``(width, height)``."""
+    return upright_size(*picture_layout(path))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgel.errors import EdgelError
 from edgel.io.formats.orientation import upright, upright_points, upright_size
-from edgel.io.photos import read_mask, stored_layout
+from edgel.io.labels.locate import picture_layout
 
 Box = tuple[float, float, float, float]
 
@@ -24,8 +24,8 @@ class LabelledObject:
         category_id: COCO's, where there is one.
         polygons: (N, 2) outlines, whose union is the object.
         runs: COCO's run lengths, down the columns and starting with the background.
-        mask_file: An image of the object's mask.
-        orientation: The EXIF turn that ``runs`` or ``mask_file`` still needs.
+        mask_file: The image that ``runs`` came from, if any.
+        orientation: The EXIF turn that ``runs`` still needs.
     """
 
     box: Box
@@ -47,23 +47,33 @@ class LabelledObject:
 
     def mask(self, width: int, height: int) -> NDArray[np.bool_] | None:
         """(H, W) bool, or None if the label is only a box."""
-        if self.polygons:
-            return np.logical_or.reduce([fill(polygon, width, height) for polygon in self.polygons])
+        masks = [fill(polygon, width, height) for polygon in self.polygons]
         if self.runs is not None:
             if self.runs.sum() != width * height:
                 raise EdgelError(f"a mask has {self.runs.sum()} pixels but the image is {width}x{height}")
             flat = np.repeat(np.arange(len(self.runs)) % 2 == 1, self.runs)
-            return upright(flat.reshape(upright_size((width, height), self.orientation)).T, self.orientation)
-        return None if self.mask_file is None else upright(read_mask(self.mask_file), self.orientation)
+            masks.append(
+                upright(flat.reshape(upright_size((width, height), self.orientation)).T, self.orientation)
+            )
+        return np.logical_or.reduce(masks) if masks else None
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledImage:
-    """An image's file, its objects (perhaps none) and its COCO id, where there is one."""
+    """An image and what is labelled in it.
+
+    Attributes:
+        objects: Those of the category that was asked for, perhaps none.
+        id: COCO's, where there is one.
+        format: The name of the format that the labels were read as.
+        others: The objects of the other categories.
+    """
 
     path: Path
     objects: tuple[LabelledObject, ...] = ()
     id: int | str | None = None
+    format: str = ""
+    others: tuple[LabelledObject, ...] = ()
 
 
 def polygon(points: ArrayLike) -> NDArray[np.float64]:
@@ -78,6 +88,21 @@ def bounds(points: NDArray) -> Box:
     """The box around (N, 2) points."""
     (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
     return left, top, right - left, bottom - top
+
+
+def turned_bounds(box: Box, degrees: float) -> Box:
+    """The box around one that is turned about its centre, as CVAT's ``rotation`` attribute asks."""
+    x, y, width, height = box
+    cosine, sine = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    wide, high = width * cosine + height * sine, width * sine + height * cosine
+    return x + (width - wide) / 2, y + (height - high) / 2, wide, high
+
+
+def run_lengths(patch: NDArray[np.bool_], left: int, top: int, size: tuple[int, int]) -> NDArray[np.int64]:
+    """COCO's run lengths for an image of ``size`` that is empty but for a patch of mask."""
+    width, height = size
+    columns, rows = np.nonzero(np.diff(patch.T, axis=1, prepend=False, append=False))
+    return np.diff((left + columns) * height + top + rows, prepend=0, append=width * height)
 
 
 def fill(corners: NDArray, width: int, height: int) -> NDArray[np.bool_]:
@@ -96,7 +121,7 @@ def turn_needed(image: Path, labelled: tuple[int, int]) -> int:
 
     Most tools show the image upright, and some show it as stored. Only the size tells which.
     """
-    stored, orientation = stored_layout(image)
+    stored, orientation = picture_layout(image)
     width, height = upright_size(stored, orientation)
     if labelled not in (stored, (width, height)):
         raise EdgelError(

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 from edgel.errors import EdgelError
 from edgel.io.guard import reading
 from edgel.io.labels.locate import Pictures
-from edgel.io.labels.objects import LabelledImage, LabelledObject, placed
+from edgel.io.labels.objects import LabelledImage, LabelledObject, placed, turned_bounds
 
 
 def read(path: Path, pictures: Pictures) -> LabelledImage:
@@ -21,7 +21,9 @@ def read(path: Path, pictures: Pictures) -> LabelledImage:
         image = pictures.get(path.stem) or pictures.find(_text(root, "filename"), path.stem)
         objects = [_object(element) for element in root.iterfind("object")]
         return LabelledImage(
-            image, placed(image, objects, _text(root, "size/width"), _text(root, "size/height"))
+            image,
+            placed(image, objects, _text(root, "size/width"), _text(root, "size/height")),
+            format="Pascal VOC",
         )
 
 
@@ -37,4 +39,8 @@ def _object(element: ElementTree.Element) -> LabelledObject:
     # VOC counts pixels from 1 and includes both ends. Some tools write 0 for the first pixel.
     left, top = max(left - 1, 0), max(top - 1, 0)
     difficult = _text(element, "difficult").lower() in ("1", "true")
-    return LabelledObject((left, top, right - left, bottom - top), _text(element, "name"), difficult)
+    turns = [_text(a, "value") for a in element.iterfind("attributes/*") if _text(a, "name") == "rotation"]
+    box = (left, top, right - left, bottom - top)
+    return LabelledObject(
+        turned_bounds(box, float(turns[0])) if turns else box, _text(element, "name"), difficult
+    )

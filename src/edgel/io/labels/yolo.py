@@ -2,17 +2,16 @@
 
 import os
 import re
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import astuple, dataclass
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from edgel.errors import EdgelError
 from edgel.io.folders import folded, listed
 from edgel.io.guard import naming, reading
-from edgel.io.labels.locate import PICTURE_SUFFIXES, by_stem
+from edgel.io.labels.locate import PICTURE_SUFFIXES, by_stem, picture_size
 from edgel.io.labels.objects import LabelledImage, LabelledObject, bounds, polygon
-from edgel.io.photos import image_size
 from edgel.io.tables import cells
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
@@ -20,12 +19,40 @@ _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 _OVERHANG = 0.5
 # From labels/train up to the data set's root.
 _LEVELS = 2
+# Of a box's size, from its centre: keypoints lie in it, or a little outside.
+_KEYPOINT_REACH = 0.75
 
 
 @dataclass(frozen=True)
-class _Classes:
+class _Settings:
+    """What a data file or a list of names says.
+
+    Attributes:
+        has_keypoints: None if there is no data file to say.
+        splits: The folders of images, or lists of them, that it names and that exist.
+    """
+
     names: dict[int, str]
-    has_keypoints: bool = False
+    has_keypoints: bool | None = None
+    splits: tuple[Path, ...] = ()
+
+
+def read_data_file(path: Path, images: Path | None) -> list[LabelledImage]:
+    """The splits that a data.yaml names or, if the data set has moved, whatever lies beside it."""
+    settings = _data_file(path)
+    files: dict[Path, Path | None] = {}
+    for split in () if images else settings.splits:
+        files |= pairs(split, None) if split.is_dir() else _labels_of(_image_list(split), {})
+    if not files and not images and any(_data_file(other).splits for other in _data_files(path.parent)):
+        raise EdgelError(
+            "the folders that it names do not exist: correct its path, or give the images' folder"
+        )
+    files = files or pairs(path.parent, images)
+    if not any(files.values()):
+        raise EdgelError(
+            "found no images with YOLO labels where it says or beside it: give the images' folder"
+        )
+    return _read(files, settings if settings.names else _settings(files, path.parent))
 
 
 def pairs(folder: Path, images: Path | None) -> dict[Path, Path | None]:
@@ -33,7 +60,10 @@ def pairs(folder: Path, images: Path | None) -> dict[Path, Path | None]:
     pictures = listed(images or folder, PICTURE_SUFFIXES, deep=True)
     if not pictures and images is None and (twin := _swapped(folder, "labels", "images")).is_dir():
         pictures = listed(twin, PICTURE_SUFFIXES, deep=True)
-    given = by_stem(listed(folder, {".txt"}, deep=True)) if images else {}
+    return _labels_of(pictures, by_stem(listed(folder, {".txt"}, deep=True)) if images else {})
+
+
+def _labels_of(pictures: list[Path], given: dict[str, list[Path]]) -> dict[Path, Path | None]:
     indexes: dict[Path, dict[str, list[Path]]] = {}
     found: dict[Path, Path | None] = {}
     for picture in pictures:
@@ -48,11 +78,26 @@ def pairs(folder: Path, images: Path | None) -> dict[Path, Path | None]:
 
 def read(files: dict[Path, Path | None], folder: Path) -> list[LabelledImage]:
     """The images with their objects. An image with no label file has none."""
-    classes = _classes([folder, *(label.parent for label in files.values() if label)][:2])
-    return [
-        LabelledImage(image, _objects(label, image, classes) if label else ())
-        for image, label in files.items()
-    ]
+    return _read(files, _settings(files, folder))
+
+
+def _read(files: dict[Path, Path | None], settings: _Settings) -> list[LabelledImage]:
+    rows = {label: _rows(label) for label in files.values() if label}
+    if settings.has_keypoints is None and _may_be_poses(
+        [row for some in rows.values() for row in some.values()]
+    ):
+        raise EdgelError(
+            "its rows may be polygons, or boxes with keypoints: give the data set's .yaml file, which has "
+            "kpt_shape if they are keypoints"
+        )
+    labelled = []
+    for image, label in files.items():
+        size, objects = picture_size(image) if label else (0, 0), []
+        for number, row in rows[label].items() if label else ():
+            with naming(f"{label}: line {number}"):
+                objects.append(_object(row, size, settings))
+        labelled.append(LabelledImage(image, tuple(objects), format="YOLO"))
+    return labelled
 
 
 def _swapped(folder: Path, old: str, new: str) -> Path:
@@ -67,42 +112,101 @@ def _swapped(folder: Path, old: str, new: str) -> Path:
     return folder
 
 
-def _classes(folders: list[Path]) -> _Classes:
+def _settings(files: dict[Path, Path | None], folder: Path) -> _Settings:
+    """From the nearest list of names, or the nearest data file that is not about other images."""
+    labelled = [(image.resolve(), label) for image, label in files.items() if label]
+    starts = [folder, *(label.parent for _, label in labelled[:1])]
+    places = [above for start in starts for above in (start, *start.resolve().parents[:_LEVELS])]
+    for place in (place for place in places if os.access(place, os.R_OK)):
+        found = {file: _data_file(file) for file in _data_files(place)}
+        own = [file for file, one in found.items() if _covers(one, [image for image, _ in labelled])]
+        own = own or [file for file, one in found.items() if not one.splits]
+        if any((found[file].names, found[file].has_keypoints) != astuple(found[own[0]])[:2] for file in own):
+            raise EdgelError(f"name one of its data files: {', '.join(file.name for file in own)}")
+        if own:
+            return found[own[0]]
+        for file in listed(place, {".txt", ".names", ".labels"}):
+            if file.name.lower() in _NAME_LISTS:
+                return _Settings(dict(enumerate(filter(None, map(str.strip, _text(file).splitlines())))))
+    return _Settings({})
+
+
+def _covers(settings: _Settings, images: list[Path]) -> bool:
+    folders = [split if split.is_dir() else split.parent for split in settings.splits]
+    return any(image.is_relative_to(folder) for folder in folders for image in images)
+
+
+def _data_files(folder: Path) -> list[Path]:
+    return [file for file in listed(folder, {".yaml", ".yml"}) if re.search(r"(?m)^names *:", _text(file))]
+
+
+def _data_file(path: Path) -> _Settings:
+    """As Ultralytics reads it, which also looks for ``path`` in a folder named ``datasets``."""
     import yaml
 
-    places = [above for folder in folders for above in (folder, *folder.resolve().parents[:_LEVELS])]
-    for folder in (place for place in places if os.access(place, os.R_OK)):
-        for file in listed(folder, {".yaml", ".yml", ".txt", ".names", ".labels"}):
-            if file.name.lower() in _NAME_LISTS:
-                return _Classes(dict(enumerate(filter(None, map(str.strip, _text(file).splitlines())))))
-            if file.suffix.lower() in (".yaml", ".yml") and re.search(
-                r"^names *:", _text(file), re.MULTILINE
-            ):
-                with reading(file, "a YOLO data file"):
-                    settings = yaml.load(_text(file), yaml.BaseLoader)
-                    names = settings["names"]
-                    numbered = names.items() if isinstance(names, dict) else enumerate(names)
-                    return _Classes({int(n): name.strip() for n, name in numbered}, "kpt_shape" in settings)
-    return _Classes({})
+    with reading(path, "a YOLO data file"):
+        keys = yaml.load(_text(path), yaml.BaseLoader)
+        names = keys.get("names") or ()
+        numbered = names.items() if isinstance(names, dict) else enumerate(names)
+        entries = [keys.get(split) or () for split in ("train", "val", "test")]
+        wanted = [name for entry in entries for name in ([entry] if isinstance(entry, str) else entry)]
+        here, stated = path.parent, PureWindowsPath(keys.get("path") or ".").as_posix()
+        splits: list[Path] = []
+        for root in (here / stated, here / "datasets" / stated, here.parent / "datasets" / stated, here):
+            # Roboflow writes ../train/images for a folder that lies beside the file.
+            spellings = [(root / name, root / name.removeprefix("../")) for name in wanted]
+            existing = (next(filter(os.path.exists, both), None) for both in spellings)
+            splits = splits or [split.resolve() for split in existing if split]
+        classes = {int(number): name.strip() for number, name in numbered}
+        return _Settings(classes, "kpt_shape" in keys, tuple(dict.fromkeys(splits)))
+
+
+def _image_list(path: Path) -> list[Path]:
+    images = [path.parent / line.strip() for line in _text(path).splitlines() if line.strip()]
+    return [image for image in images if image.is_file()]
 
 
 def _text(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
-def _objects(path: Path, image: Path, classes: _Classes) -> tuple[LabelledObject, ...]:
-    size, objects = image_size(image), []
+def _rows(path: Path) -> dict[int, np.ndarray]:
+    """The numbers on each line that has any."""
     with naming(path, "cannot read"):
         lines = _text(path).splitlines()
+    rows = {}
     for number, line in enumerate(lines, 1):
         words = cells(line.partition("#")[0], range(5, len(line)))
         with naming(f"{path}: line {number}", "expected a class number, then x, y, width and height"):
             if words:
-                objects.append(_object(np.array(words, float), size, classes))
-    return tuple(objects)
+                rows[number] = np.array(words, float)
+    return rows
 
 
-def _object(numbers: np.ndarray, size: tuple[int, int], classes: _Classes) -> LabelledObject:
+def _may_be_poses(rows: list[np.ndarray]) -> bool:
+    """Whether every row can be a box and the same number of keypoints in it, perhaps each with a flag."""
+    if len({len(row) for row in rows}) != 1 or len(rows[0]) < 7:
+        return False
+    table = np.array(rows)[:, 1:]
+    # Oriented boxes are parallelograms, which keypoints are not by chance.
+    if table.shape[1] == 8 and np.allclose(
+        table[:, :2] + table[:, 4:6], table[:, 2:4] + table[:, 6:], atol=1e-3
+    ):
+        return False
+    for step in (2, 3):
+        if (table.shape[1] - 4) % step == 0:
+            points = table[:, 4:].reshape(len(table), -1, step)
+            within = (
+                np.abs(points[..., :2] - table[:, None, :2]) <= _KEYPOINT_REACH * table[:, None, 2:4]
+            ).all(2)
+            if (within | ~points[..., :2].any(axis=2)).all() and np.isin(points[..., 2:], (0, 1, 2)).all():
+                return True
+            if step == 3 and np.isin(points[..., 2], (0, 1, 2)).all() and (points[..., 2] == 2).any():
+                return True
+    return False
+
+
+def _object(numbers: np.ndarray, size: tuple[int, int], classes: _Settings) -> LabelledObject:
     # An even count ends with a confidence.
     shares = numbers[1:5] if classes.has_keypoints else numbers[1 : len(numbers) - 1 + len(numbers) % 2]
     if len(shares) < 4 or numbers[0] < 0 or numbers[0] % 1:
