@@ -13,6 +13,7 @@ from edgel.shape.inspection.template import (
     DISTINCT,
     PRESENT,
     REACH,
+    SHORTEST,
     SIGNIFICANT,
     Template,
     polarity,
@@ -33,6 +34,8 @@ MOST_BIAS = 1.0
 DRIFT_SHARE, DRIFT_GAIN = 0.6, 1.3
 # Edges that drift by this many cells tell how blurred the picture is.
 TELLING_DRIFT = 0.2
+# However rough or changeable the part is, an edge of this share of its strong contrast matters.
+MOST_SIGNIFICANT = 0.6
 # No edgel is found within this many cells of the picture's border.
 BORDER = 2.5
 
@@ -103,7 +106,15 @@ def compare(template: Template, place: Placement, source: EdgelSource, given: To
         return pairs.found & (np.abs(pairs.gap) <= np.hypot(limit, NOISE_GAIN * step * sigma))
 
     sigma = np.append(picture.sigma, 0)[seen.row]
-    unseen = judged & ~within(replace(seen, gap=seen.gap - bias), limit, sigma)
+    inner = judged & ~template.rim
+    significant = _significant(
+        model[inner], np.where(seen.found, np.append(picture.contrast, 0)[seen.row], 0)[inner]
+    )
+    unseen = (
+        judged
+        & (template.rim | (model.contrast >= significant))
+        & ~within(replace(seen, gap=seen.gap - bias), limit, sigma)
+    )
     zone = template.zones.at(place.to_model(picture.place))
     picture, zone = picture[zone != BLIND], zone[zone != BLIND]
     extra = np.ones(len(picture), bool)
@@ -114,10 +125,10 @@ def compare(template: Template, place: Placement, source: EdgelSource, given: To
             alike = model.contrast[rows][known.row] >= PRESENT * np.minimum(picture.contrast[extra], 1)
             extra[extra] = ~(alike & within(known, limit[rows][known.row], picture.sigma[extra]))
     area = np.sum(template.zones.cells == MATERIAL) * (own_step / step) ** 2
-    least = max(SIGNIFICANT, texture_level(picture.contrast[extra & (zone == MATERIAL)], area))
+    least = max(significant, texture_level(picture.contrast[extra & (zone == MATERIAL)], area))
     extra &= picture.sigma <= DISTINCT
     on_ground = picture.place[extra & (zone == GROUND) & (picture.contrast >= SIGNIFICANT / 2)]
-    extra &= picture.contrast >= min(least, 0.75)
+    extra &= picture.contrast >= min(least, MOST_SIGNIFICANT)
     deviation = np.where(seen.found, seen.gap * template.outward, np.nan)
     outside = template.expected & (clearance < -limit)
     return Comparison(
@@ -193,6 +204,18 @@ def _normal_deviation(gap: Values, drift: Values, spacing: float) -> tuple[float
             np.quantile(rest[rest <= max(TIMES_USUAL * usual, spacing) * math.sqrt(2)], USUAL_SHARE)
         )
     return bias, blur, usual
+
+
+def _significant(model: Edges, contrast: Values) -> float:
+    """The contrast from which an edge's coming or going means something, given how the others' has changed."""
+    there = contrast > 0
+    if there.sum() < SHORTEST:
+        return SIGNIFICANT
+    model, contrast = model[there], contrast[there]
+    # Light falls off smoothly across a part, which is no change of the part.
+    terms = model.contrast * np.array([np.ones(len(model)), model.place.real, model.place.imag])
+    change = np.abs(contrast - np.linalg.lstsq(terms.T, contrast)[0] @ terms)
+    return float(np.clip(TIMES_USUAL * np.quantile(change, 0.75), SIGNIFICANT, MOST_SIGNIFICANT))
 
 
 def _clearance(places: Points, size: tuple[int, int]) -> Values:

@@ -22,6 +22,8 @@ TOGETHER = 4.0
 # A defect has at least this many points. One that is attached to no edge is longer than this many cells, and
 # than this many tolerances.
 FEWEST, SPECK, SPECK_TOLERANCES = 2, 2.5, 1.5
+# Its edges, each counted by its contrast, are this many tolerances long.
+EVIDENCE = 2.0
 # An edge fades in places as the light changes. It is missing when this share of its curve is not seen.
 GONE = 0.5
 # A pattern may be off the picture by this share of its edges.
@@ -45,9 +47,12 @@ def find_defects(
     )
 
     places = np.concatenate([extra, model.place[unseen]])
+    weight = np.append(compared.extra.contrast[own], model.contrast[unseen]).clip(max=1)
     defects = []
     for group in _groups(components(places, TOGETHER * spacing + 2 * compared.tolerance)):
         new, lost = group[group < len(extra)], unseen[group[group >= len(extra)] - len(extra)]
+        if weight[group].sum() * compared.step < EVIDENCE * compared.tolerance:
+            continue
         if gone[template.curve[lost]].any() and len(new) < len(lost) / 2:
             kind, size = MISSING, _length(measured(places[group]))
         elif len(new) < FEWEST:
