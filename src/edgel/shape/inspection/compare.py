@@ -207,7 +207,7 @@ def _normal_deviation(gap: Values, drift: Values, spacing: float) -> tuple[float
 
 
 def _significant(model: Edges, contrast: Values) -> float:
-    """The contrast from which an edge's coming or going means something, given how the others' has changed."""
+    """The contrast from which an edge's coming or going matters, given how the others' has changed."""
     there = contrast > 0
     if there.sum() < SHORTEST:
         return SIGNIFICANT
