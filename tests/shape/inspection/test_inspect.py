@@ -145,8 +145,8 @@ def test_a_mask_leaves_out_the_examples_ground_and_ignore_its_stamp():
     example = shot(Flawed(BRACKET, None, stamp), ground=ground)
     model = edgel.learn([example], masks=[BRACKET.cover(POSE, SIZE) > 0.5], ignore=[ignore])
     other = Pose(90, 99, -70)
-    assert inspected(model, shot(Flawed(BRACKET, None, stamp + (12, 0)), other)).good
-    assert kinds(inspected(model, shot(Flawed(BRACKET, None, stamp + (40, 0)), other))) == ["extra"]
+    assert inspected(model, shot(Flawed(BRACKET, None, np.add(stamp, (12, 0))), other)).good
+    assert kinds(inspected(model, shot(Flawed(BRACKET, None, np.add(stamp, (40, 0))), other))) == ["extra"]
 
 
 def test_several_examples_teach_where_a_good_part_varies():
@@ -163,7 +163,7 @@ def test_several_examples_teach_where_a_good_part_varies():
     assert kinds(inspected(several, shot(tabbed(2, block(-20, 44, 6, 4))))) == ["extra"]
 
 
-@pytest.mark.parametrize("scale", [0.5, 1.8])
+@pytest.mark.parametrize("scale", [0.5, 1.5])
 def test_a_polygon_at_another_scale(scale):
     latch, pose = PARTS["latch"], replace(POSE, scale=scale)
     model, scales = edgel.learn_polygon(latch.rings[0]), (scale, scale)

@@ -52,7 +52,7 @@ class Comparison:
         outside: Which are expected, and are off the picture.
         extra: The picture's significant edges that no edge of the template explains.
         zone: Of each of those.
-        on_ground: The places of the unexplained edges round the part, with fainter ones too.
+        ground: The unexplained edges round the part, however faint.
         step: The spacing of the picture's edgels.
         spacing: That or the template's, whichever is more.
         tolerance: Of a plain stretch of edge.
@@ -65,7 +65,7 @@ class Comparison:
     outside: Flags
     extra: Edges
     zone: np.ndarray
-    on_ground: Points
+    ground: Edges
     step: int
     spacing: float
     tolerance: float
@@ -127,7 +127,7 @@ def compare(template: Template, place: Placement, source: EdgelSource, given: To
     area = np.sum(template.zones.cells == MATERIAL) * (own_step / step) ** 2
     least = max(significant, texture_level(picture.contrast[extra & (zone == MATERIAL)], area))
     extra &= picture.sigma <= DISTINCT
-    on_ground = picture.place[extra & (zone == GROUND) & (picture.contrast >= SIGNIFICANT / 2)]
+    ground = picture[extra & (zone == GROUND)]
     extra &= picture.contrast >= min(least, MOST_SIGNIFICANT)
     deviation = np.where(seen.found, seen.gap * template.outward, np.nan)
     outside = template.expected & (clearance < -limit)
@@ -139,7 +139,7 @@ def compare(template: Template, place: Placement, source: EdgelSource, given: To
         outside,
         picture[extra],
         zone[extra],
-        on_ground,
+        ground,
         step,
         spacing,
         tolerance,

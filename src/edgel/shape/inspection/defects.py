@@ -5,9 +5,19 @@ from collections.abc import Callable
 import numpy as np
 
 from edgel.shape.inspection.compare import Comparison
-from edgel.shape.inspection.distances import Flags, Points, Values, components, nearest, smooth_curves
+from edgel.shape.inspection.distances import (
+    Edges,
+    Flags,
+    Points,
+    Values,
+    components,
+    nearest,
+    smooth_curves,
+    straight_runs,
+    within,
+)
 from edgel.shape.inspection.report import EXTRA, MISSING, Defect
-from edgel.shape.inspection.template import LINK, SHORTEST, Template
+from edgel.shape.inspection.template import LINK, SHORTEST, SIGNIFICANT, Template
 from edgel.shape.inspection.zones import GROUND, MATERIAL
 
 # An edge is attached to the template's if it comes within the tolerance and this many cells.
@@ -17,6 +27,8 @@ FARTHEST = 0.14
 # A ground with this many edgels, even faint ones, is cluttered. Its edges show through holes, and bend the
 # rim by this many cells where they meet it. There, this share of a burr must lie over a gap in the rim.
 CLUTTER, BENT, OVER_GAP = 30, 0.6, 0.6
+# The edge of a shadow is lost for this many cells where it crosses the rim.
+BRIDGED = 8.0
 # Pieces of edge are one defect if they are within this many cells and twice the tolerance.
 TOGETHER = 4.0
 # A defect has at least this many points. One that is attached to no edge is longer than this many cells, and
@@ -37,7 +49,9 @@ def find_defects(
     model, spacing = compared.model, compared.spacing
     rows = np.flatnonzero(template.expected)
     distance, at = nearest(compared.extra.place, model.place[rows])
-    own, obscured = _on_the_part(template, compared, distance)
+    near = compared.tolerance + ATTACHED * spacing
+    own = _on_the_part(template, compared, distance, near) & ~_shadows(compared, distance)
+    obscured = within(model.place, compared.extra.place[~own], near)
     extra, distance, at = compared.extra.place[own], distance[own], rows[at[own]]
     height = ((extra - model.place[at]) * (model.normal[at] * template.outward[at]).conj()).real
     unseen = np.flatnonzero(compared.unseen & ~obscured)
@@ -57,7 +71,7 @@ def find_defects(
             kind, size = MISSING, _length(measured(places[group]))
         elif len(new) < FEWEST:
             continue
-        elif len(lost) or distance[new].min() <= compared.tolerance + ATTACHED * spacing:
+        elif len(lost) or distance[new].min() <= near:
             tip = new[distance[new].argmax()]
             kind = EXTRA if height[new].sum() > 0 else MISSING
             size = _length(measured(np.array([extra[tip], model.place[at[tip]]])))
@@ -72,31 +86,48 @@ def find_defects(
     return sorted(defects, key=lambda defect: -defect.size)
 
 
-def _on_the_part(template: Template, compared: Comparison, distance: Values) -> tuple[Flags, Flags]:
-    """Which extra edges belong to the part, and which of the template's edges the ground's run into.
+def _on_the_part(template: Template, compared: Comparison, distance: Values, near: float) -> Flags:
+    """Which extra edges belong to the part, and not to the ground.
 
     The ground's edges end at the rim and leave it whole. A burr takes the rim's place, and stays near it.
     """
     own, off, model = compared.zone == MATERIAL, compared.zone != MATERIAL, compared.model
     edges, distance, outside = compared.extra[off], distance[off], compared.zone[off] == GROUND
-    near = compared.tolerance + ATTACHED * compared.spacing
     curve = smooth_curves(edges, LINK * compared.step)
 
     def anywhere(flags: Flags) -> Flags:
         return np.bincount(curve, flags)[curve] > 0
 
     farthest = max(FARTHEST * _length(model.place[template.expected]), 4 * near)
-    gap = model.place[compared.unseen]
-    replaces = anywhere(np.isfinite(nearest(edges.place, gap, near)[0]))
+    replaces = anywhere(within(edges.place, model.place[compared.unseen], near))
     ground = ~replaces | anywhere(outside & (distance > farthest))
-    if np.sum(np.isinf(nearest(compared.on_ground, edges.place[~ground], near)[0])) >= CLUTTER:
-        over_gap = nearest(edges.place, gap)[0] <= distance + compared.spacing / 4
-        ground |= np.bincount(curve, over_gap - OVER_GAP)[curve] < 0
+    around = compared.ground.place[compared.ground.contrast >= SIGNIFICANT / 2]
+    if np.sum(~within(around, edges.place[~ground], near)) >= CLUTTER:
+        ground |= np.bincount(curve, _over_gap(compared, edges.place, distance) - OVER_GAP)[curve] < 0
         ground |= ~anywhere(distance > compared.tolerance + BENT * compared.spacing)
     else:
         ground &= outside
     own[off] = ~ground
-    return own, np.isfinite(nearest(model.place, edges.place[ground], near)[0])
+    return own
+
+
+def _shadows(compared: Comparison, distance: Values) -> Flags:
+    """Which extra edges run on over the ground and leave the rim whole. A cover would hide it."""
+    inner, shadow = compared.zone == MATERIAL, np.zeros(len(distance), bool)
+    if inner.sum() >= SHORTEST:
+        edges, reach = compared.extra[inner], compared.tolerance + BRIDGED * compared.step
+        runs = straight_runs(Edges.join(edges, compared.ground), reach, compared.step)
+        run, beyond = runs[: len(edges)], np.bincount(runs[len(edges) :], minlength=len(runs))
+        hides = np.bincount(run, _over_gap(compared, edges.place, distance[inner]) - OVER_GAP / 2) > 0
+        shadow[inner] = (beyond[run] >= SHORTEST) & ~hides[run]
+        # Its ends curl where they meet the part's own edges.
+        shadow |= within(compared.extra.place, compared.extra.place[shadow], reach / 2)
+    return shadow
+
+
+def _over_gap(compared: Comparison, places: Points, distance: Values) -> Flags:
+    """Whether the template's edge that is nearest to each place, at this distance, is not seen."""
+    return nearest(places, compared.model.place[compared.unseen])[0] <= distance + compared.spacing / 4
 
 
 def _groups(labels: np.ndarray) -> list[np.ndarray]:

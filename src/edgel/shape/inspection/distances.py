@@ -17,6 +17,8 @@ Flags = NDArray[np.bool_]
 ALIKE = 0.5
 # From one point of a curve to the next, the contrast changes by less than this ratio.
 CONTRAST_STEP = 1.3
+# The cosine of half the largest angle between two edges that are in line: 20°.
+IN_LINE = 0.985
 # In the choice of the nearest edge, a radian between the normals counts as this many of the points' spacings.
 TURN_COST = 2.5
 # So many nearest points are tried, since the nearest point need not be on the nearest piece of edge.
@@ -110,6 +112,11 @@ def nearest(places: Points, others: Points, reach: float = np.inf) -> tuple[Valu
     return distance, rows % len(others)
 
 
+def within(places: Points, others: Points, reach: float) -> Flags:
+    """Whether each place has one of some others within reach."""
+    return np.isfinite(nearest(places, others, reach)[0])
+
+
 def neighbours(places: Points, reach: float) -> tuple[Rows, Rows]:
     """Every pair of places that are within reach of each other, once."""
     pairs = _tree(_columns(places)).query_pairs(reach, output_type="ndarray")
@@ -127,6 +134,15 @@ def smooth_curves(edges: Edges, reach: float) -> Rows:
     alike = (edges.normal[first] * edges.normal[second].conj()).real > ALIKE
     alike &= np.abs(np.log(edges.contrast[first] / edges.contrast[second])) < np.log(CONTRAST_STEP)
     return _labels(first[alike], second[alike], len(edges))
+
+
+def straight_runs(edges: Edges, reach: float, aside: float) -> Rows:
+    """The same for edges that go on in line across a gap, to within a distance, whatever their contrast."""
+    first, second = neighbours(edges.place, reach)
+    normal = edges.normal[first] + edges.normal[second]
+    offset = ((edges.place[first] - edges.place[second]) * normal.conj()).real / 2
+    in_line = (np.abs(normal) / 2 > IN_LINE) & (np.abs(offset) <= aside)
+    return _labels(first[in_line], second[in_line], len(edges))
 
 
 def spread_along(values: Values, places: Points, reach: float) -> Values:

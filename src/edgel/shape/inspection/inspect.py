@@ -17,6 +17,9 @@ from edgel.shape.inspection.report import Report
 from edgel.shape.inspection.template import LINK, template_of
 from edgel.shape.matches import Match
 
+# At least this share of the outline of a model's own match lies on its template.
+OWN_OUTLINE = 0.4
+
 
 def inspect(
     reference: Reference | None,
@@ -51,5 +54,7 @@ def inspect(
 
     pixels = compared.scale * per_mm if per_mm else np.ones_like(compared.scale)
     distance, rows = nearest(match.outline @ (1, 1j), compared.model.place, LINK * compared.spacing)
+    if np.isfinite(distance).mean() < OWN_OUTLINE:
+        raise EdgelError("this match is of another model: after find_all, inspect with models[match.model]")
     deviation = np.where(np.isfinite(distance), (compared.deviation / pixels)[rows], np.nan)
     return Report(tuple(defects), deviation, compared.tolerance / float(np.median(pixels)), unit)
