@@ -18,7 +18,7 @@ from edgel.shape.inspection.template import LINK, template_of
 from edgel.shape.matches import Match
 
 # At least this share of the outline of a model's own match lies on its template.
-OWN_OUTLINE = 0.4
+OWN_OUTLINE = 0.7
 
 
 def inspect(
