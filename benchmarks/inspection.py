@@ -88,9 +88,10 @@ def circuit_boards() -> str:
     header = ["groups", "defects", "precision", "recall", "F", "peer's precision", "recall", "F"]
     return (
         "### Defects of circuit boards\n\nDeepPCB: 18 pairs from each half of six groups of boards. The good "
-        f"board is learned and then found in the other picture; {lost} were not found, and count as missed. The "
-        "target is F ≥ 0.95. The peer takes our alignment, and reports the blobs that differ away from the "
-        f"good board's edges. Its two settings were chosen on the same groups as ours.\n\n{table(header, rows)}"
+        f"board is learned and then found in the other picture; {lost} were not found, and count as missed. "
+        "The target is F ≥ 0.95. The peer takes our alignment, and reports the blobs that differ away from "
+        "the good board's edges. Its two settings were chosen on the same groups as "
+        f"ours.\n\n{table(header, rows)}"
     )
 
 
@@ -171,9 +172,9 @@ def generated() -> str:
     return (
         "### Generated defects\n\nSix parts about 100 px across, each learned from one noisy picture, at any "
         "angle and at scales from 0.85 to 1.2. A good part is right if it passes (target 99%), and any other "
-        "if its one defect is reported, in its place and of its kind, and nothing else. Sizes are radii. Other "
-        "light has other tones, a gradient, a gamma, more blur and noise, and is reversed in 3 pictures of 10. "
-        f"The constants were chosen with other seeds.\n\n{table(['part', *conditions], rows)}"
+        "if its one defect is reported, in its place and of its kind, and nothing else. Sizes are radii. "
+        "Other light has other tones, a gradient, a gamma, more blur and noise, and is reversed in 3 "
+        f"pictures of 10. The constants were chosen with other seeds.\n\n{table(['part', *conditions], rows)}"
     )
 
 
@@ -196,7 +197,7 @@ def speed() -> str:
         tracemalloc.stop()
         rows.append([f"{640 * times}x{640 * times}", times**2, f"{ours:.0f}", f"{peak:.0f}", f"{peer:.0f}"])
     return (
-        "### Inspection\n\nOne DeepPCB pair, tiled. The search is not included, nor the template that a model "
-        "makes on its first inspection.\n\n"
+        "### Inspection\n\nOne DeepPCB pair, tiled. The search is not included, nor the template that a "
+        "model makes on its first inspection.\n\n"
         + table(["board", "area", "inspect, ms", "peak of arrays, MiB", "difference, ms"], rows)
     )

@@ -1,7 +1,7 @@
 """Video of parts that move among swaying leaves, under a moving camera, with exact poses."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,22 +17,29 @@ Path = Callable[[int], Pose]
 PAN, SHAKE = 70, 1.5
 # Leaves in a 640x480 picture, and the share of them that hang in front of the parts.
 LEAVES, IN_FRONT = 260, 0.08
+# A ball's colour and that of its patches.
+BALL_COLOURS = (
+    ((250, 250, 250), (30, 30, 30)),
+    ((240, 60, 40), (250, 240, 230)),
+    ((250, 220, 40), (30, 60, 200)),
+)
 # A swaying leaf is drawn from this many ready pictures of it.
 _SWAYS, _LEAF_SHAPES, _LEAF_SIDE = 9, 24, 48
 
 
 @dataclass(frozen=True, eq=False)
 class Actor:
-    """A part, its path, and the numbers of the frames in which a bush hides it."""
+    """A part, its path, and the numbers of the frames in which a bush hides it or it is not there at all."""
 
     part: Part
     path: Path
     hidden: Container[int] = ()
     tone: float = LIGHT
+    absent: Container[int] = ()
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class VideoFrame:
     """An (H, W) picture, each actor's pose, and the share of each actor that can be seen."""
 
     image: Picture
@@ -56,9 +63,43 @@ def wander(seed: int = 0, size: Size = VGA, margin: float = 90.0, speed: float =
     return path
 
 
+def leaping(path: Path, number: int, distance: float, size: Size = VGA) -> Path:
+    """A path that leaps so many pixels in one frame, towards the middle of the picture, and then goes on."""
+    way = np.subtract(size, 1) / 2 - (path(number).x, path(number).y)
+    right, down = (distance * way / np.hypot(*way)).tolist()
+    return lambda n: path(n) if n < number else replace(path(n), x=path(n).x + right, y=path(n).y + down)
+
+
+def ball(ground: NDArray, path: Path, number: int, radius: float, seed: int = 0) -> Picture:
+    """An (H, W, 3) picture with a patched ball on it, which spins as it moves and is blurred by its speed."""
+    rng = np.random.default_rng(seed)
+    patches = rng.normal(size=(3, 12))
+    patches /= np.linalg.norm(patches, axis=0)
+    now, before = path(number), path(number - 1)
+    # A third of a frame's travel, but a leap is between exposures.
+    blur = np.clip([now.x - before.x, now.y - before.y], -3 * radius, 3 * radius) / 3
+    rows, columns = np.indices(ground.shape[:2])
+    near = np.hypot(columns - now.x, rows - now.y) < 3 * radius
+    total, shares = np.zeros((near.sum(), 3)), np.linspace(-0.5, 0.5, 7)
+    for share in shares:
+        x, y = (
+            (at[near] - middle - share * way) / radius
+            for at, middle, way in ((columns, now.x, blur[0]), (rows, now.y, blur[1]))
+        )
+        z = np.sqrt(np.maximum(1 - x * x - y * y, 0))
+        spun = (x + 1j * z) * np.exp(1j * (now.x + now.y + share * blur.sum()) / radius / 2)
+        patched = (np.column_stack([spun.real, y, spun.imag]) @ patches).max(axis=1) > 0.95
+        paint = np.where(patched[:, None], BALL_COLOURS[seed % 3][1], BALL_COLOURS[seed % 3][0])
+        cover = np.clip(radius * (1 - np.hypot(x, y)) + 0.5, 0, 1)[:, None]
+        total += cover * paint * (0.75 + 0.2 * z - 0.1 * y)[:, None] + (1 - cover) * ground[near]
+    image = ground + np.random.default_rng([seed, number]).normal(0, 2, ground.shape)
+    image[near] += total / len(shares) - ground[near]
+    return np.rint(image).clip(0, 255).astype(np.uint8)
+
+
 def video(
     actors: Sequence[Actor], frames: int, seed: int = 0, *, size: Size = VGA, noise: float = 3.0
-) -> Iterator[Frame]:
+) -> Iterator[VideoFrame]:
     """Frames one at a time, in constant memory.
 
     Args:
@@ -85,7 +126,10 @@ def video(
         image = ground[top : top + size[1], left : left + size[0]].copy()
         poses = tuple(actor.path(number) for actor in actors)
         foliage.draw(image, number, (left, top), front=False)
-        covers = [actor.part.cover(pose, size) for actor, pose in zip(actors, poses, strict=True)]
+        covers = [
+            actor.part.cover(pose, size) * (number not in actor.absent)
+            for actor, pose in zip(actors, poses, strict=True)
+        ]
         for actor, cover in zip(actors, covers, strict=True):
             image += cover * (np.float32(actor.tone) - image)
         veil = foliage.draw(image, number, (left, top), front=True)
@@ -94,7 +138,7 @@ def video(
                 veil = np.maximum(veil, _bush(image, ground, actor.part, pose))
         image += noise * rng.standard_normal(image.shape, np.float32)
         visible = _visible(actors, poses, covers, veil)
-        yield Frame(np.rint(image).clip(0, 255).astype(np.uint8), poses, visible)
+        yield VideoFrame(np.rint(image).clip(0, 255).astype(np.uint8), poses, visible)
 
 
 class _Foliage:
