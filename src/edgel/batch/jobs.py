@@ -9,12 +9,15 @@ from edgel.errors import EdgelError
 
 # What a task says of one frame. It must survive JSON, in which a resumed run finds it.
 Result = dict[str, Any]
+# A job's frame and the files that go with it, and the files that it is to write, each by its role.
+Inputs = Mapping[str, Any]
+Outputs = Mapping[str, Path]
 
 
 class Task(Protocol):
     """The work on one frame. Its pickle goes to a cluster, and tells one run's settings from another's."""
 
-    def __call__(self, inputs: Mapping[str, Any], outputs: Mapping[str, Path], threads: int | None) -> Result:
+    def __call__(self, inputs: Inputs, outputs: Outputs, threads: int | None) -> Result:
         """Read the inputs, write the outputs, and say what was found."""
 
 
@@ -31,8 +34,8 @@ class Job:
     """
 
     label: str
-    inputs: Mapping[str, Any]
-    outputs: Mapping[str, Path]
+    inputs: Inputs
+    outputs: Outputs
     stamp: str = ""
     error: str | None = None
 
@@ -47,17 +50,12 @@ class Outcome:
     reused: bool = False
 
 
-def perform(task: Task, job: Job, threads: int | None) -> Outcome:
-    """Run one job. Whatever goes wrong with it, the batch goes on."""
-    try:
-        return Outcome(job.label, task(job.inputs, job.outputs, threads))
-    except EdgelError as error:
-        message = str(error)
-    except Exception as error:
-        message = f"{type(error).__name__}: {error}"
-    return failure(job, message)
-
-
-def failure(job: Job, message: str) -> Outcome:
+def failure(job: Job, error: Exception) -> Outcome:
     """An outcome whose message starts with the frame's name."""
+    message = explanation(error)
     return Outcome(job.label, error=message if message.startswith(job.label) else f"{job.label}: {message}")
+
+
+def explanation(error: Exception) -> str:
+    """An error's message, with its type where the input is not known to be at fault."""
+    return str(error) if isinstance(error, EdgelError) else f"{type(error).__name__}: {error}"

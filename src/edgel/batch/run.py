@@ -4,10 +4,12 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
-from edgel.batch import cluster
-from edgel.batch.jobs import Job, Outcome, Task, failure, perform
+from edgel.atomic import atomic_path
+from edgel.batch.cluster import ClusterLost, connect
+from edgel.batch.jobs import Job, Outcome, Result, Task, failure
 from edgel.batch.journal import Journal
 from edgel.errors import EdgelError
 from edgel.threads import thread_count
@@ -31,30 +33,44 @@ def run_batch(
         scheduler: The address of a Dask scheduler whose workers are to do the work instead.
     """
     with ExitStack() as stack:
-        work: Callable[[Job], Outcome]
-        if scheduler is None:
-            slots, work = thread_count(threads), partial(perform, task, threads=1)
-        else:
-            remote = stack.enter_context(cluster.connect(scheduler))
-            slots, work = LOOK_AHEAD * remote.slots, partial(remote.perform, task)
+        cluster = None if scheduler is None else stack.enter_context(connect(scheduler))
+        slots = thread_count(threads) if cluster is None else LOOK_AHEAD * cluster.slots
         pool = ThreadPoolExecutor(slots)
-        # A remote job may never return, and closing the client is what releases it.
-        stack.callback(pool.shutdown, wait=scheduler is None, cancel_futures=True)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        work = partial(_here, task, 1) if cluster is None else partial(cluster.perform, task)
+        if cluster is not None:
+            stack.callback(cluster.abandon)
         yield from _in_order(pool, partial(_once, work, journal), jobs, LOOK_AHEAD * slots)
 
 
-def _once(work: Callable[[Job], Outcome], journal: Journal | None, job: Job) -> Outcome:
-    if job.error is not None:
-        return failure(job, job.error)
-    if journal is not None and (earlier := journal.recall(job)) is not None:
-        return Outcome(job.label, earlier, reused=True)
-    outcome = work(job)
-    if journal is not None and outcome.result is not None:
-        try:
-            journal.record(job, outcome.result)
-        except EdgelError as error:
-            return failure(job, str(error))
-    return outcome
+def run_one(task: Task, job: Job, journal: Journal | None, threads: int | None) -> Outcome:
+    """A job that has all the threads to itself."""
+    return _once(partial(_here, task, threads), journal, job)
+
+
+def _here(task: Task, threads: int | None, job: Job) -> Result:
+    return task(job.inputs, job.outputs, threads)
+
+
+def _once(work: Callable[[Job], Result], journal: Journal | None, job: Job) -> Outcome:
+    """Whatever goes wrong with one job, none of its outputs is touched and the batch goes on."""
+    try:
+        if job.error is not None:
+            raise EdgelError(job.error)
+        if journal is not None:
+            if (earlier := journal.recall(job)) is not None:
+                return Outcome(job.label, earlier, reused=True)
+            journal.check(job)
+        with ExitStack() as stack:
+            scratch = {role: stack.enter_context(atomic_path(path)) for role, path in job.outputs.items()}
+            result = work(replace(job, outputs=scratch))
+            if journal is not None:
+                journal.record(job, scratch, result)
+    except ClusterLost:
+        raise
+    except Exception as error:
+        return failure(job, error)
+    return Outcome(job.label, result)
 
 
 def _in_order(

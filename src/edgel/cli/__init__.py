@@ -6,42 +6,48 @@ Each command imports what it needs when it runs, so that ``--help`` and usage er
 import atexit
 import gc
 import os
+import signal
 import sys
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-import typer
+import click
 
 from edgel import __version__
-from edgel.cli import demo, depth, evaluate, find, learn, plane, study, track
+from edgel.cli import demo, depth, evaluate, find, learn, study, track
 from edgel.cli.console import say
 from edgel.errors import EdgelError
 
-_ALLOCATIONS_PER_COLLECTION = 20_000
-
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
+# In the order that ``--help`` lists them.
+COMMANDS = (
+    demo.demo,
+    depth.jumps,
+    depth.clean,
+    depth.segment,
+    depth.mesh,
+    depth.noise,
+    learn.learn,
+    find.find,
+    track.track,
+    learn.show,
+    evaluate.evaluate,
+    study.study,
 )
-for _command in (
-    *(demo.demo, depth.jumps, depth.clean, depth.segment, depth.mesh, depth.noise),
-    *(learn.learn, find.find, track.track, plane.plane, learn.show),
-):
-    app.command(no_args_is_help=_command is not demo.demo)(_command)
-app.command("eval", no_args_is_help=True)(evaluate.evaluate)
-app.command(no_args_is_help=True)(study.study)
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
-@app.callback(no_args_is_help=True, invoke_without_command=True)
-def _root(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_Commands, commands=COMMANDS, context_settings={"help_option_names": ["--help", "-h"]})
+@click.version_option(__version__, message="edgel %(version)s", help="Print the version.")
+def app() -> None:
     """Find where surfaces end in depth images, and find learned shapes in photographs or depth.
 
     Start with 'edgel demo'. Data goes to stdout and messages to stderr.
     """
-    if version:
-        print(f"edgel {__version__}")
-        raise typer.Exit
 
 
 def main() -> None:
@@ -53,10 +59,28 @@ def main() -> None:
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     atexit.register(gc.freeze)
     try:
-        app(prog_name="edgel")
+        with _orderly_stop():
+            app(prog_name="edgel")
     except (EdgelError, OSError) as error:
         say(f"edgel: {error}")
         sys.exit(1)
     except MemoryError:
         say("edgel: out of memory: try fewer --threads, or a smaller image")
         sys.exit(1)
+
+
+@contextmanager
+def _orderly_stop() -> Iterator[None]:
+    """Let Ctrl-C, ``kill`` and a closed terminal unwind the command, which closes its files."""
+
+    def stop(number: int, _: object) -> None:
+        sys.exit(128 + number)
+
+    signals = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # What is ignored, as under nohup, stays so.
+    earlier = {one: signal.signal(one, stop) for one in signals if signal.getsignal(one) != signal.SIG_IGN}
+    try:
+        yield
+    finally:
+        for one, handler in earlier.items():
+            signal.signal(one, handler)

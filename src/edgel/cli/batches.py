@@ -1,63 +1,151 @@
-"""A plan run with progress, its failures reported as they come."""
+"""A task run over a command's frames, with progress, its failures reported as they come."""
 
-from collections.abc import Iterator
-from contextlib import closing
+import sys
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
-import typer
+import click
 
-from edgel.batch.jobs import Result, Task, perform
-from edgel.batch.journal import Journal
-from edgel.batch.plan import Plan
-from edgel.batch.run import run_batch
+from edgel.cli import options
+from edgel.cli.command import group
 from edgel.cli.console import Failures, counted, progress, say
-from edgel.cli.kernels import prepare_kernels
 from edgel.errors import EdgelError
+
+if TYPE_CHECKING:
+    from edgel.batch.inputs import Reader
+    from edgel.batch.jobs import Result, Task
+    from edgel.batch.outputs import Output
+    from edgel.batch.plan import Plan
+    from edgel.io.results import JsonLinesWriter
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The options of every command that works frame by frame."""
+
+    json: bool
+    overwrite: bool
+    threads: int | None
+    scheduler: str | None
+
+    def run(
+        self,
+        task: "Task",
+        names: Sequence[Path],
+        reader: "Reader",
+        outputs: Mapping[str, "Output"],
+        *,
+        rows: Path | None = None,
+        also_written: Sequence["Output"] = (),
+        also_read: Sequence[Path | str | None] = (),
+        color: Path | None = None,
+    ) -> "Run":
+        """Check the outputs, and make ready to run ``task`` on the frames that ``names`` stand for.
+
+        Args:
+            outputs: By role, what the task writes for each frame.
+            rows: A JSON Lines file for all that is passed to :meth:`Run.report`.
+            also_written, also_read: The command's other files.
+        """
+        from edgel.batch.outputs import Output
+        from edgel.batch.plan import Plan
+
+        if rows is not None and rows.suffix.lower() == ".csv":
+            raise EdgelError(f"{rows}: results are saved as JSON Lines: name it .jsonl")
+        results = [Output(rows, "data", ".jsonl"), *also_written]
+        plan = Plan(
+            names,
+            reader,
+            outputs,
+            results=results,
+            also_read=also_read,
+            color=color,
+            overwrite=self.overwrite,
+        )
+        if plan.skipped:
+            say(f"Left out {counted(plan.skipped, 'file')} that an earlier run wrote to the output folder.")
+        return Run(self, plan, task, rows)
+
+
+batch_options = group(
+    "batch",
+    Batch,
+    options.json,
+    options.overwrite,
+    options.threads,
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."),
+)
 
 
 class Run:
-    """Iterate for each good frame's label and result, in order; then :meth:`finish`.
+    """A context manager: iterate over it for each good frame's label and result, in order.
 
-    Args:
-        results: The file that gathers all frames' results, if there is one. A run can resume if it writes
-            that, or folders.
+    Leaving it sums up the batch, and exits with status 1 if any frame failed.
     """
 
-    def __init__(
-        self, plan: Plan, task: Task, threads: int | None, scheduler: str | None, results: Path | None = None
-    ) -> None:
-        self._plan, self._task, self._threads, self._scheduler = plan, task, threads, scheduler
-        homes = [*plan.folders, *([] if results is None else [results.parent])]
-        self._journal = Journal(homes[0], task) if homes and not plan.single else None
+    def __init__(self, batch: Batch, plan: "Plan", task: "Task", rows: Path | None) -> None:
+        self.plan = plan
+        self._batch, self._task, self._rows = batch, task, rows
         self._done, self._reused, self._failures = 0, 0, Failures()
-        prepare_kernels()
+        self._stack = ExitStack()
+        self._writer: JsonLinesWriter | None = None
 
-    def __iter__(self) -> Iterator[tuple[str, Result]]:
-        return self._single() if self._plan.single else self._many()
+    def __enter__(self) -> Self:
+        return self
 
-    def finish(self) -> None:
-        """Sum up a batch, and exit with status 1 if any frame failed."""
-        if self._plan.single:
-            return
-        self._plan.tidy()
+    def __iter__(self) -> Iterator[tuple[str, "Result"]]:
+        from edgel.io.results import JsonLinesWriter
+
+        frames = self._single() if self.plan.single else self._many()
+        for frame in self._stack.enter_context(closing(frames)):
+            # An earlier file is not touched until there is a frame to put in its place.
+            if self._rows is not None and self._writer is None:
+                self._writer = self._stack.enter_context(JsonLinesWriter(self._rows))
+            yield frame
+
+    def report(self, records: Sequence[Mapping[str, Any]]) -> None:
+        """Save one frame's rows, and print them if ``--json`` was given."""
+        from edgel.io.results import json_line
+
+        if self._writer is not None:
+            self._writer.write(records)
+        if self._batch.json:
+            for record in records:
+                print(json_line(record), flush=True)
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._stack.close()
+        if kind is None and not self.plan.single:
+            self._sum_up()
+
+    def _sum_up(self) -> None:
         reused = f", {self._reused:,} of them by an earlier run" if self._reused else ""
         say(f"{counted(self._done, 'frame')} done{reused}; {self._failures.count:,} failed.")
         if self._failures.count:
-            raise typer.Exit(1)
+            sys.exit(1)
 
-    def _single(self) -> Iterator[tuple[str, Result]]:
-        for job in self._plan.jobs():
-            if self._scheduler is None and job.error is None:
-                outcome = perform(self._task, job, self._threads)
+    def _single(self) -> "Generator[tuple[str, Result], None, None]":
+        from edgel.batch.run import run_batch, run_one
+
+        journal = self.plan.journal(self._task)
+        for job in self.plan.jobs():
+            if self._batch.scheduler is None:
+                outcome = run_one(self._task, job, journal, self._batch.threads)
             else:
-                [outcome] = run_batch(self._task, [job], scheduler=self._scheduler)
+                [outcome] = run_batch(self._task, [job], journal, scheduler=self._batch.scheduler)
             if outcome.result is None:
                 raise EdgelError(outcome.error)
             yield outcome.label, outcome.result
 
-    def _many(self) -> Iterator[tuple[str, Result]]:
-        outcomes = run_batch(self._task, self._plan.jobs(), self._journal, self._threads, self._scheduler)
-        with closing(outcomes), progress("Frames", self._plan.count) as update:
+    def _many(self) -> "Generator[tuple[str, Result], None, None]":
+        from edgel.batch.run import run_batch
+
+        journal, batch = self.plan.journal(self._task), self._batch
+        outcomes = run_batch(self._task, self.plan.jobs(), journal, batch.threads, batch.scheduler)
+        with closing(outcomes), progress("Frames", self.plan.count) as update:
             for count, outcome in enumerate(outcomes, 1):
                 update(count)
                 if outcome.result is None:
@@ -70,4 +158,4 @@ class Run:
         self._failures.end_run()
         if not self._done:
             # Leaving from here keeps an earlier results file from being replaced by an empty one.
-            self.finish()
+            self._sum_up()

@@ -23,6 +23,23 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+@contextmanager
+def library_remarks() -> Iterator[None]:
+    """Say what edgel's modules log, as other messages are said."""
+    import logging
+
+    class Remarks(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say(record.getMessage())
+
+    handler = Remarks(logging.WARNING)
+    logging.getLogger("edgel").addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.getLogger("edgel").removeHandler(handler)
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """``1 frame``, ``1,200 frames``."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
@@ -79,8 +96,3 @@ def _logged(what: str, total: float) -> Callable[[float], None]:
             say(f"{what}: {done / total:.0%}")
 
     return update
-
-
-def say_read_as_photograph(name: object) -> None:
-    """Depth read as a photograph gives poor results and no error, so say which it was."""
-    say(f"{name}: read as a photograph. If it is depth, give --depth.")

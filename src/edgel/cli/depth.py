@@ -1,14 +1,16 @@
 """The commands on depth frames."""
 
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING
 
-from typer import BadParameter, Option
+import click
 
 from edgel.cli import options
+from edgel.cli.command import command
 from edgel.cli.console import counted, say
-from edgel.cli.kernels import prepare_kernels
+from edgel.cli.depth_batch import DepthBatch, depth_options
 
 if TYPE_CHECKING:
     from edgel.batch.inputs import Reader
@@ -17,124 +19,107 @@ if TYPE_CHECKING:
 _MOST_NOISE_FRAMES = 30
 
 
-def _output(what: str) -> Any:
-    return Option("--output", "-o", help=f"{what} For several frames, a folder.")
-
-
+@command()
+@options.output("The edge mask: 255 on the nearer side of each jump.")
+@options.path("--probability", help="Save the probability: 0 to 255 in .png, exact in .npy or .tiff.")
+@options.path("--overlay", help="Draw the edges on the depth.")
+@options.path("--occluded", help="Save the mask of the farther side.")
+@options.path("--creases", help="Save the creases: 128 convex, 255 concave.")
+@click.option(
+    "--method",
+    type=click.Choice(["window", "pair"]),
+    default="window",
+    help="pair is the paper's two-pixel detector.",
+)
+@depth_options
 def jumps(
-    frames: options.DepthFrames,
-    output: Annotated[Path | None, _output("The edge mask: 255 on the nearer side of each jump.")] = None,
-    probability: Annotated[
-        Path | None, Option(help="Save the probability: 0 to 255 in .png, exact in .npy or .tiff.")
-    ] = None,
-    overlay: Annotated[Path | None, Option(help="Draw the edges on the depth.")] = None,
-    occluded: Annotated[Path | None, Option(help="Save the mask of the farther side.")] = None,
-    creases: Annotated[Path | None, Option(help="Save the creases: 128 convex, 255 concave.")] = None,
-    method: Annotated[
-        Literal["window", "pair"], Option(help="pair is the paper's two-pixel detector.")
-    ] = "window",
-    unit: options.Unit = None,
-    camera: options.Camera = None,
-    kind: options.Kind = None,
-    topic: options.Topic = None,
-    noise: options.Noise = None,
-    json: options.Json = False,
-    threads: options.Threads = None,
-    scheduler: options.Scheduler = None,
+    depth: DepthBatch, output: Path | None, overlay: Path | None, method: str, **maps: Path | None
 ) -> None:
-    """Find where surfaces end in depth frames."""
-    paths = {"probability": probability, "overlay": overlay, "occluded": occluded, "creases": creases}
-    reader = options.reader(True, unit, camera, kind, topic)
-    _run(frames, reader, noise, {"mask": output, **paths}, json, threads, scheduler, method=method)
+    """Find where surfaces end in depth frames.
+
+    FRAMES are depth files, folders, quoted patterns or recordings. For several, each output is a folder.
+    """
+    from edgel.batch.depth import JumpsTask
+    from edgel.batch.outputs import Output
+
+    outputs = {role: Output(path, "edges") for role, path in sorted({"mask": output, **maps}.items())}
+    depth.run(JumpsTask(depth.detector(method)), outputs | {"overlay": Output(overlay, "drawing")})
 
 
-def clean(
-    frames: options.DepthFrames,
-    output: Annotated[Path | None, _output("The cleaned frame, in the input's own format and unit.")] = None,
-    overlay: Annotated[Path | None, Option(help="Draw the removed pixels on the depth.")] = None,
-    unit: options.Unit = None,
-    camera: options.Camera = None,
-    kind: options.Kind = None,
-    topic: options.Topic = None,
-    noise: options.Noise = None,
-    json: options.Json = False,
-    threads: options.Threads = None,
-    scheduler: options.Scheduler = None,
-) -> None:
-    """Remove flying pixels, and leave all others as they are."""
-    reader = options.reader(True, unit, camera, kind, topic)
-    _run(frames, reader, noise, {"cleaned": output, "overlay": overlay}, json, threads, scheduler)
+@command()
+@options.output("The cleaned frame, in the input's own format and unit.")
+@options.path("--overlay", help="Draw the removed pixels on the depth.")
+@depth_options
+def clean(depth: DepthBatch, output: Path | None, overlay: Path | None) -> None:
+    """Remove flying pixels, and leave all others as they are.
+
+    FRAMES are depth files, folders, quoted patterns or recordings. For several, each output is a folder.
+    """
+    from edgel.batch.depth import CleanTask
+    from edgel.batch.outputs import Output
+
+    outputs = {"cleaned": Output(output, "depth", None), "overlay": Output(overlay, "drawing")}
+    depth.run(CleanTask(depth.detector()), outputs)
 
 
-def segment(
-    frames: options.DepthFrames,
-    output: Annotated[
-        Path | None, _output("The labels: a 16-bit number for each segment, 0 for none.")
-    ] = None,
-    overlay: Annotated[Path | None, Option(help="A coloured picture of the segments.")] = None,
-    unit: options.Unit = None,
-    camera: options.Camera = None,
-    kind: options.Kind = None,
-    topic: options.Topic = None,
-    noise: options.Noise = None,
-    json: options.Json = False,
-    threads: options.Threads = None,
-    scheduler: options.Scheduler = None,
-) -> None:
-    """Part depth frames into objects, at jumps and concave creases."""
-    reader = options.reader(True, unit, camera, kind, topic)
-    _run(frames, reader, noise, {"labels": output, "overlay": overlay}, json, threads, scheduler)
+@command()
+@options.output("The labels: a 16-bit number for each segment, 0 for none.")
+@options.path("--overlay", help="A coloured picture of the segments.")
+@depth_options
+def segment(depth: DepthBatch, output: Path | None, overlay: Path | None) -> None:
+    """Part depth frames into connected surfaces.
+
+    They end at jumps and concave creases. One thing may have several, and a flat one may join its table:
+    for whole things, see 'edgel objects'.
+
+    FRAMES are depth files, folders, quoted patterns or recordings. For several, each output is a folder.
+    """
+    from edgel.batch.depth import SegmentTask
+    from edgel.batch.outputs import Output
+
+    outputs = {"labels": Output(output, "labels"), "overlay": Output(overlay, "drawing")}
+    depth.run(SegmentTask(depth.detector()), outputs)
     if output is not None and overlay is None:
         say("The labels are small numbers, so they look black. --overlay draws them in colour.")
 
 
-def mesh(
-    frames: options.DepthFrames,
-    output: Annotated[Path, _output("The .ply file, in metres.")],
-    color: Annotated[
-        Path | None,
-        Option(help="A picture aligned with the depth, or a folder of them under the same names."),
-    ] = None,
-    points: Annotated[bool, Option("--points", help="Save a point cloud, without triangles.")] = False,
-    unit: options.Unit = None,
-    camera: options.Camera = None,
-    kind: options.Kind = None,
-    topic: options.Topic = None,
-    noise: options.Noise = None,
-    json: options.Json = False,
-    threads: options.Threads = None,
-    scheduler: options.Scheduler = None,
-) -> None:
+@command()
+@options.output("The .ply file, in metres.", required=True)
+@options.flag("--points", "Save a point cloud, without triangles.")
+@depth_options
+def mesh(depth: DepthBatch, output: Path, points: bool) -> None:
     """Make a mesh in which no triangle bridges a jump.
 
-    It needs the unit and the camera, from the file or from the options.
+    It needs the unit and the camera, from the file or from the options. --color also colours it.
+
+    FRAMES are depth files, folders, quoted patterns or recordings. For several, the output is a folder.
     """
-    reader = options.reader(True, unit, camera, kind, topic)
-    _run(frames, reader, noise, {"mesh": output}, json, threads, scheduler, color, faces=not points)
+    from edgel.batch.depth import MeshTask
+    from edgel.batch.outputs import Output
+
+    depth.run(MeshTask(depth.detector(), not points), {"mesh": Output(output, "mesh", ".ply")}, metric=True)
 
 
+@command()
+@options.files("frames")
+@options.output("Save the model, for --noise.")
+@options.path("--plot", help="Plot the noise against the depth.")
+@options.depth_reader
+@options.overwrite
 def noise(
-    frames: options.DepthFrames,
-    output: Annotated[Path | None, Option("--output", "-o", help="Save the model, for --noise.")] = None,
-    plot: Annotated[Path | None, Option(help="Plot the noise against the depth.")] = None,
-    unit: options.Unit = None,
-    camera: options.Camera = None,
-    kind: options.Kind = None,
-    topic: options.Topic = None,
+    frames: Sequence[Path], output: Path | None, plot: Path | None, reader: "Reader", overwrite: bool
 ) -> None:
     """Measure a sensor's noise.
 
-    Give one frame, or a sequence in which neither the camera nor the scene moves.
+    FRAMES are one frame, or a sequence in which neither the camera nor the scene moves.
     """
-    from edgel.batch.names import check_not_a_frame, check_outputs
+    from edgel.batch.outputs import Output, check_outputs
     from edgel.depth.noise.estimate import estimate_noise
     from edgel.io.guard import naming
     from edgel.io.noise import save_noise
 
-    reader = options.reader(True, unit, camera, kind, topic)
-    check_not_a_frame(output, "name it such as noise.json, or draw it with --plot")
-    check_outputs([output, plot], [camera, *(source.path for source in reader.sources(frames))])
-    prepare_kernels()
+    inputs = [reader.camera, *(source.path for source in reader.sources(frames))]
+    check_outputs([Output(output, "data", ".json"), Output(plot, "drawing")], inputs, overwrite)
     sequence = list(islice(reader.images(frames), _MOST_NOISE_FRAMES))
     with naming(frames[0]):
         model = estimate_noise(sequence)
@@ -151,52 +136,3 @@ def noise(
     print(f"{model.kind:>12} {'sigma':>12} {'step':>12}")
     for value in model.values:
         print(f"{value:12.5g} {float(model.sigma(value)):12.4g} {float(model.step(value)):12.4g}")
-
-
-def _run(
-    frames: list[Path],
-    reader: "Reader",
-    noise: str | None,
-    paths: dict[str, Path | None],
-    json: bool,
-    threads: int | None,
-    scheduler: str | None,
-    colors: Path | None = None,
-    **settings: Any,
-) -> None:
-    """The first of ``paths`` is the command's own product, which ``-o`` names."""
-    if not json and not any(paths.values()):
-        raise BadParameter("say where to save the result, or give --overlay or --json", param_hint="'-o'")
-    from edgel.batch.plan import Plan, Target
-    from edgel.batch.tasks import DepthTask
-    from edgel.cli.batches import Run
-    from edgel.depth.camera import USUAL_FIELD_OF_VIEW
-    from edgel.io.results import json_line
-
-    suffixes = {"cleaned": None, "mesh": ".ply"}
-    targets = {role: Target(path, suffixes.get(role, ".png")) for role, path in paths.items()}
-    plan = Plan(frames, reader, targets, also_read=[noise], colors=colors)
-    task = DepthTask(next(iter(paths)), reader, options.noise_model(noise), **settings)
-    run = Run(plan, task, threads, scheduler)
-    assumed = False
-    for label, result in run:
-        assumed |= result["assumed_camera"]
-        if json:
-            print(json_line({"frame": label, **result}), flush=True)
-        if plan.single:
-            say(f"{label}: {_describe(result)}")
-    if assumed:
-        say(f"No camera given: assumed a {USUAL_FIELD_OF_VIEW:g}° field of view, which is enough for edges.")
-    run.finish()
-
-
-def _describe(result: dict[str, Any]) -> str:
-    text = f"{result['width']}x{result['height']} {result['kind']}"
-    if not result["readings"]:
-        return f"{text} with no readings at all."
-    unit = "(unit unknown)" if result["unit"] is None else "px" if result["kind"] == "disparity" else "m"
-    text += f" from {result['nearest']:.5g} to {result['farthest']:.5g} {unit}"
-    text += f", noise {result['sigma']:.2g} at {result['median']:.4g}"
-    counts = ("edge_pixels", "flying_pixels", "segments", "points", "triangles")
-    found = [counted(result[key], key.replace("_", " ")[:-1]) for key in counts if key in result]
-    return f"{text}; {', '.join(found)}."

@@ -1,117 +1,97 @@
 """The command that searches images."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
+import click
 
 from edgel.cli import options
-from edgel.cli.console import counted, printable, say, say_read_as_photograph
-from edgel.errors import EdgelError
+from edgel.cli.batches import Batch, batch_options
+from edgel.cli.command import command
+from edgel.cli.console import counted, printable, say
 
 if TYPE_CHECKING:
+    from edgel.batch.inputs import Reader
     from edgel.shape.model import Model
 
 _COLUMNS = ("x", "y", "angle", "scale", "score", "coverage")
+_NOTHING_FOUND = " --min-score 0 --limit 5 lists the best candidates."
 
 
+@command()
+@options.model
+@options.files("images")
+@options.output("Also save the matches as JSON Lines. A picture's name is taken as --overlay.")
+@options.path("--overlay", help="Draw each match's outline on the image. For several images, a folder.")
+@options.path("--coco", help="Also save the matches as COCO results.")
+@options.path("--ids", help="COCO labels that give --coco its image and category ids.")
+@click.option("--category", multiple=True, help="The category in --ids, once for each model.")
+@options.flag("--outline", "Put each match's outline in the JSON.")
+@options.path("--also", metavar="MODEL", multiple=True, help="Another model to search for in the same pass.")
+@options.search
+@click.option("--limit", type=click.IntRange(1), help="The most matches in each image.")
+@options.image_reader
+@batch_options
 def find(
-    model: options.ModelFile,
-    images: Annotated[
-        list[Path],
-        Argument(metavar="IMAGES...", help="Files, folders, quoted patterns, videos or recordings."),
-    ],
-    json: options.Json = False,
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output",
-            "-o",
-            help="Also save the matches as JSON Lines. A picture's name is taken as --overlay.",
-        ),
-    ] = None,
-    overlay: Annotated[
-        Path | None, Option(help="Draw each match's outline on the image. For several images, a folder.")
-    ] = None,
-    coco: Annotated[Path | None, Option(help="Also save the matches as COCO results.")] = None,
-    ids: Annotated[
-        Path | None, Option(help="COCO labels that give --coco its image and category ids.")
-    ] = None,
-    category: options.Category = None,
-    outline: Annotated[bool, Option("--outline", help="Put each match's outline in the JSON.")] = False,
-    also: Annotated[
-        list[Path] | None, Option(metavar="MODEL", help="Another model to search for in the same pass.")
-    ] = None,
-    scales: options.Scales = None,
-    angles: options.Angles = None,
-    min_score: options.MinScore = None,
-    limit: Annotated[int | None, Option(min=1, help="The most matches in each image.")] = None,
-    region: options.Region = None,
-    polarity: options.Polarity = "ignore",
-    depth: options.Depth = False,
-    unit: options.Unit = None,
-    camera: options.Camera = None,
-    kind: options.Kind = None,
-    topic: options.Topic = None,
-    threads: options.Threads = None,
-    scheduler: options.Scheduler = None,
+    model: Path,
+    images: Sequence[Path],
+    output: Path | None,
+    overlay: Path | None,
+    coco: Path | None,
+    ids: Path | None,
+    category: Sequence[str],
+    outline: bool,
+    also: Sequence[Path],
+    search: dict[str, Any],
+    limit: int | None,
+    reader: "Reader",
+    batch: Batch,
 ) -> None:
-    """Find a learned shape: its position, angle, scale and score."""
-    from edgel.atomic import atomic_path
-    from edgel.batch.names import check_not_a_frame
-    from edgel.batch.plan import Plan, Target
-    from edgel.batch.tasks import FindTask
-    from edgel.cli.batches import Run
+    """Find a learned shape: its position, angle, scale and score.
+
+    MODEL is a file from 'edgel learn'. IMAGES are files, folders, quoted patterns, videos or recordings.
+    """
+    from edgel.batch.coco import CocoIds
+    from edgel.batch.find import FindTask
+    from edgel.batch.outputs import Output
     from edgel.io.photos import IMAGE_SUFFIXES
-    from edgel.io.results import JsonLinesWriter, json_line, write_coco_results
+    from edgel.io.results import write_coco_results
     from edgel.shape.model import load_model
 
     if output is not None and overlay is None and output.suffix.lower() in IMAGE_SUFFIXES:
         output, overlay = None, output
-    for data in (output, coco):
-        check_not_a_frame(data, "name it such as matches.jsonl, or draw with --overlay")
-    if output is not None and output.suffix.lower() == ".csv":
-        raise EdgelError(f"{output}: matches are saved as JSON Lines: name it .jsonl")
-    files = [model, *(also or ())]
+    files, search = [model, *also], search | {"limit": limit}
     models = tuple(map(load_model, files))
-    search = options.search(scales, angles, region, polarity, min_score=min_score, limit=limit)
     # Wrong options are refused once, here, and not for every image.
     models[0].plan((1, 1), **search)
-    reader = options.reader(depth, unit, camera, kind, topic)
-    plan = Plan(images, reader, {"overlay": Target(overlay)}, [*files, ids], [output, coco])
-    numbering = _CocoIds(ids, category)
-    run = Run(plan, FindTask(reader, models, search, outline), threads, scheduler, output or coco)
-
-    def matches(rows: JsonLinesWriter | None) -> Iterator[dict[str, Any]]:
-        total = 0
+    with batch.run(
+        FindTask(reader, models, search, outline),
+        images,
+        reader,
+        {"overlay": Output(overlay, "drawing")},
+        rows=output,
+        also_written=[Output(coco, "data", ".json")],
+        also_read=[*files, ids],
+    ) as run:
+        numbering = None if coco is None else CocoIds(run.plan.sources, files, ids, category)
+        results, total = [], 0
         for index, (label, result) in enumerate(run):
             if index == 0:
                 for file, each in zip(files, models, strict=True):
                     say(f"{file}: {describe_search(each, (result['width'], result['height']), search)}")
-                if result["may_be_depth"]:
-                    say_read_as_photograph(label)
-            found = [{"image": label, **match} for match in result["matches"]]
-            if rows is not None:
-                rows.write(found)
-            for match in found:
-                print(json_line(match) if json else _row(match, files, header=total == 0), flush=True)
-                total += 1
-                yield match
-        advice = (
-            "" if total or min_score is not None else " --min-score 0 --limit 5 lists the best candidates."
-        )
-        say(f"{counted(total, 'match', 'matches')}.{advice}")
-
-    with ExitStack() as stack:
-        scratch = None if output is None else stack.enter_context(atomic_path(output))
-        stream = matches(None if scratch is None else stack.enter_context(JsonLinesWriter(scratch)))
+                if result["doubt"]:
+                    say(f"{label}: {result['doubt']}")
+            found = [{"image": label, **m, "model_file": files[m["model"]]} for m in result["matches"]]
+            run.report(found)
+            for count, match in enumerate([] if batch.json else found, total):
+                print(_row(match, named=bool(also), header=count == 0), flush=True)
+            results += [] if numbering is None else map(numbering.result, found)
+            total += len(found)
         if coco is not None:
-            write_coco_results(coco, map(numbering.result, stream))
-        for _ in stream:
-            pass
-    run.finish()
+            write_coco_results(coco, results)
+        advice = "" if total or "min_score" in search else _NOTHING_FOUND
+        say(f"{counted(total, 'match', 'matches')}.{advice}")
 
 
 def describe_search(model: "Model", size: tuple[int, int], search: dict[str, Any]) -> str:
@@ -124,31 +104,7 @@ def describe_search(model: "Model", size: tuple[int, int], search: dict[str, Any
     return f"searching {scales} and {angles}{mirrored}, scores from {plan.min_score:.2f}."
 
 
-def _row(match: dict[str, Any], models: list[Path], header: bool) -> str:
-    notes = [match["image"]]
-    notes += [str(models[match["model"]])] if len(models) > 1 else []
-    notes += ["mirrored"] if match["mirrored"] else []
+def _row(match: dict[str, Any], named: bool, header: bool) -> str:
+    notes = [match["image"], *[str(match["model_file"])] * named, *["mirrored"] * match["mirrored"]]
     row = " ".join(f"{match[name]:9.3f}" for name in _COLUMNS) + "  " + printable("  ".join(notes))
     return " ".join(f"{name:>9}" for name in _COLUMNS) + f"  image\n{row}" if header else row
-
-
-class _CocoIds:
-    """Image and category ids from COCO labels. Without them, an image's id is its name."""
-
-    def __init__(self, labels: Path | None, category: str | None) -> None:
-        from edgel.io.labels import read_labels
-
-        labelled = [] if labels is None else read_labels(labels, category=category)
-        self._labels = labels
-        self._images = {image.path.resolve(): image.id for image in labelled}
-        ids = (one.category_id for image in labelled for one in image.objects if one.category_id is not None)
-        self._category = next(ids, 1)
-
-    def result(self, match: dict[str, Any]) -> dict[str, Any]:
-        path = Path(match["image"])
-        name = path.stem if path.is_file() else match["image"]
-        image: Any = int(name) if name.isdecimal() else name
-        if self._labels is not None and (image := self._images.get(path.resolve())) is None:
-            raise EdgelError(f"{path}: this image has no id in {self._labels}")
-        category = self._category + match["model"]
-        return {"image_id": image, "category_id": category, "bbox": match["box"], "score": match["score"]}

@@ -2,91 +2,40 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
+import click
+from click import IntRange, option
 
+from edgel.cli.command import Decorator, group, together
 from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
     from edgel.batch.inputs import Reader
-    from edgel.depth.noise.model import Noise as NoiseModel
+    from edgel.depth.noise.model import Noise
 
-DepthFrames = Annotated[
-    list[Path], Argument(metavar="FRAMES...", help="Depth files, folders, quoted patterns or recordings.")
-]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file from 'edgel learn'.")]
-
-Depth = Annotated[bool, Option("--depth", help="The images are depth frames, not photographs.")]
-Unit = Annotated[
-    str | None, Option(help="What a stored value is worth: mm, cm, m, or metres such as 0.0001 or 1/5000.")
-]
-Camera = Annotated[str | None, Option(help="A calibration file, or fx,fy,cx,cy.")]
-Kind = Annotated[
-    str | None,
-    Option(help="What is stored: depth (the default), range, disparity, or relative (a network's output)."),
-]
-Topic = Annotated[str | None, Option(help="Which depth topic of a recording, if it has several.")]
-Noise = Annotated[
-    str | None,
-    Option(
-        help="A file from 'edgel noise', a standard deviation, or kinect1, kinect2, azure_kinect or d435. "
-        "By default it is estimated from each frame."
-    ),
-]
-
-Scales = Annotated[
-    str | None, Option(metavar="LOW,HIGH", help="The scales to search; 1 is the size of the examples.")
-]
-Angles = Annotated[
-    str | None, Option(metavar="LOW,HIGH", help="The angles to search, degrees anticlockwise.")
-]
-MinScore = Annotated[
-    float | None,
-    Option(min=0, max=1, help="By default, what the model believes is there. 0 lists the ranked candidates."),
-]
-Region = Annotated[str | None, Option(metavar="X,Y,W,H", help="Where the shape's centre may lie.")]
-Polarity = Annotated[
-    Literal["keep", "reverse", "ignore"],
-    Option(help="keep: edges are light on the example's side. reverse: or all opposite. ignore: either way."),
-]
-Category = Annotated[str | None, Option(help="Which category of the labels, if they have several.")]
-Images = Annotated[Path | None, Option(help="The folder of the labels' images, if it is not beside them.")]
-
-Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
-Threads = Annotated[int | None, Option(min=1, help="By default, the CPUs that this process may use.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+# The readers check that a file can be read, and word it as they word every other fault.
+PATH = click.Path(path_type=Path, readable=False)
 
 
-def reader(
-    depth: bool, unit: str | None, camera: str | None, kind: str | None, topic: str | None
-) -> "Reader":
-    """The checked settings for reading. Giving any of depth's own options says that the images are depth."""
-    from edgel.batch.inputs import Reader
-    from edgel.depth.image import KINDS, parse_unit
-    from edgel.io.cameras import check_camera
-
-    if camera is not None:
-        # Each frame reads it again, for its own record. A file that no frame could use is refused here, once.
-        check_camera(camera)
-    if kind is not None and kind not in KINDS:
-        raise EdgelError(f"--kind must be one of {', '.join(KINDS)}, not {kind!r}")
-    return Reader(depth or any((unit, camera, kind, topic)), parse_unit(unit), camera, kind, topic)
+def path(*names: str, help: str, **settings: Any) -> Decorator:
+    """An option that names a file or a folder."""
+    return option(*names, type=PATH, help=help, **settings)
 
 
-def noise_model(text: str | None) -> "NoiseModel | str | float | None":
-    """What ``--noise`` names."""
-    from edgel.depth.noise.model import PRESETS
-    from edgel.io.noise import load_noise
+def flag(name: str, help: str) -> Decorator:
+    """An option that is on or off."""
+    return option(name, is_flag=True, help=help)
 
-    if text is None or text in PRESETS:
-        return text
-    if Path(text).exists():
-        return load_noise(text)
-    try:
-        return float(text)
-    except ValueError:
-        raise EdgelError(f"{text}: --noise takes a file, a number or one of {', '.join(PRESETS)}") from None
+
+def output(help: str, **settings: Any) -> Decorator:
+    """``-o``, the command's own product."""
+    return path("--output", "-o", help=help, **settings)
+
+
+def files(name: str) -> Decorator:
+    """An argument of one or more files, folders or patterns."""
+    return click.argument(name, nargs=-1, required=True, type=PATH)
 
 
 def numbers(option: str, text: str | None, form: str) -> Any:
@@ -104,14 +53,96 @@ def numbers(option: str, text: str | None, form: str) -> Any:
     return values
 
 
-def search(
-    scales: str | None, angles: str | None, region: str | None, polarity: str, **others: Any
+def number_list(name: str, form: str, help: str) -> Decorator:
+    """An option of several numbers, which reaches the command as a tuple or None."""
+    return option(name, metavar=form, help=help, callback=lambda _, __, text: numbers(name, text, form))
+
+
+model = click.argument("model", type=PATH)
+json = flag("--json", "Print one JSON object a line.")
+overwrite = flag("--overwrite", "Let outputs replace files that edgel did not write.")
+threads = option("--threads", type=IntRange(1), help="By default, the CPUs that this process may use.")
+category = option("--category", help="Which category of the labels, if they have several.")
+images = path("--images", help="The folder of the labels' images, if it is not beside them.")
+
+
+# How frames are read: ``reader``.
+
+
+def _reader(
+    unit: str | None, camera: str | None, kind: str | None, topic: str | None, depth: bool = True
+) -> "Reader":
+    from edgel.batch.inputs import Reader
+    from edgel.depth.image import KINDS, parse_unit
+    from edgel.io.cameras import check_camera
+
+    if camera is not None:
+        # Each frame reads it again, for its own record. A file that no frame could use is refused here, once.
+        check_camera(camera)
+    if kind is not None and kind not in KINDS:
+        raise EdgelError(f"--kind must be one of {', '.join(KINDS)}, not {kind!r}")
+    # Only depth has a unit, a kind or a topic. A photograph has a camera too, so that says nothing.
+    return Reader(depth or any((unit, kind, topic)), parse_unit(unit), camera, kind, topic)
+
+
+_depth_format = together(
+    option("--unit", help="What a stored value is worth: mm, cm, m, or metres such as 0.0001 or 1/5000."),
+    option("--camera", help="The depth camera: a calibration file, or fx,fy,cx,cy."),
+    option(
+        "--kind",
+        help="What is stored: depth (the default), range, disparity, or relative (a network's output).",
+    ),
+    option("--topic", help="Which depth topic of a recording, if it has several."),
+)
+depth_reader = group("reader", _reader, _depth_format)
+image_reader = group(
+    "reader", _reader, flag("--depth", "The images are depth frames, not photographs."), _depth_format
+)
+
+
+# What is searched for: ``search``, the keyword arguments of ``Model.find``.
+
+
+def _search(
+    scales: object, angles: object, polarity: str, min_score: object = None, region: object = None
 ) -> dict[str, Any]:
-    """The keyword arguments of a search."""
-    return {
-        "scales": numbers("--scales", scales, "LOW,HIGH"),
-        "angles": numbers("--angles", angles, "LOW,HIGH"),
-        "region": numbers("--region", region, "X,Y,W,H"),
-        "polarity": polarity,
-        **others,
-    }
+    search = {"scales": scales, "angles": angles, "min_score": min_score, "region": region}
+    return {key: value for key, value in search.items() if value is not None} | {"polarity": polarity}
+
+
+_poses = together(
+    number_list("--scales", "LOW,HIGH", "The scales to search; 1 is the size of the examples."),
+    number_list("--angles", "LOW,HIGH", "The angles to search, degrees anticlockwise."),
+    option(
+        "--polarity",
+        type=click.Choice(["keep", "reverse", "ignore"]),
+        default="ignore",
+        show_default=True,
+        help="keep: edges are light on the example's side. reverse: or all opposite. ignore: either way.",
+    ),
+)
+_filters = together(
+    option(
+        "--min-score",
+        type=click.FloatRange(0, 1),
+        help="By default, what the model believes is there. 0 lists the ranked candidates.",
+    ),
+    number_list("--region", "X,Y,W,H", "Where the shape's centre may lie."),
+)
+search = group("search", _search, _poses, _filters)
+unfiltered_search = group("search", _search, _poses)
+
+
+def noise_model(text: str | None) -> "Noise | str | float | None":
+    """What ``--noise`` names."""
+    from edgel.depth.noise.model import PRESETS
+    from edgel.io.noise import load_noise
+
+    if text is None or text in PRESETS:
+        return text
+    if Path(text).exists():
+        return load_noise(text)
+    try:
+        return float(text)
+    except ValueError:
+        raise EdgelError(f"{text}: --noise takes a file, a number or one of {', '.join(PRESETS)}") from None

@@ -1,18 +1,16 @@
 """The command that follows objects through a video."""
 
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
-from typer import Argument, Option
+from typing import TYPE_CHECKING, Any
 
 from edgel.cli import options
-from edgel.cli.console import Failures, counted, progress, say, say_read_as_photograph
+from edgel.cli.command import command
+from edgel.cli.console import Failures, counted, progress, say
 from edgel.cli.find import describe_search
-from edgel.cli.kernels import prepare_kernels
 from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
@@ -22,36 +20,34 @@ if TYPE_CHECKING:
 _JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
 
 
+@command()
+@options.model
+@options.files("frames")
+@options.output("MOTChallenge .csv or .txt, or .jsonl. By default, rows go to stdout.")
+@options.path("--video", help="Also save the frames with the tracks drawn on them.")
+@options.search
+@options.image_reader
+@options.json
+@options.overwrite
+@options.threads
 def track(
-    model: options.ModelFile,
-    frames: Annotated[
-        list[Path],
-        Argument(metavar="FRAMES...", help="A video, a recording, or a folder or pattern of frames."),
-    ],
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", help="MOTChallenge .csv or .txt, or .jsonl. By default, rows go to stdout."),
-    ] = None,
-    json: options.Json = False,
-    video: Annotated[Path | None, Option(help="Also save the frames with the tracks drawn on them.")] = None,
-    scales: options.Scales = None,
-    angles: options.Angles = None,
-    min_score: options.MinScore = None,
-    region: options.Region = None,
-    polarity: options.Polarity = "ignore",
-    depth: options.Depth = False,
-    unit: options.Unit = None,
-    camera: options.Camera = None,
-    kind: options.Kind = None,
-    topic: options.Topic = None,
-    threads: options.Threads = None,
+    model: Path,
+    frames: Sequence[Path],
+    output: Path | None,
+    video: Path | None,
+    search: dict[str, Any],
+    reader: "Reader",
+    json: bool,
+    overwrite: bool,
+    threads: int | None,
 ) -> None:
     """Follow objects of a learned shape through a video.
 
+    MODEL is a file from 'edgel learn'. FRAMES are a video, a recording, or a folder or pattern of frames.
+
     To follow one object from a box, learn it first: edgel learn VIDEO --box X,Y,W,H -o MODEL
     """
-    from edgel.batch.names import check_not_a_frame, check_outputs
-    from edgel.batch.tasks import may_be_depth
+    from edgel.batch.outputs import SOFTWARE, Output, check_outputs
     from edgel.draw.overlays import matches_picture
     from edgel.io.video import VIDEO_SUFFIXES, VideoWriter
     from edgel.shape.model import load_model
@@ -59,36 +55,36 @@ def track(
 
     if output is not None and video is None and output.suffix.lower() in VIDEO_SUFFIXES:
         output, video = None, output
-    check_not_a_frame(output, "name it such as tracks.csv, or draw with --video")
-    prepare_kernels()
-    shape, reader = load_model(model), options.reader(depth, unit, camera, kind, topic)
-    search = options.search(scales, angles, region, polarity, min_score=min_score)
+    shape = load_model(model)
     tracker = Tracker(shape, threads=threads, **search)
     sources = reader.sources(frames)
-    check_outputs([output, video], [model, camera, *(source.path for source in sources)])
+    inputs = [model, reader.camera, *(source.path for source in sources)]
+    check_outputs([Output(output, "data", ".csv"), Output(video, "video")], inputs, overwrite)
     failures = Failures()
     images = _readable(reader, sources, failures)
     # An earlier output is not touched until there is a frame to put in its place.
     if (first := next(images, None)) is None:
-        raise typer.Exit(1)
+        sys.exit(1)
     say(f"{model}: {describe_search(shape, first[1].shape[1::-1], search)}")
-    if may_be_depth(first[1]):
-        say_read_as_photograph(sources[0].path)
+    if doubt := reader.doubt(first[1]):
+        say(f"{sources[0].path}: {doubt}")
     newest = done = 0
     with ExitStack() as stack:
-        film = None if video is None else stack.enter_context(VideoWriter(video, *_rate(sources[0])))
-        write = _row_writer(stack, output, json)
+        film = None
+        if video is not None:
+            film = stack.enter_context(VideoWriter(video, **_rate(sources[0]), software=SOFTWARE))
+        write = _row_writer(stack, output, json, model)
         update = stack.enter_context(progress("Frames", sum(source.count for source in sources)))
         for index, image in chain([first], images):
             matches = tracker.update(image)
-            write(index, matches)
+            write(index, image, matches)
             if film is not None:
                 film.write(matches_picture(image, matches))
             newest, done = max([newest, *matches.track_id.tolist()]), done + 1
             update(index + 1)
     say(f"{counted(done, 'frame')} done; {failures.count:,} failed; {counted(newest, 'track')}.")
     if failures.count:
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _readable(reader: "Reader", sources: list["Source"], failures: Failures) -> Iterator[tuple[int, Any]]:
@@ -110,17 +106,19 @@ def _readable(reader: "Reader", sources: list["Source"], failures: Failures) -> 
     failures.end_run()
 
 
-def _rate(source: "Source") -> tuple[float, ...]:
+def _rate(source: "Source") -> dict[str, Any]:
     from edgel.io.video import read_video
 
     if source.form != "video":
-        return ()
+        return {}
     with closing(read_video(source.path)) as video:
-        return (video.rate,)
+        return {"rate": video.rate}
 
 
-def _row_writer(stack: ExitStack, output: Path | None, json: bool) -> Callable[[int, "Matches"], None]:
-    from edgel.batch.tasks import record
+def _row_writer(
+    stack: ExitStack, output: Path | None, json: bool, model: Path
+) -> Callable[[int, Any, "Matches"], None]:
+    from edgel.batch.find import record, time_stamp
     from edgel.io.results import JsonLinesWriter, MotWriter, json_line, mot_line
 
     json = json or (output is not None and output.suffix.lower() in _JSON_SUFFIXES)
@@ -128,10 +126,12 @@ def _row_writer(stack: ExitStack, output: Path | None, json: bool) -> Callable[[
         None if output is None else stack.enter_context((JsonLinesWriter if json else MotWriter)(output))
     )
 
-    def write(index: int, matches: "Matches") -> None:
+    def write(index: int, image: Any, matches: "Matches") -> None:
         # Frames count from 1 in both formats, as MOTChallenge has it.
+        frame = {"frame": index + 1, **time_stamp(image)}
         rows: list[Any] = [
-            {"frame": index + 1, **record(m)} if json else (m.track_id, m.box, m.score) for m in matches
+            {**frame, **record(m), "model_file": model} if json else (m.track_id, m.box, m.score)
+            for m in matches
         ]
         if file is None:
             for row in rows:
