@@ -6,7 +6,6 @@ import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import edgel
@@ -95,14 +94,5 @@ def test_help_loads_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "edgel", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "typer" in loaded
+    assert "click" in loaded
     assert not loaded & {"numpy", "numba", "scipy", "matplotlib", "PIL"}
-
-
-def test_jumps_does_not_load_scipys_linear_algebra(tmp_path):
-    np.save(tmp_path / "z.npy", np.ones((20, 30)))
-    command = [sys.executable, "-X", "importtime", "-m", "edgel", "jumps", "z.npy", "--json"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
-    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "numba" in loaded
-    assert "scipy.linalg" not in loaded

@@ -2,11 +2,11 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
 
-import typer
-from typer import Argument, Option
+import click
 
+from edgel.cli import options
+from edgel.cli.command import command
 from edgel.cli.console import printable, say
 from edgel.errors import EdgelError
 
@@ -23,37 +23,38 @@ _COMMANDS = (
 )
 
 
-def demo(
-    context: typer.Context,
-    folder: Annotated[Path, Argument(help="Where to put the inputs and the results.")] = Path("edgel-demo"),
-    output: Annotated[Path | None, Option("--output", "-o", help="The same as FOLDER.")] = None,
-) -> None:
-    """Make a room and a scene of parts, and run both jobs on them."""
+@command(no_args_is_help=False)
+@click.argument("folder", type=options.PATH, default="edgel-demo")
+@options.output("The same as FOLDER.")
+def demo(folder: Path, output: Path | None) -> None:
+    """Make a room and a scene of parts, and run both jobs on them.
+
+    The inputs and the results go to FOLDER, by default edgel-demo.
+    """
     folder = output or folder
-    names = {word for command in _COMMANDS for word in command.split() if "." in word}
+    names = {word for line in _COMMANDS for word in line.split() if "." in word}
     taken = [name for name in sorted({*names, *_INPUTS}) if (folder / name).exists()]
     if taken and not (folder / _NOTE).exists():
         raise EdgelError(f"{folder / taken[0]}: the demo would overwrite this: choose another folder")
     _write_inputs(folder)
     say(f"Made a noisy depth frame and a cluttered scene in {folder}. These commands work on your files too.")
-    for command in _COMMANDS:
-        words = [str(folder / word) if word in names else word for word in command.split()]
+    app = click.get_current_context().find_root().command
+    for line in _COMMANDS:
+        words = [str(folder / word) if word in names else word for word in line.split()]
         print(printable(shlex.join(["edgel", *words])), flush=True)
-        context.find_root().command.main(words, "edgel", standalone_mode=False)
+        app.main([*words, "--overwrite"], "edgel", standalone_mode=False)
     say(f"Look at the three *-overlay.png pictures in {folder}.")
 
 
 def _write_inputs(folder: Path) -> None:
     from edgel.atomic import atomic_path
-    from edgel.cli.kernels import prepare_kernels
     from edgel.io.cameras import write_camera
     from edgel.io.depth import write_depth
     from edgel.io.photos import write_image
     from edgel.samples import parts, rooms, sensors
 
-    prepare_kernels()
     with atomic_path(folder / _NOTE) as scratch:
-        scratch.write_text("".join(f"edgel {command}\n" for command in _COMMANDS))
+        scratch.write_text("".join(f"edgel {line}\n" for line in _COMMANDS))
     room = rooms.room(seed=3)
     reading = sensors.sense(room, "structured_light")
     write_depth(folder / "room.png", reading.depth)

@@ -1,14 +1,15 @@
 """The command that scores a model, or the depth edges, against a user's labels."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
+import click
 
 from edgel.cli import options
+from edgel.cli.command import command
 from edgel.cli.console import progress
-from edgel.cli.kernels import prepare_kernels
 from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
@@ -22,58 +23,53 @@ Scores = tuple[dict[str, float], Any, Any, tuple[float, float]]
 _MOST_DETECTIONS = 100
 
 
+@command("eval")
+@click.argument("subject", metavar="MODEL|FRAMES", type=options.PATH)
+@click.argument("labels", type=options.PATH)
+@options.path("--plot", "--output", "-o", help="Plot precision and recall.")
+@options.json
+@click.option(
+    "--iou", type=click.FloatRange(0.01, 1), default=0.5, help="Model: the overlap that makes a hit."
+)
+@options.category
+@options.images
+@options.unfiltered_search
+@options.flag("--regions", "Depth: the labels number regions, whose borders are the edges.")
+@options.path("--maps", help="Depth: a folder for maps of hits (black), false edges (red), misses (green).")
+@options.image_reader
+@options.overwrite
+@options.threads
 def evaluate(
-    subject: Annotated[
-        Path, Argument(metavar="MODEL|FRAMES", help="A model; or a depth file, folder or quoted pattern.")
-    ],
-    labels: Annotated[
-        Path,
-        Argument(
-            metavar="LABELS",
-            help="For a model: COCO, Pascal VOC, YOLO or LabelMe. For depth: pictures of the true edges, "
-            "under the frames' names.",
-        ),
-    ],
-    plot: Annotated[
-        Path | None, Option("--plot", "--output", "-o", help="Plot precision and recall.")
-    ] = None,
-    json: options.Json = False,
-    iou: Annotated[float, Option(min=0.01, max=1, help="Model: the overlap that makes a hit.")] = 0.5,
-    category: options.Category = None,
-    images: options.Images = None,
-    scales: options.Scales = None,
-    angles: options.Angles = None,
-    polarity: options.Polarity = "ignore",
-    regions: Annotated[
-        bool, Option("--regions", help="Depth: the labels number regions, whose borders are the edges.")
-    ] = False,
-    maps: Annotated[
-        Path | None,
-        Option(help="Depth: a folder for maps of hits (black), false edges (red), misses (green)."),
-    ] = None,
-    depth: options.Depth = False,
-    unit: options.Unit = None,
-    camera: options.Camera = None,
-    kind: options.Kind = None,
-    threads: options.Threads = None,
+    subject: Path,
+    labels: Path,
+    plot: Path | None,
+    json: bool,
+    iou: float,
+    category: str | None,
+    images: Path | None,
+    search: dict[str, Any],
+    regions: bool,
+    maps: Path | None,
+    reader: "Reader",
+    overwrite: bool,
+    threads: int | None,
 ) -> None:
     """Score a model, or the depth edges, against your labels.
 
-    A model gets AP and recall, and edges get F, ODS and OIS.
+    A MODEL gets AP and recall; its LABELS are COCO, Pascal VOC, YOLO or LabelMe. Depth FRAMES (a file, folder
+    or quoted pattern) get F, ODS and OIS; their LABELS are pictures of the true edges, under the same names.
     """
     from zipfile import is_zipfile
 
     from edgel.io.results import json_line
 
-    prepare_kernels()
     suffix = subject.suffix.lower()
     if suffix == ".edgel" or (suffix != ".npz" and is_zipfile(subject)):
-        search = options.search(scales, angles, None, polarity, threads=threads)
-        reader = options.reader(depth, unit, camera, kind, None)
-        scores = _score_model(subject, labels, images, category, reader, search, iou, plot)
+        search = search | {"threads": threads}
+        scores = _score_model(subject, labels, images, category, reader, search, iou, plot, overwrite)
     else:
-        reader = options.reader(True, unit, camera, kind, None)
-        scores = _score_edges(subject, labels, reader, regions, maps, plot, threads)
+        reader = replace(reader, depth=True)
+        scores = _score_edges(subject, labels, reader, regions, maps, plot, overwrite, threads)
     figures, recall, precision, default = scores
     if plot is not None:
         from edgel.draw.plots import precision_recall_plot, save_figure
@@ -92,14 +88,15 @@ def _score_model(
     search: dict[str, Any],
     iou: float,
     plot: Path | None,
+    overwrite: bool,
 ) -> Scores:
-    from edgel.batch.names import check_outputs
+    from edgel.batch.outputs import Output, check_outputs
     from edgel.evaluation.detections import judge, precision_recall
     from edgel.io.labels import read_labels
     from edgel.shape.model import load_model
 
     model, labelled = load_model(file), read_labels(labels, images, category)
-    check_outputs([plot], [file, labels, *(image.path for image in labelled)])
+    check_outputs([Output(plot, "drawing")], [file, labels, *(image.path for image in labelled)], overwrite)
     judged = []
     with progress("Images", len(labelled)) as update:
         for image in labelled:
@@ -132,19 +129,22 @@ def _score_edges(
     regions: bool,
     maps: Path | None,
     plot: Path | None,
+    overwrite: bool,
     threads: int | None,
 ) -> Scores:
-    from edgel.batch.names import check_outputs, output_names
+    from edgel.batch.names import output_names
+    from edgel.batch.outputs import Output, check_outputs, save_picture
     from edgel.depth.find import find_jumps
     from edgel.depth.scoring import OUTCOME_COLORS, Score, sweep
     from edgel.io.companions import Companions
-    from edgel.io.photos import write_image
 
     paths, answers = [source.path for source in reader.sources([frames])], Companions(labels)
     if len(paths) > 1 and not labels.is_dir():
         raise EdgelError(f"{labels}: there are {len(paths)} frames, so give a folder of labels")
     pictures = [] if maps is None else [maps / f"{name}.png" for name in output_names(paths)]
-    check_outputs([plot, *pictures], [*paths, *answers.files])
+    check_outputs(
+        [Output(path, "drawing") for path in (plot, *pictures)], [*paths, *answers.files], overwrite
+    )
     defaults: list[Score] = []
 
     def judged(what: str) -> Iterator[tuple[Any, "Truth"]]:
@@ -160,7 +160,7 @@ def _score_edges(
     swept = sweep(judged("Frames"))
     default = sum(defaults, Score())
     for picture, (probability, truth) in zip(pictures, judged("Maps"), strict=False):
-        write_image(picture, OUTCOME_COLORS[truth.outcomes(probability > swept.best_threshold)])
+        save_picture(picture, OUTCOME_COLORS[truth.outcomes(probability > swept.best_threshold)])
     figures = {
         "frames": len(paths),
         "F": default.f,

@@ -1,14 +1,15 @@
 """The commands that make a model and show it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
+import click
 
 from edgel.cli import options
-from edgel.cli.console import counted, progress, say, say_read_as_photograph
-from edgel.cli.kernels import prepare_kernels
+from edgel.cli.command import command
+from edgel.cli.console import counted, progress, say
 from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
@@ -29,68 +30,68 @@ class _Examples:
     files: list[Path | None] = field(default_factory=list)
 
 
+@command()
+@options.files("examples")
+@options.output("The model file, such as part.edgel.", required=True)
+@options.number_list("--box", "X,Y,W,H", "Where the object is in the picture.")
+@options.path("--mask", help="White on what to learn: a picture, or a folder of the same names.")
+@options.path("--ignore", help="White on what not to learn: a picture or a folder.")
+@options.flag("--polygon", "The example is a file of an outline's corners.")
+@options.number_list("--origin", "X,Y", "The point that matches report.")
+@options.flag("--mirror", "The object may face either way.")
+@click.option("--prototypes", default="1", help="How many poses to sort the examples into, or auto.")
+@click.option("--latent", default=0, help="Dimensions, 1 or 2, of a shape that changes smoothly.")
+@options.flag("--deformable", "One example is one of a kind that varies.")
+@options.category
+@options.images
+@click.option("--limit", type=click.IntRange(1), help="Use this many examples, spread over all of them.")
+@options.image_reader
+@options.overwrite
+@options.threads
 def learn(
-    examples: Annotated[
-        list[Path],
-        Argument(
-            metavar="EXAMPLES...",
-            help="Pictures, a folder of crops, a video's first frame, or COCO, VOC, YOLO or LabelMe labels.",
-        ),
-    ],
-    output: Annotated[Path, Option("--output", "-o", help="The model file, such as part.edgel.")],
-    box: Annotated[str | None, Option(metavar="X,Y,W,H", help="Where the object is in the picture.")] = None,
-    mask: Annotated[
-        Path | None, Option(help="White on what to learn: a picture, or a folder of the same names.")
-    ] = None,
-    ignore: Annotated[Path | None, Option(help="White on what not to learn: a picture or a folder.")] = None,
-    polygon: Annotated[
-        bool, Option("--polygon", help="The example is a file of an outline's corners.")
-    ] = False,
-    origin: Annotated[str | None, Option(metavar="X,Y", help="The point that matches report.")] = None,
-    mirror: Annotated[bool, Option("--mirror", help="The object may face either way.")] = False,
-    prototypes: Annotated[str, Option(help="How many poses to sort the examples into, or auto.")] = "1",
-    latent: Annotated[int, Option(help="Dimensions, 1 or 2, of a shape that changes smoothly.")] = 0,
-    deformable: Annotated[
-        bool, Option("--deformable", help="One example is one of a kind that varies.")
-    ] = False,
-    category: options.Category = None,
-    images: options.Images = None,
-    limit: Annotated[
-        int | None, Option(min=1, help="Use this many examples, spread over all of them.")
-    ] = None,
-    depth: options.Depth = False,
-    unit: options.Unit = None,
-    camera: options.Camera = None,
-    kind: options.Kind = None,
-    topic: options.Topic = None,
-    threads: options.Threads = None,
+    examples: Sequence[Path],
+    output: Path,
+    box: tuple[float, float, float, float] | None,
+    mask: Path | None,
+    ignore: Path | None,
+    polygon: bool,
+    origin: tuple[float, float] | None,
+    mirror: bool,
+    prototypes: str,
+    latent: int,
+    deformable: bool,
+    category: str | None,
+    images: Path | None,
+    limit: int | None,
+    reader: "Reader",
+    overwrite: bool,
+    threads: int | None,
 ) -> None:
-    """Learn a part from one picture, or a kind of object from several."""
-    from edgel.batch.names import check_not_a_frame, check_outputs
-    from edgel.batch.tasks import may_be_depth
+    """Learn a part from one picture, or a kind of object from several.
+
+    EXAMPLES are pictures, a folder of crops, a video's first frame, or COCO, VOC, YOLO or LabelMe labels.
+    """
+    from edgel.batch.outputs import Output, check_outputs
     from edgel.io.guard import naming
     from edgel.io.labels import read_polygon
     from edgel.shape import learn as learning
 
-    check_not_a_frame(output, "name it such as part.edgel")
-    prepare_kernels()
-    point = options.numbers("--origin", origin, "X,Y")
+    written = [Output(output, "model", ".edgel")]
     if polygon:
         if len(examples) > 1 or box or mask or ignore:
             raise EdgelError("--polygon takes one file, and no --box, --mask or --ignore")
-        found, corners = _Examples(examples), read_polygon(examples[0])
-        check_outputs([output], examples)
+        found, corners = _Examples([*examples]), read_polygon(examples[0])
+        check_outputs(written, examples, overwrite)
         with naming(examples[0], "cannot learn"):
-            model = learning.learn_polygon(corners, mirror, point)
+            model = learning.learn_polygon(corners, mirror, origin)
     else:
-        reader = options.reader(depth, unit, camera, kind, topic)
         found = _gather(examples, reader, images, category, limit)
         if box is not None:
-            found.boxes = [options.numbers("--box", box, "X,Y,W,H")] * len(found.paths)
+            found.boxes = [box] * len(found.paths)
         masks, unwanted = _masks(mask, found) or found.masks, _masks(ignore, found)
-        check_outputs([output], [*examples, *found.files, camera])
-        if may_be_depth(found.images[0]):
-            say_read_as_photograph(found.paths[0])
+        check_outputs(written, [*examples, *found.files, reader.camera], overwrite)
+        if doubt := reader.doubt(found.images[0]):
+            say(f"{found.paths[0]}: {doubt}")
         with progress("Learning", 1) as update, naming(examples[0], "cannot learn"):
             model = learning.learn(
                 found.images,
@@ -99,9 +100,9 @@ def learn(
                 mirror,
                 int(prototypes) if prototypes.isdecimal() else prototypes,
                 ignore=unwanted,
-                origin=point,
+                origin=origin,
                 latent=latent,
-                deformable=deformable,
+                deformable=deformable or None,
                 progress=update,
                 threads=threads,
             )
@@ -112,28 +113,27 @@ def learn(
             say(f"Example {number} ({path}) fits badly, scoring {example.score:.2f}: check its box.")
 
 
-def show(
-    model: options.ModelFile,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="The picture. By default the model's name plus .png.")
-    ] = None,
-) -> None:
+@command()
+@options.model
+@options.output("The picture. By default the model's name plus .png.")
+@options.overwrite
+def show(model: Path, output: Path | None, overwrite: bool) -> None:
     """Draw what a model has learned."""
-    from edgel.batch.names import check_outputs
+    from edgel.batch.outputs import Output, check_outputs
     from edgel.draw.model import model_plot
     from edgel.draw.plots import save_figure
     from edgel.shape.model import load_model
 
     # Not part.png for part.edgel: that is likely to be the example.
     output = output or Path(f"{model}.png")
-    check_outputs([output], [model])
+    check_outputs([Output(output, "drawing")], [model], overwrite)
     loaded = load_model(model)
     save_figure(output, model_plot(loaded))
     say(f"{output}: {_describe(loaded)}")
 
 
 def _gather(
-    names: list[Path], reader: "Reader", images: Path | None, category: str | None, limit: int | None
+    names: Sequence[Path], reader: "Reader", images: Path | None, category: str | None, limit: int | None
 ) -> _Examples:
     from edgel.io.labels import load_examples, read_labels
     from edgel.io.recordings import is_recording
