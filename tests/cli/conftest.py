@@ -6,6 +6,7 @@ from PIL import Image
 
 from edgel.cli import main
 from tests.cli.running import Ran
+from tests.cli.scenes import PART
 
 
 @pytest.fixture
@@ -38,3 +39,18 @@ def frame(tmp_path):
         return values
 
     return save
+
+
+@pytest.fixture
+def many(frame):
+    """Fills the folder ``in`` with enough frames to interrupt a run, and gives their number."""
+    for number in range(150):
+        frame(f"in/{number}.png", number)
+    return 150
+
+
+@pytest.fixture
+def model(edgel):
+    Image.fromarray(PART.picture()).save("part.png")
+    edgel("learn", "part.png", "-o", "part.edgel")
+    return "part.edgel"

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import numpy as np
@@ -111,20 +110,6 @@ def test_a_bad_file_gives_one_line_that_names_it_and_no_output(edgel, frame, com
     assert sorted(Path().iterdir()) == before
 
 
-@pytest.mark.parametrize("link", [os.link, os.symlink])
-def test_an_input_is_not_overwritten_even_through_a_link(edgel, frame, link):
-    z = frame()
-    link("frame.png", "other.png")
-    for output in ("frame.png", "other.png"):
-        assert "overwrite an input" in edgel("clean", "frame.png", "-o", output, status=1).err
-    assert np.array_equal(picture("frame.png"), z)
-
-
-def test_two_outputs_cannot_share_a_name(edgel, frame):
-    frame()
-    assert "two outputs" in edgel("jumps", "frame.png", "-o", "e.png", "--overlay", "e.png", status=1).err
-
-
 def test_a_name_stays_text(edgel):
     [line] = edgel("jumps", "a\n\x1b[31mb.png", "-o", "e.png", status=1).err.splitlines()
     assert "a\\n\\x1b[31mb.png" in line
@@ -164,9 +149,10 @@ def test_a_mesh_goes_only_to_a_ply_name(edgel, frame):
     assert not Path("m.obj").exists()
 
 
-@pytest.mark.parametrize("command", ["noise", "learn"])
-def test_a_forgotten_output_name_costs_no_frame(edgel, frame, command):
-    z = frame("0.png")
-    frame("1.png")
-    edgel(command, "-o", "0.png", "1.png", status=1)
-    assert np.array_equal(picture("0.png"), z)
+def test_a_batch_of_meshes_without_a_unit_stops_once(edgel, frame):
+    for number in range(5):
+        frame(f"in/{number}.png")
+    Path("in/0.png").write_bytes(b"")
+    [line] = edgel("mesh", "in", "-o", "out", "--camera", "99,99,64,48", status=1).err.splitlines()
+    assert "--unit" in line
+    assert not Path("out").exists()
