@@ -14,7 +14,7 @@ from contextlib import contextmanager
 import click
 
 from edgel import __version__
-from edgel.cli import demo, depth, evaluate, find, learn, study, track
+from edgel.cli import compile, demo, depth, evaluate, find, learn, study, track
 from edgel.cli.console import say
 from edgel.errors import EdgelError
 
@@ -32,6 +32,7 @@ COMMANDS = (
     learn.show,
     evaluate.evaluate,
     study.study,
+    compile.compile_kernels,
 )
 _ALLOCATIONS_PER_COLLECTION = 50_000
 

@@ -1,16 +1,19 @@
 """How a command is declared: a function under Click's decorators, with options that come in groups."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import wraps
 from inspect import signature
+from threading import Lock
 from typing import Any
 
 import click
 
 from edgel.cli.console import library_remarks
-from edgel.cli.kernels import prepare_kernels
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+_running = Lock()
 
 
 def command(name: str | None = None, **settings: Any) -> Callable[[Callable[..., None]], click.Command]:
@@ -19,8 +22,14 @@ def command(name: str | None = None, **settings: Any) -> Callable[[Callable[...,
     def decorate(function: Callable[..., None]) -> click.Command:
         @wraps(function)
         def run(**values: Any) -> None:
-            with library_remarks():
-                prepare_kernels()
+            with ExitStack() as stack:
+                # A command may run others, as the demo does.
+                if _running.acquire(blocking=False):
+                    from edgel.cli.kernels.first_run import compiling_ahead
+
+                    stack.callback(_running.release)
+                    stack.enter_context(library_remarks())
+                    stack.enter_context(compiling_ahead(values.get("threads")))
                 function(**values)
 
         return click.command(name, **{"no_args_is_help": True} | settings)(run)
