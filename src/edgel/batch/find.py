@@ -15,7 +15,7 @@ from edgel.shape.model import Model, find_all
 
 _FIELDS = (
     *("x", "y", "angle", "scale", "mirrored", "aspect", "score", "box", "matrix", "covariance"),
-    *("coverage", "error", "prototype", "latent", "model"),
+    *("coverage", "error", "prototype", "latent", "model", "homography", "world", "world_covariance"),
 )
 
 
@@ -41,7 +41,8 @@ class FindTask:
 def record(match: Match, outline: bool = False) -> Result:
     """A match as plain numbers and lists."""
     names = [*_FIELDS, *["outline"] * outline, *["track_id"] * (match.track_id >= 0)]
-    return {name: np.asarray(getattr(match, name)).tolist() for name in names}
+    values = {name: getattr(match, name) for name in names}
+    return {name: np.asarray(value).tolist() for name, value in values.items() if value is not None}
 
 
 def time_stamp(image: Any) -> Result:

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 import click
 
 from edgel import __version__
-from edgel.cli import compile, demo, depth, evaluate, find, learn, study, track
+from edgel.cli import compile, demo, depth, evaluate, find, learn, plane, study, track
 from edgel.cli.console import say
 from edgel.errors import EdgelError
 
@@ -29,6 +29,7 @@ COMMANDS = (
     learn.learn,
     find.find,
     track.track,
+    plane.plane,
     learn.show,
     evaluate.evaluate,
     study.study,

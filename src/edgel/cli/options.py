@@ -13,6 +13,7 @@ from edgel.errors import EdgelError
 if TYPE_CHECKING:
     from edgel.batch.inputs import Reader
     from edgel.depth.noise.model import Noise
+    from edgel.shape.perspective.plane import WorldPlane
 
 # The readers check that a file can be read, and word it as they word every other fault.
 PATH = click.Path(path_type=Path, readable=False)
@@ -111,7 +112,7 @@ def _search(
 
 
 _poses = together(
-    number_list("--scales", "LOW,HIGH", "The scales to search; 1 is the size of the examples."),
+    number_list("--scales", "LOW,HIGH", "1 is the size of the examples. For a drawing, pixels a millimetre."),
     number_list("--angles", "LOW,HIGH", "The angles to search, degrees anticlockwise."),
     option(
         "--polarity",
@@ -131,6 +132,22 @@ _filters = together(
 )
 search = group("search", _search, _poses, _filters)
 unfiltered_search = group("search", _search, _poses)
+exact = flag("--exact", "The part is never covered: reject whatever differs from it.")
+tilt = option(
+    "--tilt",
+    type=float,
+    default=0.0,
+    metavar="DEGREES",
+    help="The largest slant at which a flat part is seen.",
+)
+plane = path("--plane", help="A file from 'edgel plane': work on that plane, in millimetres.")
+
+
+def world_plane(file: Path | None) -> "WorldPlane | None":
+    """What ``--plane`` names."""
+    from edgel.shape.perspective.plane import load_plane
+
+    return None if file is None else load_plane(file)
 
 
 def noise_model(text: str | None) -> "Noise | str | float | None":

@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
+import click
 
 from edgel.cli import options
+from edgel.cli.command import command
 from edgel.cli.console import counted, say
 from edgel.errors import EdgelError
 
@@ -17,40 +18,42 @@ if TYPE_CHECKING:
 _STRAY_PIXELS, _STRAY_RATIO = 2.0, 3.0
 
 
+@command()
+@click.argument("source", metavar="PICTURE_OR_TABLE", type=options.PATH)
+@options.output("The plane file, such as plane.json.", required=True)
+@click.option("--corners", metavar="9x6", help="The chessboard's inner corners, along x and along y.")
+@click.option("--square", type=float, help="The side of its squares, in millimetres.")
+@options.path("--image", help="With a table: the picture that it was measured in, for its size.")
+@click.option(
+    "--camera", help="A calibration file, for the lens. By default it is fitted, if the points allow."
+)
+@options.path("--overlay", help="Draw the plane's axes on the picture.")
+@options.json
+@options.overwrite
 def plane(
-    source: Annotated[
-        Path,
-        Argument(
-            metavar="PICTURE_OR_TABLE",
-            help="A picture of a chessboard, or a table whose rows are u, v in pixels and x, y in mm.",
-        ),
-    ],
-    output: Annotated[Path, Option("--output", "-o", help="The plane file, such as plane.json.")],
-    corners: Annotated[
-        str | None, Option(metavar="9x6", help="The chessboard's inner corners, along x and along y.")
-    ] = None,
-    square: Annotated[float | None, Option(help="The side of its squares, in millimetres.")] = None,
-    image: Annotated[
-        Path | None, Option(help="With a table: the picture that it was measured in, for its size.")
-    ] = None,
-    camera: Annotated[
-        str | None,
-        Option(help="A calibration file, for the lens. By default it is fitted, if the points allow."),
-    ] = None,
-    overlay: Annotated[Path | None, Option(help="Draw the plane's axes on the picture.")] = None,
-    json: options.Json = False,
+    source: Path,
+    output: Path,
+    corners: str | None,
+    square: float | None,
+    image: Path | None,
+    camera: str | None,
+    overlay: Path | None,
+    json: bool,
+    overwrite: bool,
 ) -> None:
-    """Calibrate a plane, on which parts are then found in millimetres."""
-    from edgel.batch.names import check_not_a_frame, check_outputs
+    """Calibrate a plane, on which parts are then found in millimetres.
+
+    Give a picture of a chessboard, or a table whose rows are u, v in pixels and x, y in mm.
+    """
+    from edgel.batch.outputs import Output, check_outputs, save_picture
     from edgel.draw.plane import plane_picture
     from edgel.io.cameras import read_camera
     from edgel.io.guard import naming
-    from edgel.io.photos import write_image
     from edgel.io.results import json_line
     from edgel.shape.perspective.plane import WorldPlane
 
-    check_not_a_frame(output, "name it such as plane.json, or draw with --overlay")
-    check_outputs([output, overlay], [source, image, camera])
+    written = [Output(output, "data", ".json"), Output(overlay, "drawing")]
+    check_outputs(written, [source, image, camera], overwrite)
     lens = None if camera is None else read_camera(camera)
     picture, pixels, points = _measured(source, corners, square, image)
     if overlay is not None and picture is None:
@@ -59,7 +62,7 @@ def plane(
         size = None if picture is None else picture.shape[1::-1]
         fitted = WorldPlane.from_points(pixels, points, lens, size=size)
     if overlay is not None:
-        write_image(overlay, plane_picture(picture, fitted))
+        save_picture(overlay, plane_picture(picture, fitted))
     fitted.save(output)
     summary = _summary(fitted, given=lens is not None)
     print(json_line(summary) if json else _described(summary))

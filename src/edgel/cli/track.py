@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from edgel.cli import options
 from edgel.cli.command import command
 from edgel.cli.console import Failures, counted, progress, say
-from edgel.cli.find import describe_search
+from edgel.cli.find import describe_search, searchable_model
 from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
@@ -50,12 +50,11 @@ def track(
     from edgel.batch.outputs import SOFTWARE, Output, check_outputs
     from edgel.draw.overlays import matches_picture
     from edgel.io.video import VIDEO_SUFFIXES, VideoWriter
-    from edgel.shape.model import load_model
     from edgel.tracking.tracker import Tracker
 
     if output is not None and video is None and output.suffix.lower() in VIDEO_SUFFIXES:
         output, video = None, output
-    shape = load_model(model)
+    shape = searchable_model(model, search)
     tracker = Tracker(shape, threads=threads, **search)
     sources = reader.sources(frames)
     inputs = [model, reader.camera, *(source.path for source in sources)]

@@ -1,4 +1,4 @@
-"""What a command does when a kernel is not in the cache: it says so, and compiles the kernel's whole stage."""
+"""When a kernel is not in the cache, a command says so and compiles the whole of its stage."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
