@@ -95,6 +95,26 @@ def compressed_message(values, encoding="16UC1", codec="png", terms=(0, 0)):
     return "sensor_msgs/msg/CompressedImage", {"format": f"{encoding}; compressedDepth {codec}", "data": data}
 
 
+def cloud_message(xyz, order="<"):
+    """With a field before x, and padding after each point and each row."""
+    height, width = xyz.shape[:2]
+    rows = np.pad(np.pad(xyz, ((0, 0), (0, 0), (1, 1))).reshape(height, -1), ((0, 0), (0, 2)))
+    fields = [(name, 4 * index, 7, 1) for index, name in enumerate(("intensity", "x", "y", "z"))]
+    layout = {
+        "height": height,
+        "width": width,
+        "fields": fields,
+        "point_step": 20,
+        "row_step": 20 * width + 8,
+    }
+    data = rows.astype(f"{order}f4").view(np.uint8).ravel()
+    return "sensor_msgs/msg/PointCloud2", layout | {
+        "is_bigendian": order == ">",
+        "data": data,
+        "is_dense": False,
+    }
+
+
 def info_message(camera=CAMERA, **changes):
     k = np.array([camera.fx, 0, camera.cx, 0, camera.fy, camera.cy, 0, 0, 1])
     fields = {"width": camera.size[0], "height": camera.size[1], "distortion_model": "plumb_bob"}
@@ -124,22 +144,26 @@ def bag(path, messages, storage="sqlite3"):
 def _message(store, name, fields, ros1):
     fields = {key.upper() if ros1 and len(key) == 1 else key: value for key, value in fields.items()}
     if name.startswith("sensor_msgs"):
-        stamp = store.types["builtin_interfaces/msg/Time"](1, 2)
+        stamp = store.types["builtin_interfaces/msg/Time"](*fields.pop("stamp", (1, 2)))
         fields["header"] = store.types["std_msgs/msg/Header"](*([7] if ros1 else []), stamp, "lens")
+    if "fields" in fields:
+        fields["fields"] = [store.types["sensor_msgs/msg/PointField"](*field) for field in fields["fields"]]
     if "roi" in fields:
         fields["roi"] = store.types["sensor_msgs/msg/RegionOfInterest"](*fields["roi"], False)
     return store.types[name](**fields)
 
 
-def video(path, frames, codec="libx264", pixels="yuv420p", layout="rgb24", rotation=0, options=None):
+def video(path, frames, codec="libx264", pixels="yuv420p", layout="rgb24", display=(), options=None, start=0):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, 10)
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt = pixels
-        if rotation:
-            stream.set_display_rotation(rotation)
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, layout)))
+        if display:
+            stream.set_display_rotation(*display)
+        for number, pixels in enumerate(frames, start):
+            frame = av.VideoFrame.from_ndarray(pixels, layout)
+            frame.pts = number
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
 
@@ -203,6 +227,7 @@ RECORDINGS = {
     "ros1.bag": (_depth_bag, None),
     "png.bag": (lambda p: _depth_bag(p, compressed_message(millimetres())), None),
     "rvl.bag": (lambda p: _depth_bag(p, compressed_message(millimetres(), codec="rvl")), None),
+    "cloud.bag": (lambda p: bag(p, [("/points", cloud_message(points()))]), None),
     "ros2.db3": (lambda p: _bare_storage(p, "sqlite3"), None),
     "ros2.mcap": (lambda p: _bare_storage(p, "mcap"), None),
     "ffv1.mkv": (lambda p: video(p, [millimetres()], "ffv1", "gray16le", "gray16le"), "mm"),

@@ -100,3 +100,105 @@ def test_what_is_not_a_camera(tmp_path, text, message):
     (tmp_path / "a.txt").write_text(text)
     with pytest.raises(EdgelError, match=f"a.txt: .*{message}"):
         read_camera(tmp_path / "a.txt")
+
+
+LENS = (-0.3, 0.1, 0.001, 0.002, 0.05)
+NAMED_LENS = dict(zip(("K1", "K2", "P1", "P2", "K3"), LENS, strict=True))
+ROS = {"K": K.ravel().tolist(), "D": LENS, "P": [50, 0, 30, 0, 0, 50, 20, 0, 0, 0, 1, 0]}
+
+
+def saved(folder, keys, name="a.json"):
+    text = keys if isinstance(keys, str) else json.dumps(keys)
+    (folder / name).write_text(text)
+    return folder / name
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"camera_matrix": K.tolist(), "dist_coeff": [LENS]},
+        {"CameraIntrinsics": {"CameraMatrix": KEYS, "Distortion": NAMED_LENS}},
+        {"projection_parameters": KEYS, "distortion_parameters": NAMED_LENS, "model_type": "PINHOLE"},
+        {f"Camera1.{key}": value for key, value in (KEYS | NAMED_LENS).items()} | {"Camera.type": "PinHole"},
+        {"K": K.tolist(), "RadialDistortion": [-0.3, 0.1, 0.05], "TangentialDistortion": [0.001, 0.002]},
+        {"cam0": {"intrinsics": PINHOLE, "distortion_model": "radtan", "distortion_coeffs": LENS}},
+        {"K": [9, 9, 9, 9], "D": [1, 1], "depth_K": K.tolist(), "depth_dist_coeffs": LENS},
+        {"fisheye": {"K": [9, 9, 9, 9]}, "depth": KEYS | {"coeffs": LENS, "model": "Brown Conrady"}},
+        '{"url": "a//b", // flags: +fix_k4\n' + json.dumps(KEYS | {"dist": LENS, "fisheye_model": 0})[1:],
+    ],
+)
+def test_distortion_is_applied_however_it_is_spelt(tmp_path, keys):
+    camera = read_camera(saved(tmp_path, keys))
+    assert (pinhole(camera), camera.distortion[:5]) == (PINHOLE, LENS)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"fisheye_model": 1}, "fisheye"),
+        ({"is_fisheye": True}, "fisheye"),
+        ({"Camera.type": "KannalaBrandt8"}, "Kannala"),
+        ({"camera_model": "OPENCV_FISHEYE"}, "FISHEYE"),
+        ({"distortion": {"type": "equidistant", "coeffs": LENS[:4]}}, "equidistant"),
+        ({"distortion_model": "division", "D": LENS}, "division"),
+        ({"lens_distortion_terms": LENS}, "cannot be applied"),
+        ({"xi": 0.9}, "cannot be applied"),
+        ({"D": ["a", "b"]}, "cannot be applied"),
+        ({"skew": 2}, "skew"),
+    ],
+)
+def test_a_term_that_cannot_be_applied_is_refused(tmp_path, keys, cause):
+    with pytest.raises(EdgelError, match=cause):
+        read_camera(saved(tmp_path, KEYS | keys))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "".join(f"P{n}: 60 0 31.5 {-40 * n} 0 61 22.5 0 0 0 1 0\n" for n in range(4))
+        + "R0_rect: 1 0 0 0 1 0 0 0 1",
+        "fx_color = 9\nfy_color = 9\nmx_color = 9\nmy_color = 9\n"
+        "fx_depth = 60\nfy_depth = 61\nmx_depth = 31.5\nmy_depth = 22.5",
+        '{"img_width": 64, "img_height": 48, "fx": 60, "fy": 61, "x_offset": 31.5, "y_offset": 22.5}',
+        "sep=;\nCalibration of 3 May 2024;;;;\nname;cy;cx;fx (px);fy (px)\nleft;22,5;31,5;60;61",
+        "Camera 2\n\n60,0,31.5,checked\n0,61,22.5,\n0,0,1,",
+        "fx,fy,cx,cy\npx,px,px,px\n60,61,31.5,22.5",
+        "term,value\nfx,60\nfy,61\ncx,31.5\ncy,22.5",
+    ],
+)
+def test_data_sets_and_spreadsheets(tmp_path, text):
+    assert pinhole(read_camera(saved(tmp_path, text, "a.txt"))) == PINHOLE
+
+
+def test_four_numbers_under_other_names_are_no_camera(tmp_path):
+    with pytest.raises(EdgelError, match="no intrinsics"):
+        read_camera(saved(tmp_path, "width,height,near,far\n640,480,1,9", "a.csv"))
+
+
+def test_an_npz_gives_its_lens_as_a_camera_file_and_as_a_frame(tmp_path):
+    np.savez(tmp_path / "a.npz", mtx=K, dist=[LENS], depth=np.ones((48, 64)), rvecs=np.ones((9, 3, 1)))
+    assert (
+        read_camera(tmp_path / "a.npz")
+        == read_depth(tmp_path / "a.npz").camera
+        == Camera(*PINHOLE, None, LENS)
+    )
+
+
+def test_orb_slams_depth_factor_is_the_unit():
+    assert read_calibration(KEYS | {"RGBD.DepthMapFactor": 5000}).unit == 1 / 5000
+
+
+def test_ros_binning_and_crop():
+    roi = {"x_offset": 10, "y_offset": 20, "width": 128, "height": 96}
+    keys = {"K": [120, 122, 73, 65], "width": 200, "height": 200, "binning_x": 2, "binning_y": 2, "roi": roi}
+    assert read_camera(keys) == CAMERA
+
+
+def test_the_frames_name_chooses_between_raw_and_rectified_and_it_is_said(tmp_path, caplog):
+    camera, frame = saved(tmp_path, ROS), depth_file(tmp_path, "grey.png")[0]
+    assert read_depth(frame, camera=camera).camera == Camera(*PINHOLE, None, LENS)
+    assert "raw camera" in caplog.text and "50,50,30,20" in caplog.text
+    assert read_depth(frame.rename(tmp_path / "depth_rect_1.png"), camera=camera).camera == Camera(
+        50, 50, 30, 20
+    )
+    assert "took the rectified" in caplog.text

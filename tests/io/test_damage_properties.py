@@ -2,13 +2,16 @@
 
 import warnings
 
+import cv2
 import numpy as np
 import pytest
+from ezdxf.addons import r12writer
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from edgel import EdgelError, read_camera, read_depth, read_image
+from edgel.io import drawings
 from edgel.io.labels import read_examples
 from edgel.io.video import read_video
 from tests.io import samples
@@ -82,6 +85,12 @@ def test_photographs(tmp_path, capfd, name):
     check_damage(tmp_path / name, read_image, capfd)
 
 
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_photographs_of_sixteen_bit_colour(tmp_path, capfd, name):
+    cv2.imwrite(str(tmp_path / name), samples.photograph() * np.uint16(257))
+    check_damage(tmp_path / name, read_image, capfd)
+
+
 @pytest.mark.parametrize("name", samples.CAMERA_FILES)
 def test_cameras(tmp_path, capfd, name):
     (tmp_path / name).write_text(samples.CAMERA_FILES[name])
@@ -98,3 +107,18 @@ def test_labels(tmp_path, capfd, name):
 def test_video(tmp_path, capfd, name):
     frames = [np.roll(samples.photograph(), shift, axis=0) for shift in range(4)]
     check_damage(samples.video(tmp_path / name, frames), lambda path: list(read_video(path)), capfd)
+
+
+@pytest.mark.parametrize("name", ["a.dxf", "a.svg"])
+def test_drawings(tmp_path, capfd, monkeypatch, name):
+    monkeypatch.setattr(drawings, "learn_outline", lambda *_: None)
+    if name == "a.svg":
+        page = 'width="9mm" height="9mm" viewBox="0 0 9 9"'
+        (tmp_path / name).write_text(
+            f'<svg {page}><path d="M0 0H8A4 4 0 0 1 0 8z"/><circle cx="3" cy="3" r="1"/></svg>'
+        )
+    else:
+        with r12writer(tmp_path / name) as writer:
+            writer.add_polyline_2d([(0, 0, 0), (8, 0, 1), (0, 8, 0)], "xyb", closed=True)
+            writer.add_circle((3, 3), 1)
+    check_damage(tmp_path / name, lambda path: drawings.learn_drawing(path, "mm"), capfd)

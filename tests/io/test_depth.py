@@ -328,3 +328,38 @@ def test_threads_read_alike_and_the_hosts_warnings_still_show(tmp_path):
             np.testing.assert_array_equal(depth.z, metres())
         warnings.warn("the host's", stacklevel=1)
     assert [str(warning.message) for warning in shown] == ["the host's"]
+
+
+def test_blenders_depth_pass_is_preferred_and_its_half_float_sky_is_no_reading(tmp_path):
+    z = np.float16([[2, 3, 65504]] * 2)
+    samples.exr(tmp_path / "a.exr", {"View.Denoising Depth.Z": z / 2, "View.Depth.Z": z})
+    np.testing.assert_array_equal(read_depth(tmp_path / "a.exr").z, [[2, 3, np.nan]] * 2)
+
+
+@pytest.mark.parametrize("size", [None, (320, 240)])
+def test_an_exrs_data_window_moves_the_camera(tmp_path, size):
+    windows = {"dataWindow": ((100, 50), (163, 97)), "displayWindow": ((0, 0), (319, 239))}
+    samples.exr(tmp_path / "a.exr", {"Z": metres()}, **{k: tuple(np.int32(v)) for k, v in windows.items()})
+    whole = edgel.Camera(300, 300, 159.5, 119.5, size)
+    rays = read_depth(tmp_path / "a.exr", camera=whole).camera.rays(64, 48)
+    np.testing.assert_allclose(rays, whole.rays(320, 240)[50:98, 100:164])
+    assert read_depth(tmp_path / "a.exr", camera=CAMERA).camera == CAMERA
+
+
+def test_float_disparity_is_in_pixels_and_needs_no_unit(tmp_path):
+    write_depth(tmp_path / "disp0.pfm", DepthImage(np.full((48, 64), 7.5)))
+    depth = read_depth(tmp_path / "disp0.pfm", camera=replace(CAMERA, baseline=0.2, disparity_offset=2.5))
+    np.testing.assert_allclose(depth.points()[..., 2], 0.2 * 60 / 10)
+    with pytest.raises(EdgelError, match="fractions"):
+        write_depth(tmp_path / "a.png", depth)
+
+
+@pytest.mark.parametrize("mark", [0, np.nan])
+def test_an_array_of_points_is_read_and_cleaned_in_place(tmp_path, mark):
+    xyz = np.where(np.isnan(samples.points()), np.float32(mark), samples.points())
+    np.save(tmp_path / "a.npy", xyz)
+    depth = read_depth(tmp_path / "a.npy")
+    np.testing.assert_allclose(depth.points(), samples.points(), atol=1e-5)
+    write_depth(tmp_path / "b.npy", replace(depth, z=depth.z * (np.arange(64) > 0)), like=tmp_path / "a.npy")
+    xyz[:, 0] = mark
+    np.testing.assert_array_equal(np.load(tmp_path / "b.npy"), xyz)

@@ -1,4 +1,5 @@
 import json
+from base64 import b64encode
 
 import numpy as np
 import pytest
@@ -190,3 +191,105 @@ def test_a_polygon_file(tmp_path, content):
 def test_what_is_not_a_polygon(tmp_path, text):
     with pytest.raises(EdgelError, match=r"a.txt: "):
         read_polygon(put(tmp_path / "a.txt", text))
+
+
+def yolo_set(folder, name, row="0 0.5 0.5 0.25 0.25"):
+    write_image(folder / "images" / "train" / f"{name}.png", box_mask())
+    put(folder / "labels" / "train" / f"{name}.txt", row)
+
+
+@pytest.mark.parametrize("given", ["cats.yaml", "cats", "cats/labels/train"])
+def test_a_yolo_data_file_is_only_about_the_folders_it_names(tmp_path, given):
+    for name in ("bolts", "cats"):
+        yolo_set(tmp_path / name, name)
+        put(tmp_path / f"{name}.yaml", f"path: {name}\ntrain: images/train\nnames: [{name}]")
+    if given.endswith("train"):
+        (tmp_path / "cats.yaml").rename(tmp_path / "cats" / "data.yaml")
+    (image,) = read_labels(tmp_path / given)
+    assert (image.path.name, image.objects[0].category, image.format) == ("cats.png", "cats", "YOLO")
+
+
+@pytest.mark.parametrize(
+    "where", ["path: /gone\ntrain: images/train", "train: ../images/train", "train: a.txt"]
+)
+def test_a_yolo_data_set_that_has_moved_or_lists_its_images(tmp_path, where):
+    yolo_set(tmp_path, "a")
+    put(tmp_path / "a.txt", "./images/train/a.png")
+    assert boxes(read_labels(put(tmp_path / "d.yaml", f"{where}\nnames: [p]"))) == {
+        "a.png": [(24, 18, 16, 12)]
+    }
+
+
+@pytest.mark.parametrize("keypoints", ["0.4 0.4 0.6 0.6", "0.4 0.4 2 0 0 0"])
+def test_yolo_keypoints_are_never_read_as_a_polygon(tmp_path, keypoints):
+    yolo_set(tmp_path / "x" / "y" / "set", "a", f"0 0.5 0.5 0.25 0.25 {keypoints}")
+    data = put(
+        tmp_path / "cfg" / "a.yaml", "path: ../x/y/set\ntrain: images/train\nkpt_shape: [2, 2]\nnames: [p]"
+    )
+    assert boxes(read_labels(data)) == {"a.png": [(24, 18, 16, 12)]}
+    with pytest.raises(EdgelError, match="polygons, or boxes with keypoints"):
+        read_labels(tmp_path / "x" / "y" / "set")
+
+
+def embedded(folder, pixels):
+    write_image(folder / "scratch.png", pixels)
+    data = (folder / "scratch.png").read_bytes()
+    (folder / "scratch.png").unlink()
+    return b64encode(data).decode()
+
+
+def test_labelme_masks_and_embedded_pictures(tmp_path):
+    triangle = np.tri(10, 12, dtype=bool)
+    shape = {
+        "label": "p",
+        "shape_type": "mask",
+        "points": [[20, 30], [31, 39]],
+        "mask": embedded(tmp_path, triangle),
+    }
+    put(
+        tmp_path / "x" / "a.json",
+        {"shapes": [shape], "imagePath": "a.png", "imageData": embedded(tmp_path, box_mask())},
+    )
+    (image,), (box,), (mask,) = read_examples(tmp_path)
+    np.testing.assert_array_equal(image > 0, box_mask())
+    np.testing.assert_array_equal(mask, np.pad(triangle, ((30, 8), (20, 32))))
+    assert box == (20, 30, 10, 10)
+
+
+def test_cvats_masks_are_objects_and_its_turned_boxes_are_turned(tmp_path):
+    runs = {"size": [48, 64], "counts": [488, *[12, 36] * 19, 12, 28 + 34 * 48]}
+    document = coco(segmentation=runs, iscrowd=1)
+    document["annotations"] = crowd = document["annotations"][:1]
+    path = two_photographs(tmp_path) / "a.json"
+    np.testing.assert_array_equal(read_examples(put(path, document))[2], [box_mask()])
+    crowd.append(crowd[0] | {"segmentation": [], "iscrowd": 0, "bbox": [10, 10, 20, 10]})
+    assert read_examples(put(path, document))[1] == [(10, 10, 20, 10)]
+    for annotation in crowd:
+        annotation["attributes"] = {"occluded": False, "rotation": 90}
+    np.testing.assert_allclose(read_examples(put(path, document))[1], [BOX, (15, 5, 10, 20)])
+
+
+def test_the_other_categories_are_kept_apart(tmp_path):
+    put(two_photographs(tmp_path) / "a.txt", "0 0.5 0.5 0.25 0.25\n1 0.25 0.25 0.125 0.125")
+    image = read_labels(tmp_path, category=0)[0]
+    assert [one.box for one in (*image.objects, *image.others)] == [(24, 18, 16, 12), (12, 9, 8, 6)]
+
+
+@pytest.mark.parametrize(("picture", "mask"), [("images/a.png", "masks/a.png"), ("a.png", "a_mask.png")])
+def test_a_mask_of_numbered_instances_is_several_objects(tmp_path, picture, mask):
+    numbers = np.zeros((48, 64), np.uint8)
+    numbers[:, :9], numbers[20:30, 9:64] = 1, 2
+    write_image(tmp_path / picture, box_mask())
+    write_image(tmp_path / mask, numbers)
+    _, found, masks = read_examples(tmp_path)
+    assert found == [(0, 0, 9, 48), (9, 20, 55, 10)]
+    np.testing.assert_array_equal(masks, [numbers == 1, numbers == 2])
+
+
+@pytest.mark.parametrize("name", ["_annotations.csv", "via.json", "boxes.txt", "gt/a.png", "ann/a.mat"])
+def test_pictures_with_labels_that_cannot_be_read_are_not_crops(tmp_path, name):
+    put(two_photographs(tmp_path) / "README.txt", "Crops.")
+    assert {image.format for image in read_labels(tmp_path)} == {"crops"}
+    put(tmp_path / name, "{}")
+    with pytest.raises(EdgelError, match="looks like labels"):
+        read_labels(tmp_path)

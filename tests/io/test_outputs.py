@@ -123,3 +123,11 @@ def test_a_wrong_noise_file(tmp_path, change):
     (tmp_path / "a.json").write_text(json.dumps(json.loads((tmp_path / "a.json").read_text()) | change))
     with pytest.raises(EdgelError, match=r"a.json: "):
         load_noise(tmp_path / "a.json")
+
+
+def test_ply_holds_normals_beside_colours(tmp_path):
+    normals, colours = [[0, 0, -1], [0.6, 0, -0.8], [0, 1, 0]], np.uint8(np.eye(3) * 255)
+    write_ply(tmp_path / "a.ply", np.eye(3), [[0, 1, 2]], colours, normals)
+    mesh = trimesh.load(tmp_path / "a.ply", process=False)
+    np.testing.assert_allclose(mesh.vertex_normals, normals, atol=1e-6)
+    np.testing.assert_array_equal(mesh.visual.vertex_colors[:, :3], colours)

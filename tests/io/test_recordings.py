@@ -1,7 +1,11 @@
 import pickle
+import sqlite3
 import tracemalloc
+from contextlib import closing
 from dataclasses import replace
 
+import cv2
+import imagecodecs
 import numpy as np
 import pytest
 
@@ -11,15 +15,18 @@ from edgel.io.recordings import is_recording, read_recording
 from tests.io.samples import (
     CAMERA,
     bag,
+    cloud_message,
     compressed_message,
     image_message,
     info_message,
     metres,
     millimetres,
     photograph,
+    points,
 )
 
 DEPTH = image_message(millimetres(), "16UC1")
+COMPRESSED = messages.COMPRESSED_IMAGE
 COLOUR = image_message(photograph(), "rgb8")
 
 
@@ -46,6 +53,13 @@ def test_frames_come_in_order_with_their_own_camera(tmp_path, name, storage):
         image_message(metres(), "32FC1"),
         compressed_message(millimetres(), codec="rvl"),
         compressed_message(millimetres(), codec=""),
+        (COMPRESSED, compressed_message(millimetres())[1] | {"format": "16UC1"}),
+        (
+            COMPRESSED,
+            {"format": "16UC1; png compressed ", "data": cv2.imencode(".png", millimetres())[1].ravel()},
+        ),
+        cloud_message(points()),
+        cloud_message(points(), ">"),
     ],
 )
 def test_encodings(tmp_path, name, message):
@@ -65,6 +79,8 @@ def test_realsense_units_and_its_extra_field(tmp_path):
     image = (f"{sensor}/Depth_0/image/data", image_message(millimetres(), "mono16"))
     units = (f"{sensor}/option/Depth Units/value", ("std_msgs/msg/Float32", {"data": 0.0001}))
     assert read_depth(bag(tmp_path / "a.bag", [image, units])).unit == 0.0001
+    spelt = (f"{sensor}/option/Depth_Units/value", ("std_msgs/msg/String", {"data": "0.000100"}))
+    assert read_depth(bag(tmp_path / "c", [image, spelt])).unit == 0.0001
     assert read_depth(bag(tmp_path / "b.bag", [image])).unit is None
     one_pixel = bytes(16) + b"\1\0\0\0" * 2 + b"\6\0\0\0mono16\0" + b"\2\0\0\0" * 2 + b"\7\0"
     assert messages.depth(one_pixel + b"unit", False, messages.IMAGE).values.tolist() == [[7]]
@@ -113,3 +129,45 @@ def test_memory_is_far_less_than_the_recording(tmp_path, name, storage):
     tracemalloc.stop()
     assert count == 200
     assert peak < 200 * large.nbytes / 4
+
+
+@pytest.mark.parametrize("name", ["a.bag", "a"])
+def test_a_frames_time_is_its_stamp_or_else_when_it_was_recorded(tmp_path, name):
+    stamped = [
+        ("/d", (DEPTH[0], DEPTH[1] | {"stamp": stamp})) for stamp in [(1_700_000_000, 250_000_000), (0, 0)]
+    ]
+    assert [frame.time for frame in read_recording(bag(tmp_path / name, stamped))] == [1_700_000_000.25, 2e-9]
+
+
+def test_a_cloud_is_read_if_organised_and_there_is_no_depth_image(tmp_path):
+    cloud, listed = (
+        ("/points", cloud_message(2 * points())),
+        ("/list", cloud_message(points().reshape(1, -1, 3))),
+    )
+    path = bag(tmp_path / "a", [cloud, listed, ("/d", DEPTH)])
+    assert read_recording(path).topic == "/d"
+    np.testing.assert_allclose(next(read_recording(path, "/points")).points(), 2 * points(), atol=1e-5)
+    with pytest.raises(EdgelError, match=r"no depth topic.*/list \(unorganised cloud\)"):
+        read_recording(bag(tmp_path / "b", [listed]))
+
+
+@pytest.mark.parametrize(
+    ("info", "cause"),
+    [
+        (info_message(replace(CAMERA, size=(128, 96))), "128x96"),
+        (info_message(distortion_model="equidistant"), "equidistant"),
+        (info_message(k=np.zeros(9)), "not calibrated"),
+    ],
+)
+def test_a_camera_that_cannot_be_used_is_left_out_and_it_is_said(tmp_path, caplog, info, cause):
+    path = bag(tmp_path / "a", [("/depth/image", DEPTH), ("/depth/camera_info", info)])
+    assert read_depth(path, camera=CAMERA).camera == CAMERA and not caplog.text
+    assert read_depth(path).camera is None and cause in caplog.text
+
+
+def test_compressed_messages_are_read_without_the_bags_folder(tmp_path):
+    file = next(bag(tmp_path / "a", [("/d", DEPTH)]).glob("*.db3"))
+    with closing(sqlite3.connect(file)) as database, database:
+        database.create_function("packed", 1, imagecodecs.zstd_encode)
+        database.execute("UPDATE messages SET data = packed(data)")
+    np.testing.assert_array_equal(read_depth(file).z, metres())

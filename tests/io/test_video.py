@@ -43,10 +43,26 @@ def test_an_error_leaves_no_file(tmp_path, frames, message):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_rotation_metadata(tmp_path, turns):
-    path = video(tmp_path / "a.mp4", [np.dstack([box_mask() * np.uint8(255)] * 3)], rotation=90 * turns)
-    np.testing.assert_array_equal(next(read_video(path))[..., 1] > 128, np.rot90(box_mask(), turns))
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_the_display_matrix_turns_and_then_mirrors(tmp_path, turns, mirrored):
+    path = video(
+        tmp_path / "a.mp4", [np.dstack([box_mask() * np.uint8(255)] * 3)], display=(90 * turns, mirrored)
+    )
+    expected = np.rot90(box_mask(), turns)[:, :: -1 if mirrored else 1]
+    np.testing.assert_array_equal(next(read_video(path))[..., 1] > 128, expected)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts", ".flv", ".mov"])
+@pytest.mark.parametrize("start", [7, 600])
+def test_a_video_that_starts_late_is_whole(tmp_path, suffix, start):
+    frames = read_video(video(tmp_path / f"a{suffix}", [photograph()] * 20, start=start))
+    assert (frames.count, len(list(frames))) == (pytest.approx(20, abs=2), 20)
+
+
+def test_frames_that_an_edit_list_hides_are_not_missed(tmp_path):
+    frames = read_video(video(tmp_path / "a.mp4", [photograph()] * 30, start=-12))
+    assert frames.count == len(list(frames)) == 18
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])

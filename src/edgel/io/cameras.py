@@ -26,6 +26,8 @@ from edgel.io.tables import cells
 CameraLike = Camera | Calibration | PathLike | Sequence[float] | NDArray | Mapping[str, Any]
 # BOP's scene_camera.json, with a record for each frame, is the largest kind: under 1 MB.
 _LARGEST_FILE = 16 * 2**20
+# Lines of words above a table: a title, the names of the columns, and their units.
+_MOST_HEADINGS = 3
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _ASSIGNMENT = re.compile(r"^[ \t]*([\w.]+)[ \t]*=[ \t\"']*([^#\n\"']*)", re.MULTILINE)
 # OpenCV writes comments into its JSON. Strings are matched too, so that they are kept.
@@ -177,8 +179,8 @@ def _from_table(text: str) -> Iterator[Any]:
     """Names above their numbers, names beside their numbers, or a matrix below a title."""
     rows = tables.read_rows(text, least=3)
     full = [row for row in rows if len(row.places) >= 3 and row.words < 2 * len(row.places)]
-    heading = next((row for row in reversed(rows) if row.words >= 4 and not row.places), None)
-    if heading is not None:
+    heading = None
+    for heading in [row for row in rows if row.words >= 4 and not row.places][-_MOST_HEADINGS:]:
         names = [tables.column_name(cell) for cell in heading.cells]
         below = [row for row in full if row.line > heading.line]
         yield [dict(zip(names, _values(row), strict=False)) for row in below] or {}

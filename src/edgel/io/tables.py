@@ -1,7 +1,8 @@
 """Tables of numbers as people type them and spreadsheets save them.
 
 One reader serves cameras, polygons and point pairs. It finds the separator, and copes with decimal commas,
-Excel's ``sep=`` line, comments, title rows, a heading, and columns of labels.
+Excel's ``sep=`` line, comments, title rows, a heading, columns of labels, a row of totals, and negative
+numbers in brackets.
 """
 
 import csv
@@ -9,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,12 +24,14 @@ _SEPARATOR_LINE = re.compile(r'\A\s*"?sep=([^\r\n])[^\r\n]*', re.IGNORECASE)
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d++[.,]?\d*+|[.,]\d++)(e[-+]?\d++)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?\d{1,3}(?P<mark>[,. '])\d{3}((?P=mark)\d{3})*(?!(?P=mark))[.,]\d+")
-_MAY_BE_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_MAY_BE_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
 _UNIT = re.compile(r"(?<=.)(mm|px|pixels?)$")
 _TYPOGRAPHY = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
     | dict.fromkeys("[]()", " ")
 )
+_OTHER_UNIT = re.compile(r"([xyuv][\W_]+)?(in|inch|inches|cm|m|ft|[uµ]m)", re.IGNORECASE)
+_SUMMARIES = {"total", "totals", "grandtotal", "sum", "average", "mean", "count"}
 # The separator is chosen on this many lines.
 _SAMPLE = 200
 
@@ -85,7 +89,10 @@ def cells(text: str, counts: Container[int]) -> list[str]:
 def read_rows(text: str, least: int) -> list[Row]:
     """The lines that are not empty, split so that as many as possible have ``least`` numbers."""
     stated = _SEPARATOR_LINE.match(text)
-    body = _COMMENT.sub("", text[stated.end() :] if stated else text).translate(_TYPOGRAPHY)
+    body = _COMMENT.sub("", text[stated.end() :] if stated else text)
+    # With commas between the cells, "(10,20)" is a point.
+    negative = r"\((\d[\d.,]*+)\)" if re.search(r"[;\t]", body) else r"\((\d[\d.]*+)\)"
+    body = re.sub(rf"(?<![^\s;,|\"]){negative}", r"-\1", body).translate(_TYPOGRAPHY)
     lines = [(number, line) for number, line in enumerate(body.splitlines(), 1) if line.strip()]
 
     def merit(separator: str | None) -> tuple[int, int]:
@@ -95,6 +102,8 @@ def read_rows(text: str, least: int) -> list[Row]:
 
     separator = stated[1] if stated else max(_SEPARATORS, key=merit)
     rows = [row for row in (_row(*line, separator) for line in lines) if any(row.cells)]
+    while rows and any(plain_key(cell) in _SUMMARIES for cell in rows[-1].cells):
+        rows.pop()
     _check_decimal_marks(rows)
     return rows
 
@@ -106,11 +115,14 @@ def read_columns(text: str, columns: Mapping[str, Collection[str]]) -> NDArray[n
         columns: For each column, its name in messages and its spellings, as :func:`column_name` gives them.
     """
     what, rows = f"the numbers {', '.join(columns)}", read_rows(text, len(columns))
+    for row in takewhile(lambda row: not row.places, rows):
+        if len(stated := list(filter(_OTHER_UNIT.fullmatch, row.cells))) > 1:
+            raise EdgelError(f"line {row.line} gives the unit {stated[0]}: convert to pixels or millimetres")
     for start, heading in enumerate(rows):
         places = _named_places(heading, columns)
         if places:
             # Files that were joined repeat their heading.
-            data = [row for row in rows[start + 1 :] if row.cells != heading.cells]
+            data = [row for row in rows[start + 1 :] if row.cells != heading.cells and not _is_units(row)]
             return np.array([row.at(places, what) for row in data]).reshape(-1, len(columns))
     table = below_title(rows, len(columns), what)
     if table.shape[1] > len(columns) and len(table) > 1 and (np.diff(table[:, 0]) == 1).all():
@@ -129,7 +141,7 @@ def below_title(rows: list[Row], least: int, what: str) -> NDArray[np.float64]:
     patterns = Counter(row.places for row in rows if len(row.places) >= least and not _is_prose(row))
     patterns = patterns or Counter(row.places for row in rows if len(row.places) >= least)
     if not patterns:
-        raise rows[-1].error(what) if rows else EdgelError(f"it has no lines of {what}")
+        raise EdgelError(f"it has no line of {what}")
     ((places, _),) = patterns.most_common(1)
     start = next(index for index, row in enumerate(rows) if row.places == places)
     for row in rows[:start]:
@@ -140,6 +152,10 @@ def below_title(rows: list[Row], least: int, what: str) -> NDArray[np.float64]:
         if row.places != places:
             raise row.error(what)
     return np.array([row.at(places, what) for row in rows[start:]])
+
+
+def _is_units(row: Row) -> bool:
+    return all(plain_key(cell) in ("", "mm", "px", "pixel", "pixels") for cell in row.cells)
 
 
 def _is_prose(row: Row) -> bool:
@@ -177,13 +193,16 @@ def _number(cell: str) -> float | None:
 
 
 def _check_decimal_marks(rows: list[Row]) -> None:
-    """``1,234`` is a fraction among decimal commas, and may be thousands otherwise."""
+    """``1,234`` may be thousands unless other cells show decimal commas, and then ``1.234`` may be."""
     numeric = [(row, row.cells[place]) for row in rows for place in row.places]
-    commas = [(row, cell) for row, cell in numeric if "," in cell and "." not in cell]
-    if commas and all(_MAY_BE_GROUPED.fullmatch(cell) for _, cell in commas):
-        row, cell = commas[0]
-        if any("." in cell for _, cell in numeric) or all(cell.index(",") <= 2 for _, cell in commas):
+    commas = [cell for _, cell in numeric if cell.rfind(",") > cell.rfind(".")]
+    has_points = any(cell.rfind(".") > cell.rfind(",") for _, cell in numeric)
+    is_decimal = any(
+        not _MAY_BE_GROUPED.fullmatch(cell) or (len(cell) > 6 and not has_points) for cell in commas
+    )
+    for row, cell in numeric:
+        if _MAY_BE_GROUPED.fullmatch(cell) and ("." if is_decimal else ",") in cell:
             raise EdgelError(
-                f"line {row.line}: {cell} may be {cell.replace(',', '')} or {cell.replace(',', '.')}: "
-                "write it without the comma"
+                f"line {row.line}: {cell} may be {re.sub('[,.]', '', cell)} or {cell.replace(',', '.')}: "
+                "use one decimal mark, and none for thousands"
             )

@@ -83,7 +83,7 @@ def displayed(frame: Any) -> NDArray[np.uint8]:
 
 
 def _length(container: Any) -> float:
-    """Seconds. The duration of Matroska and FLV is the time of the end, wherever the start may be."""
+    """Seconds. FFmpeg's Matroska duration is the time of the end, wherever the start may be."""
     length, start = (container.duration or 0) / 1e6, (container.start_time or 0) / 1e6
-    is_end = container.format.name.startswith(("matroska", "flv")) and 0 < start < length
+    is_end = container.format.name.startswith("matroska") and 0 < start < length
     return float(length - start if is_end else length)

@@ -133,6 +133,12 @@ def _read_folder(folder: Path, images: Path | None) -> list[LabelledImage]:
         return yolo.read(files, folder)
     if "images" in inner and "masks" in inner:
         return pictures.read_masked(inner["images"], inner["masks"])
+    below = dict.fromkeys(file.parent for file in _label_files(folder, {".json", ".xml"}))
+    sets = [found for place in below if place not in places and (found := _read_documents(place, images))]
+    if len(sets) > 1 and any(found[0].format == "COCO" for found in sets):
+        raise EdgelError("it has COCO files in several subfolders, so name one")
+    if sets:
+        return [image for found in sets for image in found]
     if images is not None:
         raise EdgelError(f"found no labels there for the images in {images}")
     stems = {folded(file.stem) for file in listed(folder, PICTURE_SUFFIXES)}
@@ -142,9 +148,13 @@ def _read_folder(folder: Path, images: Path | None) -> list[LabelledImage]:
     return pictures.read_crops(folder)
 
 
+def _label_files(folder: Path, suffixes: set[str]) -> list[Path]:
+    return [file for file in listed(folder, suffixes, deep=True) if not _NOT_LABELS.search(file.stem)]
+
+
 def _check_unlabelled(folder: Path) -> None:
     """Whole pictures must not pass for crops because their labels were not understood."""
-    files = [file for file in listed(folder, _LABEL_SUFFIXES, deep=True) if not _NOT_LABELS.search(file.stem)]
+    files = _label_files(folder, _LABEL_SUFFIXES)
     files += [
         path for path in sorted(folder.iterdir()) if path.is_dir() and _LABEL_FOLDER.fullmatch(path.name)
     ]
