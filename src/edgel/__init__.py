@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from edgel.errors import EdgelError as EdgelError
     from edgel.io.cameras import read_camera as read_camera
     from edgel.io.depth import read_depth as read_depth
+    from edgel.io.drawings import learn_drawing as learn_drawing
     from edgel.io.noise import load_noise as load_noise
     from edgel.io.noise import save_noise as save_noise
     from edgel.io.photos import read_image as read_image
@@ -49,6 +50,7 @@ _HOMES = {
     "find_all": "shape.model",
     "find_jumps": "depth.find",
     "learn": "shape.learn",
+    "learn_drawing": "io.drawings",
     "learn_polygon": "shape.learn",
     "load_model": "shape.model",
     "load_noise": "io.noise",

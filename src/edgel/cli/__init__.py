@@ -14,7 +14,7 @@ from contextlib import contextmanager
 import click
 
 from edgel import __version__
-from edgel.cli import compile, demo, depth, evaluate, find, learn, plane, study, track
+from edgel.cli import compile, demo, depth, evaluate, find, learn, plane, show, study, track
 from edgel.cli.console import say
 from edgel.errors import EdgelError
 
@@ -30,7 +30,7 @@ COMMANDS = (
     find.find,
     track.track,
     plane.plane,
-    learn.show,
+    show.show,
     evaluate.evaluate,
     study.study,
     compile.compile_kernels,

@@ -1,187 +1,202 @@
-"""The commands that make a model and show it."""
+"""The command that makes a model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from edgel.cli import options
-from edgel.cli.command import command
+from edgel.cli.command import command, group
 from edgel.cli.console import counted, progress, say
 from edgel.errors import EdgelError
 
 if TYPE_CHECKING:
     from edgel.batch.inputs import Reader
+    from edgel.cli.examples import Examples
     from edgel.shape.model import Model
 
-_LABEL_SUFFIXES = (".json", ".xml", ".txt", ".yaml", ".yml")
+# Options that say something of pictures, and so nothing of a polygon or a drawing.
+_FOR_PICTURES = ("box", "pick", "mask", "ignore", "plane", "deformable", "latent", "category", "images")
 
 
-@dataclass
-class _Examples:
-    """``learn``'s lists, each example's file, and every file that was read."""
+def _variation(mirror: bool, prototypes: str, latent: int, deformable: bool, rigid: bool) -> dict[str, Any]:
+    if deformable and rigid:
+        raise EdgelError("choose --rigid or --deformable, not both")
+    return {
+        "mirror": mirror,
+        "prototypes": int(prototypes) if prototypes.isdecimal() else prototypes,
+        "latent": latent,
+        "deformable": False if rigid else deformable or None,
+    }
 
-    paths: list[Path] = field(default_factory=list)
-    images: list[Any] = field(default_factory=list)
-    boxes: list[Any] = field(default_factory=list)
-    masks: list[Any] = field(default_factory=list)
-    files: list[Path | None] = field(default_factory=list)
+
+# How the examples may differ: keyword arguments of ``edgel.learn``.
+variation = group(
+    "variation",
+    _variation,
+    options.flag("--mirror", "The object may face either way."),
+    click.option("--prototypes", default="1", help="How many poses to sort the examples into, or auto."),
+    click.option("--latent", default=0, help="Dimensions, 1 or 2, of a shape that changes smoothly."),
+    options.flag("--deformable", "One example is one of a kind that varies."),
+    options.flag("--rigid", "Several examples show one rigid part, at any angle."),
+)
+limit = click.option(
+    "--limit", type=click.IntRange(1), help="Use this many examples, spread over all of them."
+)
 
 
 @command()
 @options.files("examples")
 @options.output("The model file, such as part.edgel.", required=True)
 @options.number_list("--box", "X,Y,W,H", "Where the object is in the picture.")
+@options.flag("--pick", "Open each picture, to drag a box round the object.")
 @options.path("--mask", help="White on what to learn: a picture, or a folder of the same names.")
 @options.path("--ignore", help="White on what not to learn: a picture or a folder.")
 @options.flag("--polygon", "The example is a file of an outline's corners.")
+@click.option("--layers", metavar="NAME,...", help="Drawing: the only layers to read.")
 @options.number_list("--origin", "X,Y", "The point that matches report.")
-@options.flag("--mirror", "The object may face either way.")
-@click.option("--prototypes", default="1", help="How many poses to sort the examples into, or auto.")
-@click.option("--latent", default=0, help="Dimensions, 1 or 2, of a shape that changes smoothly.")
-@options.flag("--deformable", "One example is one of a kind that varies.")
+@options.plane
+@variation
 @options.category
 @options.images
-@click.option("--limit", type=click.IntRange(1), help="Use this many examples, spread over all of them.")
-@options.image_reader
+@limit
+@options.deferred_reader
 @options.overwrite
 @options.threads
 def learn(
     examples: Sequence[Path],
     output: Path,
     box: tuple[float, float, float, float] | None,
+    pick: bool,
     mask: Path | None,
     ignore: Path | None,
     polygon: bool,
+    layers: str | None,
     origin: tuple[float, float] | None,
-    mirror: bool,
-    prototypes: str,
-    latent: int,
-    deformable: bool,
+    plane: Path | None,
+    variation: dict[str, Any],
     category: str | None,
     images: Path | None,
     limit: int | None,
-    reader: "Reader",
+    make_reader: Callable[[], "Reader"],
     overwrite: bool,
     threads: int | None,
 ) -> None:
-    """Learn a part from one picture, or a kind of object from several.
+    """Learn a part from a picture or a drawing, or a kind of object from several pictures.
 
-    EXAMPLES are pictures, a folder of crops, a video's first frame, or COCO, VOC, YOLO or LabelMe labels.
+    EXAMPLES are pictures, a folder of crops, a video's first frame, COCO, VOC, YOLO or LabelMe labels, or a
+    DXF or SVG drawing. For a drawing, --unit is that of its coordinates: mm, cm, m, in, pt or px.
     """
     from edgel.batch.outputs import Output, check_outputs
-    from edgel.io.guard import naming
-    from edgel.io.labels import read_polygon
-    from edgel.shape import learn as learning
+    from edgel.cli.examples import gather, masks_of
+    from edgel.io.drawings import DRAWING_SUFFIXES
 
     written = [Output(output, "model", ".edgel")]
-    if polygon:
-        if len(examples) > 1 or box or mask or ignore:
-            raise EdgelError("--polygon takes one file, and no --box, --mask or --ignore")
-        found, corners = _Examples([*examples]), read_polygon(examples[0])
+    is_drawing = any(path.suffix.lower() in DRAWING_SUFFIXES for path in examples)
+    if layers is not None and not is_drawing:
+        raise EdgelError("--layers is for a DXF or SVG drawing")
+    if polygon or is_drawing:
         check_outputs(written, examples, overwrite)
-        with naming(examples[0], "cannot learn"):
-            model = learning.learn_polygon(corners, mirror, origin)
-    else:
-        found = _gather(examples, reader, images, category, limit)
-        if box is not None:
-            found.boxes = [box] * len(found.paths)
-        masks, unwanted = _masks(mask, found) or found.masks, _masks(ignore, found)
-        check_outputs(written, [*examples, *found.files, reader.camera], overwrite)
-        if doubt := reader.doubt(found.images[0]):
-            say(f"{found.paths[0]}: {doubt}")
-        with progress("Learning", 1) as update, naming(examples[0], "cannot learn"):
-            model = learning.learn(
-                found.images,
-                found.boxes,
-                masks,
-                mirror,
-                int(prototypes) if prototypes.isdecimal() else prototypes,
-                ignore=unwanted,
-                origin=origin,
-                latent=latent,
-                deformable=deformable or None,
-                progress=update,
-                threads=threads,
-            )
+        model = _of_outline(examples, is_drawing, variation["mirror"], layers, origin)
+        model.save(output)
+        say(f"{output}: {describe(model)}")
+        return
+    if pick and box is not None:
+        raise EdgelError("choose --pick or --box, not both")
+    reader = make_reader()
+    found = gather(examples, reader, images, category, limit, mask, pick or box is not None)
+    unwanted, files = (None, []) if ignore is None else masks_of(ignore, found.paths)
+    check_outputs(written, [*examples, *found.files, *files, reader.camera, plane], overwrite)
+    if pick or box is not None:
+        found = replace(found, boxes=_picked(found) if pick else [box] * len(found.paths))
+    settings = {"ignore": unwanted, "origin": origin, "plane": options.world_plane(plane), "threads": threads}
+    model = learned(examples[0], found, reader, variation | settings)
     model.save(output)
-    say(f"{output}: {_describe(model)}")
-    for number, (path, example) in enumerate(zip(found.paths, model.examples, strict=True), 1):
-        if example.poor:
-            say(f"Example {number} ({path}) fits badly, scoring {example.score:.2f}: check its box.")
+    say(f"{output}: {describe(model)}")
+    say_quality(model, found)
 
 
-@command()
-@options.model
-@options.output("The picture. By default the model's name plus .png.")
-@options.overwrite
-def show(model: Path, output: Path | None, overwrite: bool) -> None:
-    """Draw what a model has learned."""
-    from edgel.batch.outputs import Output, check_outputs
-    from edgel.draw.model import model_plot
-    from edgel.draw.plots import save_figure
-    from edgel.shape.model import load_model
+def learned(name: Path, found: "Examples", reader: "Reader", settings: dict[str, Any]) -> "Model":
+    """The model of these examples, with word of how they were read."""
+    from edgel.io.guard import naming
+    from edgel.shape import learn as learning
 
-    # Not part.png for part.edgel: that is likely to be the example.
-    output = output or Path(f"{model}.png")
-    check_outputs([Output(output, "drawing")], [model], overwrite)
-    loaded = load_model(model)
-    save_figure(output, model_plot(loaded))
-    say(f"{output}: {_describe(loaded)}")
+    if found.format:
+        amounts = f"{counted(len(found.paths), 'example')} in {counted(len(set(found.paths)), 'picture')}"
+        say(f"{name}: read as {found.format}; {amounts}.")
+    if doubt := reader.doubt(found.images[0]):
+        say(f"{found.paths[0]}: {doubt}")
+    with progress("Learning", 1) as update, naming(name, "cannot learn"):
+        return learning.learn(
+            found.images, found.boxes, found.masks, others=found.others, progress=update, **settings
+        )
 
 
-def _gather(
-    names: Sequence[Path], reader: "Reader", images: Path | None, category: str | None, limit: int | None
-) -> _Examples:
-    from edgel.io.labels import load_examples, read_labels
-    from edgel.io.recordings import is_recording
-
-    first = names[0]
-    has_labels = (first.is_dir() and not is_recording(first)) or first.suffix.lower() in _LABEL_SUFFIXES
-    if len(names) > 1 or not has_labels:
-        paths = _spread([source.path for source in reader.sources(names)], limit)
-        pictures = [next(reader.images([path])) for path in paths]
-        return _Examples(paths, pictures, [None] * len(paths), [None] * len(paths), [*paths])
-    labelled = read_labels(first, images, category)
-    objects = _spread([(image, one) for image in labelled for one in image.objects if not one.ignore], limit)
-    if not objects:
-        raise EdgelError(f"{first}: there are no objects to learn from")
-    chosen = {id(one) for _, one in objects}
-    kept = [replace(image, objects=tuple(o for o in image.objects if id(o) in chosen)) for image in labelled]
-    files = [*(image.path for image in labelled), *(one.mask_file for _, one in objects)]
-    pictures, boxes, masks = load_examples(kept, reader.load)
-    # A crop's box says nothing, and without it a mask can say where the object is.
-    telling = [None if b == (0, 0, *p.shape[1::-1]) else b for p, b in zip(pictures, boxes, strict=True)]
-    return _Examples([image.path for image, _ in objects], pictures, telling, masks, files)
-
-
-def _spread(items: list[Any], limit: int | None) -> list[Any]:
-    count = min(len(items), limit or len(items))
-    return [items[index * len(items) // count] for index in range(count)]
-
-
-def _masks(place: Path | None, found: _Examples) -> list[Any] | None:
-    from edgel.io.companions import Companions
-    from edgel.io.labels.pictures import read_mask_of
-    from edgel.io.photos import IMAGE_SUFFIXES, read_mask
-
-    if place is None:
-        return None
-    masks = Companions(place)
-    found.files += masks.files
-    # Only a photograph can have been turned by EXIF.
-    return [
-        read_mask_of(path, masks.of(path.stem))[0]
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        else read_mask(masks.of(path.stem))
-        for path in found.paths
-    ]
-
-
-def _describe(model: "Model") -> str:
+def describe(model: "Model") -> str:
+    """A model in one line."""
     gaussians = counted(sum(map(len, model.mixtures)), "Gaussian")
     mixtures = f" in {len(model.mixtures)} mixtures" if len(model.mixtures) > 1 else ""
-    size = f"{model.box[2]:.0f}x{model.box[3]:.0f} px"
+    size = (
+        "{:.0f}x{:.0f} px".format(*model.box[2:])
+        if model.size is None
+        else "{:.2f}x{:.2f} mm".format(*model.size)
+    )
     return f"{size} from {counted(len(model.examples), 'example')}; {gaussians}{mixtures}."
+
+
+def say_quality(model: "Model", found: "Examples") -> None:
+    """Tell the user which examples fit badly, and how well the model found those that were left out."""
+    # A numbered mask of a depth frame gives several examples of one file.
+    paths = found.paths if len(found.paths) == len(model.examples) else [None] * len(model.examples)
+    for number, (path, example) in enumerate(zip(paths, model.examples, strict=True), 1):
+        if example.poor:
+            where = f" ({path})" if path else ""
+            say(f"Example {number}{where} fits badly, scoring {example.score:.2f}: check its box.")
+    validation = getattr(model.matcher, "validation", None)
+    if validation is None:
+        return
+    false = validation.false_matches
+    cost = "" if false is None else f", with {false:.2f} false matches a picture"
+    say(f"Left out in turn, {validation.recall:.0%} of the examples are found{cost}.")
+    if not validation.share_outline:
+        say(
+            "These examples share no outline, so the model will find few: choose examples of one pose and view."
+        )
+
+
+def _of_outline(
+    files: Sequence[Path],
+    is_drawing: bool,
+    mirror: bool,
+    layers: str | None,
+    origin: tuple[float, float] | None,
+) -> "Model":
+    from edgel.io.drawings import learn_drawing
+    from edgel.io.guard import naming
+    from edgel.io.labels import read_polygon
+    from edgel.shape.learn import learn_polygon
+
+    given = click.get_current_context().params
+    what = "a drawing" if is_drawing else "--polygon"
+    if len(files) > 1:
+        raise EdgelError(f"{what} is one file, and there are {len(files)}")
+    if unused := [name for name in _FOR_PICTURES if given[name]]:
+        raise EdgelError(f"{what} takes no --{unused[0]}, which is for pictures")
+    if is_drawing:
+        names = None if layers is None else [name.strip() for name in layers.split(",")]
+        return learn_drawing(files[0], given["unit"], names, origin, mirror=mirror)
+    corners = read_polygon(files[0])
+    with naming(files[0], "cannot learn"):
+        return learn_polygon(corners, mirror, origin)
+
+
+def _picked(found: "Examples") -> list[Any]:
+    from edgel.draw.picker import pick_box
+
+    boxes = []
+    for path, image in zip(found.paths, found.images, strict=True):
+        boxes.append(pick_box(image, path.name))
+        say(f"{path}: --box {','.join(map(str, boxes[-1]))}")
+    return boxes

@@ -1,6 +1,7 @@
 """Options that several commands share, and the parsing of their text."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -96,8 +97,13 @@ _depth_format = together(
     option("--topic", help="Which depth topic of a recording, if it has several."),
 )
 depth_reader = group("reader", _reader, _depth_format)
-image_reader = group(
-    "reader", _reader, flag("--depth", "The images are depth frames, not photographs."), _depth_format
+_image_format = together(flag("--depth", "The images are depth frames, not photographs."), _depth_format)
+image_reader = group("reader", _reader, _image_format)
+# A function that gives the reader, for a command in which ``--unit`` may be a drawing's instead.
+deferred_reader = group(
+    "make_reader",
+    lambda unit, camera, kind, topic, depth: partial(_reader, unit, camera, kind, topic, depth),
+    _image_format,
 )
 
 

@@ -1,10 +1,12 @@
 """Plots of a noise model and of precision against recall."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
+from PIL import ExifTags, Image
 
 from edgel.atomic import PathLike, atomic_path
 from edgel.depth.noise.model import Noise
@@ -17,8 +19,14 @@ def save_figure(path: PathLike, figure: Figure) -> None:
     """Write a figure in the format of the suffix."""
     if Path(path).suffix.lower() not in _FORMATS:
         raise EdgelError(f"{path}: a plot is saved as {', '.join(_FORMATS)}")
+    # Matplotlib names itself in the other formats, and that tells a plot from a photograph.
+    exif = Image.Exif()
+    exif[ExifTags.Base.Software] = "Matplotlib"
+    marks: dict[str, Any] = (
+        {"pil_kwargs": {"exif": exif}} if Path(path).suffix.lower().startswith(".jp") else {}
+    )
     with atomic_path(path) as scratch:
-        figure.savefig(scratch, dpi=110)
+        figure.savefig(scratch, dpi=110, **marks)
 
 
 def noise_plot(noise: Noise) -> Figure:
@@ -38,15 +46,16 @@ def noise_plot(noise: Noise) -> Figure:
 
 
 def precision_recall_plot(
-    recall: ArrayLike, precision: ArrayLike, default: tuple[float, float], title: str
+    recall: ArrayLike, precision: ArrayLike, default: tuple[float, float] | None, title: str
 ) -> Figure:
     """A curve, with the ``(recall, precision)`` of the default threshold marked."""
     figure = Figure((5, 4.6), layout="constrained")
     axes = figure.subplots()
     axes.plot(recall, precision)
-    axes.plot(*default, "o", label="default threshold")
+    if default is not None:
+        axes.plot(*default, "o", label="default threshold")
+        axes.legend(loc="lower left")
     axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
     axes.set_title(title, parse_math=False)
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower left")
     return figure

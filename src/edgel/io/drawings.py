@@ -45,6 +45,8 @@ def learn_drawing(
     unit: float | str | None = None,
     layers: str | Iterable[str] | None = None,
     origin: tuple[float, float] | None = None,
+    *,
+    mirror: bool = False,
 ) -> Model:
     """Learn a rigid part, in millimetres, from a DXF or SVG drawing of it as the camera sees it.
 
@@ -56,6 +58,7 @@ def learn_drawing(
         layers: The only layers to read. In SVG, the label or id of a group or a shape.
         origin: The point that matches report, in the drawing's own coordinates. By default the centre of the
             outline's bounds. In a drawing of several parts, it also chooses the part that it lies in.
+        mirror: The part may lie on either face.
     """
     names = [layers] if isinstance(layers, str) else None if layers is None else list(map(str, layers))
     millimetres, point = _millimetres(unit), _point(origin)
@@ -65,7 +68,7 @@ def learn_drawing(
         point = None if point is None else point * scale
         part = _part(curves, point, path)
     with naming(path, "cannot learn"):
-        return learn_outline(part, point, curves.y_up)
+        return learn_outline(part, point, curves.y_up, bool(mirror))
 
 
 def _millimetres(unit: float | str | None) -> float | None:

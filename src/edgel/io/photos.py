@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import ExifTags, Image
 
+from edgel import masks
 from edgel.atomic import PathLike
 from edgel.errors import EdgelError
-from edgel.io.formats import arrays, masks, netpbm, raster
+from edgel.io.formats import arrays, netpbm, raster
 from edgel.io.formats.orientation import upright
 from edgel.io.guard import reading, writing
 from edgel.limits import check_pixels

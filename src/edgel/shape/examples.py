@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgel.edgels import Edgels, EdgelSource
 from edgel.errors import EdgelError
+from edgel.masks import instances
 from edgel.shape.checks import LARGEST, check_array, check_number
 from edgel.shape.sources import as_source
 
@@ -20,6 +21,8 @@ Others = Mapping[str, ArrayLike]
 
 # Fewer pixels than this across hold no shape.
 SMALLEST_SIDE = 4
+# Each object of a numbered mask takes a whole mask of its own.
+MAX_INSTANCES = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +101,9 @@ def gather(
         try:
             if id(image) not in sources:
                 sources[id(image)] = as_source(image, threads)
-            examples.append(_among(_example(sources[id(image)], box, mask, unwanted), rest or {}))
+            source = sources[id(image)]
+            for one in _objects(mask, box, source.size):
+                examples.append(_among(_example(source, box, one, unwanted), rest or {}))
         except EdgelError as error:
             raise EdgelError(f"example {number}: {error}") from error
     return examples
@@ -115,6 +120,27 @@ def _one_each(name: str, values: Any, count: int) -> Sequence[Any]:
     if not hasattr(values, "__len__") or len(values) != count:
         raise EdgelError(f"{name} must be a list with one entry for each of the {count} images")
     return values
+
+
+def _objects(mask: Any, box: Any, size: tuple[int, int]) -> list[Any]:
+    """A mask of numbered instances as one mask for each or, with a box, as the mask of those in it."""
+    if _mask("mask", mask, size) is None or np.asarray(mask).dtype.kind not in "ui":
+        return [mask]
+    numbers = instances(np.asarray(mask), is_lossy=False)
+    count = int(numbers.max())
+    if count < 2:
+        return [mask]
+    if box is None:
+        if count > MAX_INSTANCES:
+            raise EdgelError(
+                f"the mask numbers {count} objects, over the limit of {MAX_INSTANCES}: give a box"
+            )
+        return [numbers == number for number in range(1, count + 1)]
+    x, y, width, height = _box(box, size)
+    inner = numbers[max(0, int(y)) : round(y + height), max(0, int(x)) : round(x + width)]
+    inside = 2 * np.bincount(inner.ravel(), minlength=count + 1) > np.bincount(numbers.ravel())
+    inside[0] = False
+    return [inside[numbers] if inside.any() else mask]
 
 
 def _example(source: EdgelSource, box: Any, mask: Any, ignore: Any) -> Example:

@@ -48,7 +48,8 @@ def learn(
         images: One entry per example: a photograph, a boolean silhouette or a ``DepthImage``.
         boxes: COCO ``(x, y, w, h)`` round each object; rough ones will do. By default the mask's extent,
             or else the whole image.
-        masks: (H, W) arrays that are nonzero on what is to be learned.
+        masks: (H, W) arrays that are nonzero on what is to be learned. Where a mask numbers several objects,
+            each is an example, unless a box says which is meant.
         mirror: The examples may face either way, and mirror images are searched for.
         prototypes: Into how many groups to sort examples that differ in pose, or ``"auto"``.
         ignore: (H, W) arrays that are nonzero on what is not to be learned, such as a date stamp.

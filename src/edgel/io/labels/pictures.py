@@ -2,9 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 from edgel.errors import EdgelError
 from edgel.io.companions import MASK_AFFIX
 from edgel.io.folders import expand, folded, listed
@@ -12,7 +9,7 @@ from edgel.io.formats.orientation import upright
 from edgel.io.guard import naming
 from edgel.io.labels.locate import PICTURE_SUFFIXES, picture_size
 from edgel.io.labels.objects import LabelledImage, LabelledObject, run_lengths, turn_needed
-from edgel.io.photos import read_instances, read_mask
+from edgel.io.photos import read_instances
 
 MAX_INSTANCES = 10_000
 
@@ -46,14 +43,6 @@ def read_masked(images: Path, masks: Path) -> list[LabelledImage]:
         if folded(file.stem) not in named:
             raise EdgelError(f"{file.name} has no mask of that name in {masks}")
     return [masked(file, named[folded(file.stem)]) for file in files]
-
-
-def read_mask_of(image: Path, mask_file: Path) -> tuple[NDArray[np.bool_], int]:
-    """An image's mask, upright as the image is, and the EXIF turn that this took."""
-    mask = read_mask(mask_file)
-    with naming(mask_file):
-        orientation = turn_needed(image, (mask.shape[1], mask.shape[0]))
-    return upright(mask, orientation), orientation
 
 
 def masked(image: Path, mask_file: Path) -> LabelledImage:

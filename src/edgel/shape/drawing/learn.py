@@ -17,7 +17,9 @@ _LENGTHS = (600.0, 1600.0)
 _NARROWEST = 12.0
 
 
-def learn_outline(part: Part, origin: ArrayLike | None = None, y_up: bool = False) -> Model:
+def learn_outline(
+    part: Part, origin: ArrayLike | None = None, y_up: bool = False, mirror: bool = False
+) -> Model:
     """The model of a part whose rings are in millimetres. ``origin`` is by default its centre."""
     rings = [part.outline, *part.holes]
     narrowest = min(np.ptp(ring, axis=0).min() for ring in rings)
@@ -29,7 +31,7 @@ def learn_outline(part: Part, origin: ArrayLike | None = None, y_up: bool = Fals
     picture = silhouette([ring * scale + shift for ring in rings], tuple(canvas.tolist()))
     point = scale * (part.centre if origin is None else np.asarray(origin, float)) + shift
     return replace(
-        learn([as_outline(picture)]),
+        learn([as_outline(picture)], mirror=mirror),
         box=(*((canvas - size) / 2).tolist(), *size.tolist()),
         origin=tuple(point.tolist()),
         pixels_per_mm=resolution,
