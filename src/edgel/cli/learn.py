@@ -161,9 +161,7 @@ def say_quality(model: "Model", found: "Examples") -> None:
     cost = "" if false is None else f", with {false:.2f} false matches a picture"
     say(f"Left out in turn, {validation.recall:.0%} of the examples are found{cost}.")
     if not validation.share_outline:
-        say(
-            "These examples share no outline, so the model will find few: choose examples of one pose and view."
-        )
+        say("These examples share no outline, so the model will find few: choose ones of one pose and view.")
 
 
 def _of_outline(
