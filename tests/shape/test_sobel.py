@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from edgel.errors import EdgelError
 from edgel.shape.pyramid import Pyramid
 from edgel.shape.silhouette import silhouette
 from edgel.shape.sobel import GRADIENT_NOISE, WEAKEST, PhotoEdgels, sobel_gradient
-from tests.shape.rigid import naive
 from tests.shape.rigid.scenes import photograph
 
 TURNS = np.linspace(0, 2 * np.pi, 720, endpoint=False)
@@ -13,23 +13,50 @@ CENTRE, RADIUS = 60.3 + 58.6j, 40
 DISC = silhouette((CENTRE + RADIUS * np.exp(1j * TURNS))[:, None].view(float), (120, 120))
 
 
+def halve(plane):
+    padded = np.pad(plane.astype(float), ((1, 2), (1, 2)), "edge")
+    taps = np.outer((1, 3, 3, 1), (1, 3, 3, 1)) / 64
+    return np.einsum("yxij,ij->yx", np.lib.stride_tricks.sliding_window_view(padded, (4, 4))[::2, ::2], taps)
+
+
+def gradient(image):
+    """(H, W, 2) along the structure tensor's main axis, towards the lighter side."""
+    planes = np.atleast_3d(image).astype(float).transpose(2, 0, 1)
+    each = np.array([[ndimage.sobel(plane, axis, mode="nearest") / 8 for axis in (1, 0)] for plane in planes])
+    values, axes = np.linalg.eigh(np.einsum("ciyx,cjyx->yxij", each, each) / len(planes))
+    main = axes[..., 1] * np.sqrt(values[..., 1:])
+    return main * np.sign(np.einsum("yxi,ciyx->yx", main, each))[..., None]
+
+
+def ridge(image, weakest):
+    """(N, 3) x, y and magnitude of the gradient's peaks."""
+    vectors = gradient(image)
+    magnitude, found = np.linalg.norm(vectors, axis=2), []
+    for y, x in np.argwhere(magnitude[1:-1, 1:-1] > weakest) + 1:
+        dx = int(abs(vectors[y, x, 0]) >= abs(vectors[y, x, 1]))
+        dy = 1 - dx
+        three = magnitude[y - dy, x - dx], magnitude[y, x], magnitude[y + dy, x + dx]
+        if three[0] < three[1] >= three[2]:
+            a, b, _ = np.polyfit((-1, 0, 1), three, 2)
+            found.append((x - dx * b / (2 * a), y - dy * b / (2 * a), three[1]))
+    return np.array(found)
+
+
 @pytest.mark.parametrize("shape", [(21, 30), (21, 30, 3)])
 def test_gradient_and_edgels_agree_with_the_reference(shape):
     rng = np.random.default_rng(0)
     image = np.kron(rng.uniform(0, 255, (7, 10, *shape[2:])), np.ones((3, 3, 1)[: len(shape)]))
     image += rng.normal(0, 1, shape)
-    np.testing.assert_allclose(np.dstack(sobel_gradient(image)), naive.gradient(image), atol=0.02)
+    np.testing.assert_allclose(np.dstack(sobel_gradient(image)), gradient(image), atol=0.02)
     source = PhotoEdgels(image)
-    found, expected = source.edgels(), naive.ridge(image, WEAKEST * GRADIENT_NOISE * source.noise)
+    found, expected = source.edgels(), ridge(image, WEAKEST * GRADIENT_NOISE * source.noise)
     assert len(found) > 100
     np.testing.assert_allclose(np.c_[found.x, found.y, found.weight], expected, atol=2e-3)
 
 
 def test_the_pyramid_agrees_with_the_reference():
     image = np.random.default_rng(1).uniform(0, 1, (23, 34))
-    np.testing.assert_allclose(
-        Pyramid(image).planes(2, (0, 0, 9, 6))[0], naive.halve(naive.halve(image)), 1e-5
-    )
+    np.testing.assert_allclose(Pyramid(image).planes(2, (0, 0, 9, 6))[0], halve(halve(image)), 1e-5)
 
 
 @pytest.mark.parametrize("level", [0, 1, 2])

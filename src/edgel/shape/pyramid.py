@@ -37,12 +37,13 @@ class Pyramid:
     Attributes:
         noise: The standard deviation of the image's noise, in its own values.
         gain: What the image's values are multiplied by: 1, unless their range is extreme.
+        toned: Whether its values are tones, as those of a boolean silhouette are not.
     """
 
     def __init__(self, image: Any, threads: int = 1) -> None:
         self._image, self._threads = _checked(image), threads
         self._levels: dict[int, Planes] = {}
-        self._opaque = 0.0
+        self._opaque, self.toned = 0.0, self._image.dtype != bool
         if self._image.shape[2] in (2, 4):
             self._read_alpha()
         samples = _neighbourhoods(self._image[..., : -1 if self._opaque else None])

@@ -50,7 +50,7 @@ class PhotoEdgels:
         """
         level = min(level, _DEEPEST_LEVEL)
         whole = (0, 0, *self.pyramid.size(level))
-        patch = whole if window is None else _covering(window, level, whole)
+        patch = whole if window is None else covering(window, level, whole)
         if patch != whole:
             found = self._extract(level, patch)
         elif level in self._levels:
@@ -103,7 +103,7 @@ def sobel_gradient(image: Any) -> tuple[Floats, Floats]:
     return gradient[:, 0] / pyramid.gain, gradient[:, 1] / pyramid.gain
 
 
-def _covering(window: Window, level: int, whole: Patch) -> Patch:
+def covering(window: Window, level: int, whole: Patch) -> Patch:
     """The pixels of a level whose edgels may lie in a window."""
     left, top, right, bottom = ((min(max(edge, -1e9), 1e9) + 0.5) / 2**level for edge in window)
     return (

@@ -8,8 +8,8 @@ from skimage import data
 
 import edgel
 from edgel.samples.parts import PARTS, Pose, scene
-from edgel.shape.rigid.texture import TextureEdgels
 from edgel.shape.sobel import PhotoEdgels
+from edgel.shape.texture import with_texture
 from tests.shape.rigid.scenes import assert_at, model, noisy, photograph, warped
 
 
@@ -25,7 +25,17 @@ def test_a_smooth_part_with_the_tone_of_a_texture_is_found_and_no_other(name, gr
 
 @pytest.mark.parametrize("image", [np.zeros((90, 90)), np.eye(5), noisy(np.full((200, 200), 99))])
 def test_an_even_image_has_no_borders_of_texture(image):
-    assert TextureEdgels.of(PhotoEdgels(image), 0) is None
+    source = PhotoEdgels(image)
+    assert with_texture(source, 0) is source
+
+
+def test_a_plain_part_does_not_hide_one_that_shows_by_its_smoothness():
+    texture, plain = data.grass()[:300, :500], Pose(400, 150, 20)
+    made = scene(
+        PARTS["cam"], poses=[Pose(130, 140, 75)], background=texture, tone=texture.mean(), distractors=0
+    )
+    cover = PARTS["cam"].cover(plain, (500, 300))
+    assert_at(model("cam").find(made.image + cover * (250 - made.image)), [*made.poses, plain], 0.3, 0.5)
 
 
 def test_the_covariance_holds_when_the_sides_of_a_resampled_example_share_a_skew():

@@ -145,7 +145,7 @@ def test_several_models_in_one_pass():
 def test_a_mask_keeps_the_part_s_rim_and_drops_the_clutter():
     centre = Pose(63.5, 63.5)
     example = picture(PARTS["cam"], centre, background=photograph(6, (128, 128)), tone=MID_GREY + 60)
-    masked = edgel.learn([example], masks=[PARTS["cam"].cover(centre, (128, 128)) > 0.5])
+    masked = edgel.learn([example], masks=[PARTS["cam"].cover(centre, (128, 128)) > 0.5], origin=(63.5, 63.5))
     matches = masked.find(picture(PARTS["cam"], POSE))
     assert_at(matches, [POSE])
     assert matches[0].coverage > 0.95

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.edgels import EdgelSource, Floats
-from edgel.shape.rigid.grid import AT_X, AT_Y, FACING_X, FACING_Y, SALIENCE, SIGMA, Grid, clipped
+from edgel.shape.rigid.edge_map import AT_X, AT_Y, FACING_X, FACING_Y, SALIENCE, SIGMA, EdgeMap, clipped
 
 # Channels in half a turn.
 ORIENTATIONS = 16
@@ -33,12 +33,12 @@ def draw_channels(
 ) -> NDArray[np.uint8]:
     """(bins, h, w) responses, with cell (0, 0) at ``origin`` in the image. Signed bins span a whole turn."""
     window = clipped((*origin, origin[0] + shape[1] * cell, origin[1] + shape[0] * cell), source.size)
-    grid = Grid.of(source.edgels(level, window), level, window)
-    table, channels = grid.table[1:], np.zeros((ORIENTATIONS * (1 + signed), *shape), np.uint8)
-    x, y = ((table[:, axis] * grid.step + grid.origin[axis] - origin[axis]) / cell for axis in (AT_X, AT_Y))
+    edges = EdgeMap.of(source.edgels(level, window), level, window)
+    table, channels = edges.table[1:], np.zeros((ORIENTATIONS * (1 + signed), *shape), np.uint8)
+    x, y = ((table[:, at] * edges.step + float(edges.frame[at] - origin[at])) / cell for at in (AT_X, AT_Y))
     bins = np.arctan2(table[:, FACING_Y], table[:, FACING_X]) * np.float32(ORIENTATIONS / np.pi)
-    _draw(x.astype(np.float32), y.astype(np.float32), bins, table, channels)
-    _subtract_clutter(channels.reshape(len(channels), -1))
+    _draw(x.astype(np.float32), y.astype(np.float32), bins, table, np.empty(16, np.float32), channels)
+    _subtract_clutter(channels.reshape(len(channels), -1), np.zeros(shape[0] * shape[1], np.uint16))
     left, top = (max(round(-start / cell), 0) for start in origin)
     right, bottom = (
         max(round((end - 1 - start) / cell) + 1, 0) for start, end in zip(origin, source.size, strict=True)
@@ -48,11 +48,9 @@ def draw_channels(
 
 
 @kernel
-def _draw(x: Floats, y: Floats, bins: Floats, table: Floats, channels: NDArray[np.uint8]) -> None:
+def _draw(x: Floats, y: Floats, bins: Floats, table: Floats, stroke: Floats, channels: NDArray) -> None:
     """Each cell keeps the best stroke that reaches it, so a crowd of edgels counts as one."""
     count, height, width = channels.shape
-    flat = channels.ravel()
-    stroke = np.empty(16, np.float32)
     zero, one, fall = np.float32(0), np.float32(1), np.float32(1 / (2.3 * BLUR) ** 2)
     for index in range(len(x)):
         if not (1 <= x[index] < width - 2 and 1 <= y[index] < height - 2):
@@ -72,18 +70,17 @@ def _draw(x: Floats, y: Floats, bins: Floats, table: Floats, channels: NDArray[n
             stroke[place] = strength * bell * bell
         for turn in range(4):
             share = np.float32(max(1 - ((first + turn - bins[index]) / BINS_REACHED) ** 2, 0.0))
-            start = (((first + turn) & (count - 1)) * height + top) * width + left
+            channel = np.uint64((first + turn) & (count - 1))
             for row in range(4):
                 for column in range(4):
-                    at = np.uint64(start + row * width + column)
-                    flat[at] = max(flat[at], np.uint8(share * stroke[4 * row + column]))
+                    at = channel, np.uint64(top + row), np.uint64(left + column)
+                    channels[at] = max(channels[at], np.uint8(share * stroke[4 * row + column]))
 
 
 @kernel
-def _subtract_clutter(channels: NDArray[np.uint8]) -> None:
+def _subtract_clutter(channels: NDArray[np.uint8], mean: NDArray[np.uint16]) -> None:
     """Keep what each orientation has over the mean of all, which is the local uniform component."""
     count, length = channels.shape
-    mean = np.zeros(length, np.uint16)
     for number in range(count):
         channel = channels[number]
         for at in range(length):

@@ -1,6 +1,8 @@
-"""Moving poses onto an image's edgels, by weighted least squares on the distances across each edge.
+"""Point-to-line ICP (iterative closest point), for any subset of a pose's parameters.
 
-The kernels work in the pixels of one level. ``bounds`` is (2, 2): the least and most turn, and scale.
+Each point of the part is paired with an edgel along its normal. Gauss-Newton steps then minimise Tukey's
+biweight of the gaps. To add a parameter, give it a column in ``poses.py``, its effect in ``_place`` and its
+derivative in ``_slopes``. Gaps are in the pixels of the map's level.
 """
 
 import numpy as np
@@ -8,15 +10,44 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.edgels import Floats
-from edgel.shape.rigid.grid import AT_X, AT_Y, FACING_X, FACING_Y, PAD, SALIENCE, SIGMA, Grid
-from edgel.shape.rigid.part import NORMAL_X, NORMAL_Y, POINT_X, POINT_Y, STRENGTH, VARIANCE, WORTH
-from edgel.shape.rigid.poses import FLIP, SCALE, SIGN, TURN, Table, X, Y
+from edgel.shape.rigid.edge_map import AT_X, AT_Y, CONTRAST, FACING_X, FACING_Y, PAD, SALIENCE, SIGMA, EdgeMap
+from edgel.shape.rigid.part import (
+    NORMAL_X,
+    NORMAL_Y,
+    POINT_X,
+    POINT_Y,
+    SHRINKS,
+    SKEWS,
+    STRENGTH,
+    VARIANCE,
+    WORTH,
+)
+from edgel.shape.rigid.poses import (
+    ANGLE,
+    FLIP,
+    SHEAR,
+    SHRINKAGE,
+    SIGN,
+    SKEW,
+    STRETCH,
+    TILT_X,
+    TILT_Y,
+    ZOOM,
+    Freedom,
+    Table,
+    X,
+    Y,
+)
 
 # The rows of a table of pairs. For each point: the distance to its edgel; how well their angles agree, from 0
-# to 1, and negative if the edge is reversed; the edgel's salience and sigma; whether the point is in the
-# image; and, in four rows, the distance's derivatives by x, y, turn and log scale.
-GAP, AGREEMENT, PAIR_SALIENCE, PAIR_SIGMA, VISIBLE, JACOBIAN = range(6)
-PAIR_ROWS = JACOBIAN + 4
+# to 1, and negative if the edge is reversed; the edgel's salience, sigma and contrast; whether the point is
+# in the image; its place from the pivot and its normal in the map; and the point's speed along that normal by
+# each of the pose's parameters, which is the Jacobian.
+GAP, AGREEMENT, PAIR_SALIENCE, PAIR_SIGMA, PAIR_CONTRAST, VISIBLE, ARM_X, ARM_Y, TURNED_X, TURNED_Y = range(
+    10
+)
+JACOBIAN = TURNED_Y + 1
+PAIR_ROWS = JACOBIAN + FLIP
 # The cosine of the largest angle between a point and its edgel: 35°.
 LEAST_COSINE = 0.82
 # A point's promise falls to nothing at this many pixels from its edgel.
@@ -29,178 +60,288 @@ LEAST_SIGMA = 0.03
 TUKEY, WIDEST = 4.685, 1.5
 # The biweight never narrows below this spread of the gaps, as a share of what their noise predicts.
 LEAST_SPREAD = 0.3
-# Levenberg's damping, as a share of the whole information, in rough and in exact fits.
+# Levenberg's damping, as a share of the information on each pair of parameters, in rough and in exact fits.
 ROUGH_DAMPING, EXACT_DAMPING = 5e-3, 1e-4
+# The prior standard deviations of the amounts of the two biases.
+USUAL_SKEW, USUAL_SHRINKAGE = 0.03, 1.0
 
 
-def settle(points: Floats, grid: Grid, poses: Table, bounds: Table, widths: Table) -> tuple[Table, Table]:
+def settle(
+    points: Floats, edges: EdgeMap, poses: Table, freedom: Freedom, widths: Table
+) -> tuple[Table, Table]:
     """Poses after a rough fit within each of a series of widths, and each one's promise, from 0 to 1.
 
     The promise is the share of the points that have an edgel near, where one over the border counts half.
     """
-    origin, unit = _frame(grid)
-    local, promise = (poses - origin) / unit, np.empty(len(poses))
-    _settle(points, grid.table, grid.cells, local, bounds / unit[TURN:FLIP, None], widths, promise)
-    return local * unit + origin, promise
+    poses, promise = np.array(poses, order="C"), np.empty(len(poses))
+    pairs, weights = np.empty((PAIR_ROWS, points.shape[1]), np.float32), np.empty_like(points[:2])
+    image, model = (edges.table, edges.starts, edges.frame), (freedom.free, freedom.bounds)
+    _settle(points, *image, poses, *model, widths, pairs, weights[0], weights[1], _workspace(), promise)
+    return poses, promise
 
 
-def pair(points: Floats, grid: Grid, poses: Table) -> Floats:
-    """(N, PAIR_ROWS, P) each point's edgel under each pose."""
-    origin, unit = _frame(grid)
-    pairs = np.empty((len(poses), PAIR_ROWS, len(points)), np.float32)
-    for pose, own in zip((poses - origin) / unit, pairs, strict=True):
-        _pair(points, grid.table, grid.cells, pose, 2, own)
+def pair(points: Floats, edges: EdgeMap, poses: Table) -> Floats:
+    """(N, JACOBIAN, P) each point's edgel under each pose."""
+    pairs = np.empty((len(poses), JACOBIAN, points.shape[1]), np.float32)
+    _pair_all(points, edges.table, edges.starts, edges.frame, np.ascontiguousarray(poses), pairs)
     return pairs
 
 
-def polish(points: Floats, grid: Grid, poses: Table, bounds: Table) -> tuple[Table, Floats, Floats]:
-    """Settled poses made exact, their pairs, and the (N, P) weight that each pair ended with."""
-    origin, unit = _frame(grid)
-    local = (poses - origin) / unit
-    pairs = np.empty((len(poses), PAIR_ROWS, len(points)), np.float32)
-    weights = np.empty((len(poses), len(points)), np.float32)
-    _polish(points, grid.table, grid.cells, local, bounds / unit[TURN:FLIP, None], pairs, weights)
-    return local * unit + origin, pairs, weights
+def polish(points: Floats, edges: EdgeMap, poses: Table, freedom: Freedom) -> tuple[Table, Floats, Floats]:
+    """Settled poses made exact with their biases, their pairs, and the (N, P) weight that each pair has."""
+    poses, free = np.array(poses, order="C"), np.append(freedom.free, (SKEW, SHRINKAGE))
+    poses[:, SKEW:FLIP] = 0
+    pairs = np.zeros((len(poses), PAIR_ROWS, points.shape[1]), np.float32)
+    weights = np.empty((len(poses) + 1, points.shape[1]), np.float32)
+    image = edges.table, edges.starts, edges.frame
+    _polish(points, *image, poses, free, freedom.bounds, pairs, weights[1:], weights[0], _workspace())
+    return poses, pairs, weights[1:]
 
 
-def _frame(grid: Grid) -> tuple[Table, Table]:
-    return np.array((*grid.origin, 0, 0, 0, 0)), np.array((grid.step, grid.step, 1, grid.step, 1, 1), float)
+def _workspace() -> Table:
+    """Room for the normal equations, a copy to eliminate, and the step."""
+    return np.empty((3, FLIP, FLIP + 1))
 
 
 @kernel
-def _pair(points: Floats, table: Floats, cells: NDArray, pose: Table, reach: int, pairs: Floats) -> None:
-    """Find each point's edgel along the pixel axis nearer to its normal, which the edge must cross."""
-    height, width = cells.shape
-    flat = cells.ravel()
-    cos, sin, scale = np.float32(np.cos(pose[TURN])), np.float32(np.sin(pose[TURN])), np.float32(pose[SCALE])
-    pivot_x, pivot_y, flip = np.float32(pose[X]), np.float32(pose[Y]), np.float32(pose[FLIP])
-    kept, flipped = np.float32(min(1 + pose[SIGN], 1)), np.float32(min(1 - pose[SIGN], 1))
-    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
+def _place(points: Floats, pose: Table, step: float, pairs: Floats) -> None:
+    """Each point's arm and normal under a pose. The normal comes from the tangent, which maps as a vector."""
+    scale, flip = np.exp(pose[ZOOM]) / step, pose[FLIP]
+    cos, sin = scale * np.cos(pose[ANGLE]), scale * np.sin(pose[ANGLE])
+    wide, tall, shear = 1 + pose[STRETCH], 1 - pose[STRETCH], pose[SHEAR]
+    xx, xy = np.float32(flip * (cos * wide + sin * shear)), np.float32(cos * shear + sin * tall)
+    yx, yy = np.float32(flip * (cos * shear - sin * wide)), np.float32(cos * tall - sin * shear)
+    tilt_x, tilt_y, sense = np.float32(flip * pose[TILT_X]), np.float32(pose[TILT_Y]), np.float32(flip)
+    one = np.float32(1)
+    for index in range(points.shape[1]):
+        x, y = points[POINT_X, index], points[POINT_Y, index]
+        along_x, along_y = -points[NORMAL_Y, index], points[NORMAL_X, index]
+        nearness = one / (one + tilt_x * x + tilt_y * y)
+        arm_x, arm_y = nearness * (xx * x + xy * y), nearness * (yx * x + yy * y)
+        receding = tilt_x * along_x + tilt_y * along_y
+        dx = xx * along_x + xy * along_y - receding * arm_x
+        dy = yx * along_x + yy * along_y - receding * arm_y
+        unit = sense / np.sqrt(dx * dx + dy * dy)
+        pairs[ARM_X, index], pairs[ARM_Y, index] = arm_x, arm_y
+        pairs[TURNED_X, index], pairs[TURNED_Y, index] = unit * dy, -unit * dx
+
+
+@kernel
+def _slopes(points: Floats, pose: Table, step: float, last: int, pairs: Floats) -> None:
+    """The Jacobian's rows for the pose's columns up to ``last``."""
+    per_pixel = np.float32(1 / step)
+    for index in range(points.shape[1]):
+        nx, ny = pairs[TURNED_X, index], pairs[TURNED_Y, index]
+        pairs[JACOBIAN + X, index], pairs[JACOBIAN + Y, index] = nx * per_pixel, ny * per_pixel
+        pairs[JACOBIAN + ANGLE, index] = nx * pairs[ARM_Y, index] - ny * pairs[ARM_X, index]
+        pairs[JACOBIAN + ZOOM, index] = nx * pairs[ARM_X, index] + ny * pairs[ARM_Y, index]
+    if last <= ZOOM:
+        return
+    scale = np.exp(pose[ZOOM]) / step
+    cos, sin = scale * np.cos(pose[ANGLE]), scale * np.sin(pose[ANGLE])
+    for index in range(points.shape[1]):
+        x, y = pose[FLIP] * points[POINT_X, index], points[POINT_Y, index]
+        nearness = 1 / (1 + pose[TILT_X] * x + pose[TILT_Y] * y)
+        x, y, outward = nearness * x, nearness * y, pairs[JACOBIAN + ZOOM, index]
+        nx = cos * pairs[TURNED_X, index] - sin * pairs[TURNED_Y, index]
+        ny = sin * pairs[TURNED_X, index] + cos * pairs[TURNED_Y, index]
+        pairs[JACOBIAN + STRETCH, index], pairs[JACOBIAN + SHEAR, index] = nx * x - ny * y, nx * y + ny * x
+        pairs[JACOBIAN + TILT_X, index], pairs[JACOBIAN + TILT_Y, index] = -outward * x, -outward * y
+        pairs[JACOBIAN + SKEW, index] = points[SKEWS, index]
+        pairs[JACOBIAN + SHRINKAGE, index] = points[SHRINKS, index]
+
+
+@kernel
+def _pair(table: Floats, starts: NDArray, frame: Table, pose: Table, width: float, pairs: Floats) -> None:
+    """Find each placed point's edgel along the pixel axis nearer to its normal, which the edge must cross."""
+    height, columns = starts.shape
+    pivot_x, pivot_y = (
+        np.float32((pose[X] - frame[0]) / frame[2]),
+        np.float32((pose[Y] - frame[1]) / frame[2]),
+    )
+    kept, flipped = np.float32(min(1 + pose[SIGN], 1.0)), np.float32(min(1 - pose[SIGN], 1.0))
+    zero, half, one, reach = np.float32(0), np.float32(0.5), np.float32(1), 3 if width > 2.5 else 2
     least, fall = np.float32(LEAST_COSINE), np.float32(1 / (reach + 1) ** 2)
-    for index in range(len(points)):
-        px, py = flip * points[index, POINT_X], points[index, POINT_Y]
-        qx, qy = flip * points[index, NORMAL_X], points[index, NORMAL_Y]
-        arm_x, arm_y = scale * (cos * px - sin * py), scale * (sin * px + cos * py)
-        nx, ny = cos * qx - sin * qy, sin * qx + cos * qy
-        x, y = pivot_x + arm_x, pivot_y + arm_y
-        visible = (x >= PAD) & (x <= width - 1 - PAD) & (y >= PAD) & (y <= height - 1 - PAD)
+    low, right, bottom = np.float32(PAD), np.float32(columns - 2 - PAD), np.float32(height - 1 - PAD)
+    for index in range(pairs.shape[1]):
+        x, y = pivot_x + pairs[ARM_X, index], pivot_y + pairs[ARM_Y, index]
+        nx, ny = pairs[TURNED_X, index], pairs[TURNED_Y, index]
+        visible = (x >= low) & (x <= right) & (y >= low) & (y <= bottom)
         best, most = np.uint32(0), zero
         if visible:
-            stride = 1 if abs(nx) >= abs(ny) else width
-            start = int(y + half) * width + int(x + half) - reach * stride
-            for count in range(2 * reach + 1):
-                other = flat[np.uint64(start + count * stride)]
+            across = int(abs(nx) >= abs(ny))
+            row, column = int(y + half) - reach * (1 - across), int(x + half) - reach * across
+            for _ in range(2 * reach + 1):
+                end = starts[np.uint64(row), np.uint64(column + 1)]
+                other = np.uint32(end * (end > starts[np.uint64(row), np.uint64(column)]))
                 cosine = nx * table[other, FACING_X] + ny * table[other, FACING_Y]
                 gap = nx * (table[other, AT_X] - x) + ny * (table[other, AT_Y] - y)
                 merit = max(abs(cosine) - least, zero) * (one - fall * gap * gap)
                 merit *= table[other, SALIENCE] * (kept if cosine > 0 else flipped)
                 best = other if merit > most else best
                 most = max(merit, most)
+                row, column = row + 1 - across, column + across
         cosine = nx * table[best, FACING_X] + ny * table[best, FACING_Y]
         # Across the mean of their two normals, two points of one circle are no distance apart.
         share = np.copysign(half, cosine)
         mean_x, mean_y = half * nx + share * table[best, FACING_X], half * ny + share * table[best, FACING_Y]
         gap = mean_x * (table[best, AT_X] - x) + mean_y * (table[best, AT_Y] - y)
-        pairs[GAP, index] = gap * np.float32(best > 0)
+        pairs[GAP, index] = gap if best > 0 else zero
         pairs[AGREEMENT, index] = np.copysign(max(abs(cosine) - least, zero) / (one - least), cosine)
         pairs[PAIR_SALIENCE, index], pairs[PAIR_SIGMA, index] = table[best, SALIENCE], table[best, SIGMA]
-        pairs[VISIBLE, index] = visible
-        pairs[JACOBIAN, index], pairs[JACOBIAN + 1, index] = nx, ny
-        pairs[JACOBIAN + 2, index] = ny * arm_x - nx * arm_y
-        pairs[JACOBIAN + 3, index] = nx * arm_x + ny * arm_y
+        pairs[PAIR_CONTRAST, index], pairs[VISIBLE, index] = table[best, CONTRAST], visible
 
 
 @kernel
-def _step(pairs: Floats, weights: Floats, pose: Table, bounds: Table, damping: float) -> None:
-    """One Gauss-Newton step in x, y, turn (t) and log scale (s), within the bounds. The gaps follow it."""
-    xx = xy = xt = xs = yy = yt = ys = tt = ts = ss = x = y = t = s = 0.0
-    for index in range(len(weights)):
-        weight, gap = np.float64(weights[index]), pairs[GAP, index]
-        a, b = pairs[JACOBIAN, index], pairs[JACOBIAN + 1, index]
-        c, d = pairs[JACOBIAN + 2, index], pairs[JACOBIAN + 3, index]
-        wa, wb, wc, wd = weight * a, weight * b, weight * c, weight * d
-        xx, xy, xt, xs, x = xx + wa * a, xy + wa * b, xt + wa * c, xs + wa * d, x + wa * gap
-        yy, yt, ys, y = yy + wb * b, yt + wb * c, ys + wb * d, y + wb * gap
-        tt, ts, ss, t, s = tt + wc * c, ts + wc * d, ss + wd * d, t + wc * gap, s + wd * gap
-    shift, swing = damping * (xx + yy) + 1e-9, damping * (tt + ss) + 1e-9
-    xx, yy, tt, ss = xx + shift, yy + shift, tt + swing, ss + swing
-    # Eliminating x and y leaves a 2x2 system in turn and scale, on which the bounds are easy to keep.
-    det = xx * yy - xy * xy
-    x_by_t, y_by_t = (yy * xt - xy * yt) / det, (xx * yt - xy * xt) / det
-    x_by_s, y_by_s = (yy * xs - xy * ys) / det, (xx * ys - xy * xs) / det
-    x, y = (yy * x - xy * y) / det, (xx * y - xy * x) / det
-    tt, ts = tt - xt * x_by_t - yt * y_by_t, ts - xt * x_by_s - yt * y_by_s
-    ss, t, s = ss - xs * x_by_s - ys * y_by_s, t - xt * x - yt * y, s - xs * x - ys * y
-    least_turn, most_turn = bounds[0, 0] - pose[TURN], bounds[0, 1] - pose[TURN]
-    turn = min(max((ss * t - ts * s) / (tt * ss - ts * ts), least_turn), most_turn)
-    growth = min(max((s - ts * turn) / ss, bounds[1, 0] / pose[SCALE] - 1), bounds[1, 1] / pose[SCALE] - 1)
-    turn = min(max((t - ts * growth) / tt, least_turn), most_turn)
-    x, y = x - x_by_t * turn - x_by_s * growth, y - y_by_t * turn - y_by_s * growth
-    if not abs(x + y + turn + growth) < 1e6:
-        return
-    pose[X], pose[Y], pose[TURN] = pose[X] + x, pose[Y] + y, pose[TURN] + turn
-    pose[SCALE] *= 1 + growth
-    for index in range(len(weights)):
-        moved = x * pairs[JACOBIAN, index] + y * pairs[JACOBIAN + 1, index]
-        pairs[GAP, index] -= moved + turn * pairs[JACOBIAN + 2, index] + growth * pairs[JACOBIAN + 3, index]
+def _pair_all(
+    points: Floats, table: Floats, starts: NDArray, frame: Table, poses: Table, pairs: Floats
+) -> None:
+    for number in range(len(poses)):
+        _place(points, poses[number], frame[2], pairs[number])
+        _pair(table, starts, frame, poses[number], 2.0, pairs[number])
+
+
+@kernel
+def _step(
+    pairs: Floats, weights: Floats, pose: Table, free: NDArray, bounds: Table, damping: float, work: Table
+) -> None:
+    """One Gauss-Newton step in the free parameters, within their bounds. The gaps follow it."""
+    count = len(free)
+    for i in range(count):
+        for j in range(i, count + 1):
+            first, second = np.uint64(JACOBIAN + free[i]), np.uint64(JACOBIAN + free[j] if j < count else GAP)
+            total = np.float32(0)
+            for index in range(len(weights)):
+                total += weights[index] * pairs[first, index] * pairs[second, index]
+            work[0, i, j] = total
+        work[2, 1, i] = work[0, i, i]
+    for i in range(count):
+        work[0, i, i] += damping * (work[2, 1, i] + work[2, 1, min(i ^ 1, count - 1)]) + 1e-9
+        if free[i] >= SKEW:
+            precision = 1 / (USUAL_SKEW if free[i] == SKEW else USUAL_SHRINKAGE) ** 2
+            work[0, i, i] += precision
+            work[0, i, count] -= precision * pose[free[i]]
+    # A parameter that would leave its bounds is held there by a stiff spring, and the rest are solved again.
+    for _ in range(3):
+        _solve(work, count)
+        held = False
+        for i in range(count):
+            wanted = work[2, 0, i]
+            allowed = min(max(wanted, bounds[0, free[i]] - pose[free[i]]), bounds[1, free[i]] - pose[free[i]])
+            work[2, 0, i] = allowed
+            if abs(allowed - wanted) > 1e-7:
+                work[0, i, i] = work[0, i, i] * 1e9
+                work[0, i, count], held = work[0, i, i] * allowed, True
+        if not held:
+            break
+    for i in range(count):
+        if abs(work[2, 0, i]) < 1e6:
+            pose[free[i]] += work[2, 0, i]
+            change, row = np.float32(work[2, 0, i]), np.uint64(JACOBIAN + free[i])
+            for index in range(len(weights)):
+                pairs[GAP, index] -= change * pairs[row, index]
+
+
+@kernel
+def _solve(work: Table, count: int) -> None:
+    """Gaussian elimination on the upper triangle of ``work[0]``. The solution goes to ``work[2, 0]``."""
+    for i in range(count):
+        for j in range(i, count + 1):
+            value = work[0, i, j]
+            for k in range(i):
+                value -= work[1, k, i] * work[1, k, j] * work[2, 2, k]
+            work[1, i, j] = value
+        work[2, 2, i] = 1 / work[1, i, i]
+    for i in range(count - 1, -1, -1):
+        value = work[1, i, count]
+        for j in range(i + 1, count):
+            value -= work[1, i, j] * work[2, 0, j]
+        work[2, 0, i] = value * work[2, 2, i]
 
 
 @kernel
 def _settle(
-    points: Floats, table: Floats, cells: NDArray, poses: Table, bounds: Table, widths: Table, promise: Table
+    points: Floats,
+    table: Floats,
+    starts: NDArray,
+    frame: Table,
+    poses: Table,
+    free: NDArray,
+    bounds: Table,
+    widths: Table,
+    pairs: Floats,
+    trust: Floats,
+    weights: Floats,
+    work: Table,
+    promise: Table,
 ) -> None:
-    pairs = np.empty((PAIR_ROWS, len(points)), np.float32)
-    trust, weights = np.empty(len(points), np.float32), np.empty(len(points), np.float32)
     zero, one, two = np.float32(0), np.float32(1), np.float32(2)
     for number in range(len(poses)):
         pose = poses[number]
         sign = np.float32(pose[SIGN])
-        for width in widths:
-            _pair(points, table, cells, pose, 2 + (width > 2.5), pairs)
-            for index in range(len(points)):
-                agreement = pairs[AGREEMENT, index]
-                agreement = min(two * abs(agreement), one) * min(
-                    one + sign * np.copysign(one, agreement), one
-                )
-                trust[index] = agreement * min(two * pairs[PAIR_SALIENCE, index], points[index, STRENGTH])
-            for narrowing in (1.0, 0.7):
-                fall = np.float32(1 / (narrowing * width) ** 2)
-                for index in range(len(points)):
-                    inlier = max(one - fall * pairs[GAP, index] * pairs[GAP, index], zero)
-                    weights[index] = inlier * inlier * trust[index]
-                _step(pairs, weights, pose, bounds, ROUGH_DAMPING)
-        found = balance = expected = 0.0
-        for index in range(len(points)):
+        for stage in range(2 * len(widths)):
+            width = widths[stage // 2]
+            if stage % 2 == 0:
+                _place(points, pose, frame[2], pairs)
+                _pair(table, starts, frame, pose, width, pairs)
+                _slopes(points, pose, frame[2], free[-1], pairs)
+                for index in range(len(trust)):
+                    agreement = pairs[AGREEMENT, index]
+                    favour = min(one + sign * np.copysign(one, agreement), one)
+                    salience = min(two * pairs[PAIR_SALIENCE, index], points[STRENGTH, index])
+                    trust[index] = min(two * abs(agreement), one) * favour * salience
+            fall = np.float32(1 / (width * (0.7 if stage % 2 else 1.0)) ** 2)
+            for index in range(len(trust)):
+                inlier = max(one - fall * pairs[GAP, index] * pairs[GAP, index], zero)
+                weights[index] = inlier * inlier * trust[index]
+            _step(pairs, weights, pose, free, bounds, np.float64(ROUGH_DAMPING), work)
+        found = balance = expected = zero
+        for index in range(len(trust)):
             close = max(one - abs(pairs[GAP, index]) / np.float32(NEAR), zero)
-            gain = trust[index] * close * points[index, WORTH] / points[index, STRENGTH]
+            gain = trust[index] * close * points[WORTH, index] / points[STRENGTH, index]
             found, balance = found + gain, balance + np.copysign(gain, pairs[AGREEMENT, index])
-            expected += points[index, WORTH] * (one + pairs[VISIBLE, index]) / two
+            expected += points[WORTH, index] * (one + pairs[VISIBLE, index]) / two
         promise[number] = (found - MIXED_COST * (found - abs(balance)) / 2) / expected
 
 
 @kernel
 def _polish(
-    points: Floats, table: Floats, cells: NDArray, poses: Table, bounds: Table, pairs: Floats, weights: Floats
+    points: Floats,
+    table: Floats,
+    starts: NDArray,
+    frame: Table,
+    poses: Table,
+    free: NDArray,
+    bounds: Table,
+    pairs: Floats,
+    weights: Floats,
+    precision: Floats,
+    work: Table,
 ) -> None:
     """Each pair weighs by its own uncertainty, and by a biweight that narrows to the spread of the gaps."""
-    precision = np.empty(len(points))
+    zero, one = np.float32(0), np.float32(1)
     for number in range(len(poses)):
         pose, own, weight = poses[number], pairs[number], weights[number]
         spread = 1e3
-        for _ in range(2):
-            _pair(points, table, cells, pose, 2, own)
-            for index in range(len(points)):
-                variance = LEAST_SIGMA**2 + own[PAIR_SIGMA, index] ** 2 + points[index, VARIANCE]
-                precision[index] = (own[AGREEMENT, index] != 0) / variance
-            for _ in range(5):
-                squares = count = 1e-9
-                for index in range(len(points)):
-                    square = own[GAP, index] ** 2
-                    excess = square * max(precision[index] / (TUKEY * spread) ** 2, 1 / WIDEST**2)
-                    inlier = max(1 - excess, 0.0) ** 2 * (precision[index] > 0)
-                    weight[index] = inlier * precision[index]
-                    squares += weight[index] * square
-                    count += inlier
-                # The biweight hides a sixth of a Gaussian's variance.
-                spread = max(np.sqrt(1.2 * squares / count), LEAST_SPREAD)
-                _step(own, weight, pose, bounds, EXACT_DAMPING)
+        for stage in range(12):
+            if stage % 4 == 0:
+                _place(points, pose, frame[2], own)
+                _pair(table, starts, frame, pose, 2.0, own)
+                _slopes(points, pose, frame[2], free[-1], own)
+                for index in range(len(weight)):
+                    variance = LEAST_SIGMA**2 + own[PAIR_SIGMA, index] ** 2 + points[VARIANCE, index]
+                    precision[index] = (own[AGREEMENT, index] != 0) / variance
+                    own[GAP, index] -= pose[SKEW] * points[SKEWS, index]
+                    own[GAP, index] -= pose[SHRINKAGE] * points[SHRINKS, index]
+            squares = count = np.float32(1e-9)
+            fall, widest = np.float32(1 / (TUKEY * spread) ** 2), np.float32(1 / WIDEST**2)
+            for index in range(len(weight)):
+                square = own[GAP, index] * own[GAP, index]
+                inlier = max(one - square * max(precision[index] * fall, widest), zero)
+                inlier = inlier * inlier if precision[index] > 0 else zero
+                weight[index] = inlier * precision[index]
+                squares += weight[index] * square
+                count += inlier
+            # The biweight hides a sixth of a Gaussian's variance.
+            spread = max(np.sqrt(1.2 * squares / count), LEAST_SPREAD)
+            _step(own, weight, pose, free, bounds, np.float64(EXACT_DAMPING), work)

@@ -9,10 +9,10 @@ import numpy as np
 from edgel.edgels import Window
 from edgel.errors import EdgelError
 from edgel.shape.rigid.part import Part
-from edgel.shape.rigid.poses import ANY_TURN, SIGNS, Table
+from edgel.shape.rigid.poses import ANY_ANGLE, SIGNS, Table
 from edgel.shape.search import Range, Search
 
-# From one turn or scale to the next, the part's rim moves by this many cells.
+# From one angle or scale to the next, the part's rim moves by this many cells.
 STRIDE = 1.8
 # Scales within this ratio share one set of channels.
 SCALE_GROUP = 1.7
@@ -33,7 +33,7 @@ class Lattice:
         cell: The distance between positions, in pixels.
         reach: The most cells from the pivot to a point of the part.
         window: Where the pivot may lie.
-        turns, scales: The values tried.
+        angles, scales: The values tried.
         variants: (V, 2) each flip and sign.
     """
 
@@ -41,7 +41,7 @@ class Lattice:
     cell: float
     reach: int
     window: Window
-    turns: Table
+    angles: Table
     scales: Table
     variants: Table
 
@@ -54,15 +54,15 @@ class Lattice:
         return math.ceil((bottom - top) / self.cell) + 1, math.ceil((right - left) / self.cell) + 1
 
     def __len__(self) -> int:
-        return math.prod(self.shape) * len(self.turns) * len(self.scales) * len(self.variants)
+        return math.prod(self.shape) * len(self.angles) * len(self.scales) * len(self.variants)
 
 
-def lattices(part: Part, size: tuple[int, int], search: Search, turns: Range, mirror: bool) -> list[Lattice]:
+def lattices(part: Part, size: tuple[int, int], search: Search, angles: Range, mirror: bool) -> list[Lattice]:
     """The lattices that cover a search, unless it is absurdly large."""
     variants = np.array(list(product((1, -1)[: 1 + mirror], SIGNS[search.polarity])))
-    turns = (-math.pi, math.pi) if turns == ANY_TURN else turns
+    angles = (-math.pi, math.pi) if angles == ANY_ANGLE else angles
     groups = scale_groups(part, size, search.scales)
-    found = [_lattice(part, size, search.region, turns, scales, variants) for scales in groups]
+    found = [_lattice(part, size, search.region, angles, scales, variants) for scales in groups]
     if (count := sum(map(len, found))) > MOST_HYPOTHESES:
         raise EdgelError(
             f"the search has {count:.0e} poses, over the limit of {MOST_HYPOTHESES:.0e}: "
@@ -82,7 +82,7 @@ def scale_groups(part: Part, size: tuple[int, int], scales: Range) -> list[Range
 
 
 def _lattice(
-    part: Part, size: tuple[int, int], region: Window | None, turns: Range, scales: Range, variants: Table
+    part: Part, size: tuple[int, int], region: Window | None, angles: Range, scales: Range, variants: Table
 ) -> Lattice:
     middle = math.sqrt(scales[0] * scales[1])
     cell, radius = max(part.cell * middle, 1.0), part.radius * middle
@@ -91,16 +91,18 @@ def _lattice(
         # The region holds the centre of the box, and the pivot swings round that.
         pivots = part.pivot.real * variants[:, :1, None] + 1j * part.pivot.imag
         arms = (
-            (pivots * np.exp(1j * np.linspace(*turns, 64)) * np.array(scales)[:, None])
+            (pivots * np.exp(-1j * np.linspace(*angles, 64)) * np.array(scales)[:, None])
             .reshape(-1, 1)
             .view(float)
         )
         low = np.maximum(low, region[:2] + arms.min(axis=0) - cell)
         high = np.minimum(high, region[2:] + arms.max(axis=0) + cell)
+    # Positions lie on the image's own grid, so that a region changes no vote.
+    low = np.floor(low / cell) * cell if np.all(low <= high) else low
     window = float(low[0]), float(low[1]), float(high[0]), float(high[1])
     stride, reach = STRIDE * cell / radius, math.ceil(part.radius * scales[1] / cell) + 1
-    steps = _steps(*turns, stride), np.exp(_steps(math.log(scales[0]), math.log(scales[1]), stride))
-    return Lattice(part.levels(middle)[0], cell, reach, window, *steps, variants)
+    steps = _steps(*angles, stride), np.exp(_steps(math.log(scales[0]), math.log(scales[1]), stride))
+    return Lattice(part.levels(middle).coarse, cell, reach, window, *steps, variants)
 
 
 def _steps(low: float, high: float, stride: float) -> Table:

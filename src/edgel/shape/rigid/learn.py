@@ -9,6 +9,7 @@ from edgel.shape.mixture import Mixture
 from edgel.shape.model import Model
 from edgel.shape.rigid.matcher import BELIEVED, RigidMatcher
 from edgel.shape.rigid.part import NORMAL_X, NORMAL_Y, POINT_X, POINT_Y, WORTH, Part
+from edgel.shape.rigid.picture import Picture
 from edgel.shape.rigid.tracing import trace
 
 # 0.1 radians each, past which finer bins gain nothing (Assheton and Hunter, §2.1.1).
@@ -30,7 +31,7 @@ def learn_part(examples: list[Example], mirror: bool) -> Model:
     contours = trace(example)
     return Model(
         mixtures=(_mixture(contours[-1], 2 ** (len(contours) - 1), example.box[2] * example.box[3]),),
-        matcher=RigidMatcher(tuple(contours), mirror),
+        matcher=RigidMatcher(tuple(contours), mirror, Picture.of(example)),
         box=example.box,
         origin=example.centre,
         angles=(-180.0, 180.0),
@@ -49,7 +50,7 @@ def _mixture(contour: Edgels, step: int, area: float) -> Mixture:
 
 def _plainness(part: Part) -> float:
     """The share of a part's worth that its four best straight lines hold."""
-    points = part.points_for(part.levels(1.0)[1], 1.0, 400)
+    points = part.points_for(part.levels(1.0).fine, 1.0, 400).T
     places, normals = points[:, [POINT_X, POINT_Y]], points[:, [NORMAL_X, NORMAL_Y]]
     distance = np.abs(normals @ places.T - np.sum(normals * places, axis=1)[:, None])
     on_line = (distance < part.tolerance(1.0)) & (np.abs(normals @ normals.T) > PARALLEL)

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import Edgels, Floats
+from edgel.shape.nms import convex_outline
 
 FEWEST_POINTS, MOST_LEVELS = 8, 16
-# More points than this in a contour add time and no accuracy.
-MOST_POINTS = 1200
+# A contour is thinned to this many points.
+MOST_POINTS = 6000
 # A part's radius in cells of the vote. The cost goes with the fourth power of this over the radius squared,
 # so above a usual radius, in pixels, a part can afford more.
 CELLS_IN_RADIUS, MOST_CELLS_IN_RADIUS, USUAL_RADIUS = 12.0, 20.0, 100.0
@@ -27,13 +28,28 @@ BLUR_DOUBT = 0.3
 BEND_REACH, BEND_BONUS = 0.07, 1.5
 # The blur whose shrinkage is tabled, in pixels of the level, and the points that it reaches.
 BLUR, NEIGHBOURS = 1.5, np.arange(-4, 5)
-# The directions in which a part's convex outline is measured.
-COMPASS = np.exp(2j * np.pi * np.arange(16) / 16)
 
-# A row of a table of points: position and unit normal; contrast, from 0 to 1; that with the bonus for a bend;
-# how far the edge may be from where it was seen; the variance of its position; and two biases along its
-# normal. Distances are in pixels of the example, but the last four columns are in pixels of the level.
-POINT_X, POINT_Y, NORMAL_X, NORMAL_Y, STRENGTH, WORTH, SLACK, VARIANCE, SKEW, SHRINKAGE = range(10)
+# The rows of a table of points: position and unit normal; contrast, from 0 to 1; that with the bonus for a
+# bend; how far the edge may be from where it was seen; the variance of its position; and two biases along its
+# normal. Distances are in pixels of the example, but the last four rows are in pixels of the level.
+POINT_X, POINT_Y, NORMAL_X, NORMAL_Y, STRENGTH, WORTH, SLACK, VARIANCE, SKEWS, SHRINKS = range(10)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The levels of an image on which a part of some size is sought.
+
+    Attributes:
+        coarse: Votes.
+        middle: Fixes the pose that is scored.
+        fine: Is the last to judge it.
+        finest: Is the last to refine it.
+    """
+
+    coarse: int
+    middle: int
+    fine: int
+    finest: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,48 +59,65 @@ class Part:
     Attributes:
         pivot: The middle of the smallest circle round it, as x + iy from the centre of the box.
         radius: Of that circle.
-        length: Of all its curves.
         cell: The side of a cell of the vote.
-        extent: (16,) how far it reaches from the pivot along each of ``COMPASS``: a convex outline.
-        points: For each level, a (P, 10) table of points about the pivot.
+        hull: (16,) x + iy from the pivot of the corners of its convex outline.
+        points: For each level, a (10, P) table of points about the pivot.
+        spacing: For each level, the length of curve that one point stands for.
     """
 
     pivot: complex
     radius: float
-    length: float
     cell: float
-    extent: NDArray[np.float64]
+    hull: NDArray[np.complex128]
     points: tuple[Floats, ...]
+    spacing: tuple[float, ...]
+    _samples: dict[tuple[int, int], Floats] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, contours: Sequence[Edgels]) -> "Part":
         """The tables for a contour at each level."""
         pivot, radius = enclosing_circle(contours[0])
         points = tuple(_table(contour, pivot, radius, 2**level) for level, contour in enumerate(contours))
-        length = max(len(contour) * 2**level for level, contour in enumerate(contours))
+        spacing = tuple(_spacing(places(table), 2**level) for level, table in enumerate(points))
         # A part that fades at the level that its size calls for has fewer levels, and so smaller cells.
         cell = min(vote_cell(contours[0]), max(2.0 ** len(contours), radius / MOST_CELLS_IN_RADIUS))
-        extent = ((points[0][:, :1] - 1j * points[0][:, 1:2]) * COMPASS).real.max(axis=0)
-        return cls(pivot, radius, length, cell, extent, points)
-
-    def holds(self, places: NDArray[np.complex128]) -> NDArray[np.bool_]:
-        """Whether each x + iy from the pivot is within a cell of the part's convex outline."""
-        return np.all((places.conj()[..., None] * COMPASS).real <= self.extent + self.cell, axis=-1)
+        return cls(pivot, radius, cell, convex_outline(points[0][:2].T) @ (1, 1j), points, spacing)
 
     def tolerance(self, scale: float) -> float:
         """How far an edge may be from the part's, in pixels of the image."""
         return max(TOLERANCE, TOLERANCE * scale, RELATIVE_TOLERANCE * self.radius * scale)
 
-    def levels(self, scale: float) -> tuple[int, int, int]:
-        """The levels of an image that vote, that last judge a match, and that last refine it."""
+    def levels(self, scale: float) -> Levels:
+        """The levels of an image that suit the part at a scale."""
         finest = max(math.floor(math.log2(scale * max(2 * self.radius / AMPLE_RADIUS, 1))), 0)
-        coarsest = max(level_of(self.cell * scale), finest)
-        return coarsest, min(max(round(math.log2(self.tolerance(scale))), finest), coarsest), finest
+        coarse = max(level_of(self.cell * scale), finest)
+        fine = min(max(round(math.log2(self.tolerance(scale))), finest), coarse)
+        return Levels(coarse, max(coarse - 1, fine), fine, finest)
 
-    def points_for(self, level: int, scale: float, most: int = MOST_POINTS) -> Floats:
-        """At most so many points, as blurred as a level of an image shows the part at a scale."""
-        points = self.points[min(max(round(level - math.log2(scale)), 0), len(self.points) - 1)]
-        return points if len(points) <= most else points[np.arange(most) * len(points) // most]
+    def contour_for(self, level: int, scale: float) -> int:
+        """The contour that is as blurred as a level of an image shows the part at a scale."""
+        return min(max(round(level - math.log2(scale)), 0), len(self.points) - 1)
+
+    def points_for(self, level: int, scale: float, most: int, strong: bool = False) -> Floats:
+        """At most so many points of that contour: evenly spread, or else in proportion to their strength."""
+        contour = self.contour_for(level, scale)
+        if (key := (contour, -most if strong else most)) not in self._samples:
+            points = self.points[contour]
+            if points.shape[1] > most:
+                claims = np.cumsum(points[STRENGTH] ** strong, dtype=float)
+                points = points[:, np.searchsorted(claims, (np.arange(most) + 0.5) * claims[-1] / most)]
+            self._samples[key] = np.ascontiguousarray(points)
+        return self._samples[key]
+
+
+def places(points: Floats) -> NDArray[np.complex128]:
+    """x + iy of each point of a table."""
+    return points[POINT_X] + 1j * points[POINT_Y].astype(float)
+
+
+def normals(points: Floats) -> NDArray[np.complex128]:
+    """The unit normal of each point of a table, as x + iy."""
+    return points[NORMAL_X] + 1j * points[NORMAL_Y].astype(float)
 
 
 def level_of(cell: float) -> int:
@@ -94,11 +127,11 @@ def level_of(cell: float) -> int:
 
 def enclosing_circle(contour: Edgels) -> tuple[complex, float]:
     """The smallest circle round a contour, nearly (Bădoiu and Clarkson 2003)."""
-    points = contour.x.astype(float) + 1j * contour.y
+    points = convex_outline(np.stack([contour.x, contour.y], axis=1)) @ (1, 1j)
     centre = points.mean()
     for count in range(2, 200):
         centre += (points[np.abs(points - centre).argmax()] - centre) / count
-    return complex(centre), max(float(np.abs(points - centre).max()), 1.0)
+    return complex(centre), max(float(np.abs(contour.x + 1j * contour.y - centre).max()), 1.0)
 
 
 def vote_cell(contour: Edgels) -> float:
@@ -112,8 +145,7 @@ def vote_cell(contour: Edgels) -> float:
 def _table(contour: Edgels, pivot: complex, radius: float, step: int) -> Floats:
     points, normal = contour.x + 1j * contour.y - pivot, np.exp(1j * contour.angle)
     curvature = _change(normal, 1) / np.maximum(_change(points, 1) / step, 1)
-    spacing = max(float(np.median(_change(points, 1))) / 2, step)
-    bend = np.minimum(_change(normal, max(round(BEND_REACH * radius / spacing), 1)), 1)
+    bend = np.minimum(_change(normal, max(round(BEND_REACH * radius / _spacing(points, step)), 1)), 1)
     worth = contour.weight * (1 + BEND_BONUS * bend)
     variance = contour.sigma**2 + (BLUR_DOUBT * curvature) ** 2
     columns = (
@@ -128,7 +160,11 @@ def _table(contour: Edgels, pivot: complex, radius: float, step: int) -> Floats:
         _skew((points + pivot) / step, normal),
         _shrinkage(points / step, normal),
     )
-    return np.stack(columns, axis=1).astype(np.float32)
+    return np.array(columns, np.float32)
+
+
+def _spacing(points: NDArray, step: int) -> float:
+    return max(float(np.median(_change(points, 1))) / 2, step)
 
 
 def _skew(points: NDArray, normal: NDArray) -> NDArray:

@@ -1,94 +1,64 @@
-"""The best local maxima of the vote, a few from each block of positions."""
+"""The local maxima of the vote. Whether one counts depends on its height and on its own place alone."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 
-# Positions to a side of a block, and the most peaks that one gives.
-BLOCK, PEAKS_IN_BLOCK = 8, 5
-# A peak under this share of its block's best vote is dropped.
-RUNNER_UP = 0.7
+# A peak under this share of the best vote within so many positions is a worse pose of the same thing.
+RUNNER_UP, RIM = 0.8, 3
 
 
-def pick_peaks(votes: NDArray[np.uint16], width: int, turns: int, least: int) -> NDArray[np.int64]:
-    """(N, 5) value, layer, row, column, and rank in its block, of peaks over position and turn.
+def pick_peaks(votes: NDArray[np.uint16], width: int, angles: int, least: int) -> NDArray[np.int64]:
+    """(N, 4) value, layer, row and column of the peaks over position and angle.
 
     Args:
-        votes: (layers, rows, at least ``width``). Each run of ``turns`` layers is in order of turn. The outer
-            rows and columns are neighbours only.
+        votes: (layers + 1, rows, at least ``width``). Each run of ``angles`` layers is in order of angle, and
+            the last layer is the best of all. The outer ``RIM`` rows and columns are neighbours only.
         least: Peaks are higher than this.
     """
-    found = np.empty((PEAKS_IN_BLOCK * (votes.shape[1] // BLOCK + 1) * (width // BLOCK + 1), 5), np.int64)
-    return found[: _pick(votes, width, turns, least, found)]
+    found = np.empty((votes.shape[1] * width // 4, 4), np.int64)
+    count = _pick(votes, width, angles, least, found)
+    if count > len(found):
+        found = np.empty((count, 4), np.int64)
+        _pick(votes, width, angles, least, found)
+    return found[:count]
 
 
 @kernel
-def _pick(votes: NDArray, width: int, turns: int, least: int, found: NDArray) -> int:
-    layers, height, _ = votes.shape
-    tops, highest = np.empty((layers, width), np.uint16), np.empty(layers, np.int64)
-    count = 0
-    for top in range(1, height - 1, BLOCK):
-        bottom = min(top + BLOCK, height - 1)
-        for layer in range(layers):
-            most = tops[layer]
-            for row in range(top, bottom):
-                line, later = votes[layer, row], np.uint16(row > top)
-                for column in range(width):
-                    most[column] = max(np.uint16(later * most[column]), line[column])
-        for left in range(1, width - 1, BLOCK):
-            right = min(left + BLOCK, width - 1)
+def _pick(votes: NDArray, width: int, angles: int, least: int, found: NDArray) -> int:
+    """Count the peaks, and write those that there is room for."""
+    layers, count = len(votes) - 1, 0
+    for row in range(RIM, votes.shape[1] - RIM):
+        for column in range(RIM, width - RIM):
+            if votes[layers, row, column] <= least:
+                continue
+            best = 0
+            for down in range(2 * RIM + 1):
+                for across in range(2 * RIM + 1):
+                    best = max(
+                        best, votes[layers, np.uint64(row + down - RIM), np.uint64(column + across - RIM)]
+                    )
+            floor = max(least, int(RUNNER_UP * best))
+            if votes[layers, row, column] <= floor:
+                continue
             for layer in range(layers):
-                best = 0
-                for column in range(left, right):
-                    best = max(best, tops[layer, np.uint64(column)])
-                highest[layer] = best
-            count += _pick_block(votes, highest, (left, top, right, bottom), turns, least, found[count:])
+                value = votes[layer, row, column]
+                if value <= floor:
+                    continue
+                # Of equal neighbours the last is the peak.
+                angle, beaten, later = layer % angles, False, 0
+                for other in range(layer - (angle > 0), layer + 1 + (angle < angles - 1)):
+                    for y in range(row - 1, row + 2):
+                        for x in range(column - 1, column + 2):
+                            beaten |= votes[np.uint64(other), np.uint64(y), np.uint64(x)] + later > value
+                            later |= (other == layer) & (y == row) & (x == column)
+                if not beaten and count < len(found):
+                    found[count, 0], found[count, 1], found[count, 2], found[count, 3] = (
+                        value,
+                        layer,
+                        row,
+                        column,
+                    )
+                count += not beaten
     return count
-
-
-@kernel
-def _pick_block(
-    votes: NDArray, highest: NDArray, block: tuple[int, int, int, int], turns: int, floor: int, found: NDArray
-) -> int:
-    """Search the layers from the highest down, until none can beat the peaks in hand."""
-    left, top, right, bottom = block
-    kept = 0
-    while True:
-        layer = 0
-        for other in range(len(highest)):
-            layer = other if highest[other] > highest[layer] else layer
-        if highest[layer] <= floor:
-            return kept
-        floor, highest[layer] = max(floor, int(RUNNER_UP * highest[layer])), 0
-        for row in range(top, bottom):
-            for column in range(left, right):
-                value = votes[layer, np.uint64(row), np.uint64(column)]
-                if value > floor and _is_peak(votes, layer, row, column, turns):
-                    kept = min(kept + 1, PEAKS_IN_BLOCK)
-                    _insert(found[:kept], value, layer, row, column)
-                    if kept == PEAKS_IN_BLOCK:
-                        floor = max(floor, found[kept - 1, 0])
-
-
-@kernel
-def _insert(ranked: NDArray, value: int, layer: int, row: int, column: int) -> None:
-    """Put a peak in its place among rows that are best first. The last row is given up."""
-    place = len(ranked) - 1
-    ranked[place, 4] = place
-    while place > 0 and ranked[place - 1, 0] < value:
-        for field in range(4):
-            ranked[place, field] = ranked[place - 1, field]
-        place -= 1
-    ranked[place, 0], ranked[place, 1], ranked[place, 2], ranked[place, 3] = value, layer, row, column
-
-
-@kernel
-def _is_peak(votes: NDArray, layer: int, row: int, column: int, turns: int) -> bool:
-    value, turn = votes[layer, row, column], layer % turns
-    for other in range(layer - (turn > 0), layer + 1 + (turn < turns - 1)):
-        for y in range(row - 1, row + 2):
-            for x in range(column - 1, column + 2):
-                if votes[other, y, x] > value:
-                    return False
-    return True

@@ -8,12 +8,24 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from edgel.edgels import Edgels
-from edgel.shape.rigid.coarse_to_fine import SCORED_POINTS, Candidate, Descent
-from edgel.shape.rigid.evidence import weigh
-from edgel.shape.rigid.grid import Grid
-from edgel.shape.rigid.icp import pair, settle
-from edgel.shape.rigid.part import Part
-from edgel.shape.rigid.poses import ANY_TURN, FLIP, TURN, Table, X, Y, arms, middle_turn, nearest_turn
+from edgel.shape.rigid.edge_map import EdgeMap
+from edgel.shape.rigid.evidence import seen_points
+from edgel.shape.rigid.icp import AGREEMENT, pair, settle
+from edgel.shape.rigid.part import STRENGTH, Part
+from edgel.shape.rigid.poses import (
+    ANGLE,
+    COLUMNS,
+    FLIP,
+    SIGN,
+    Freedom,
+    Table,
+    from_homographies,
+    middle_angle,
+    nearest_angle,
+    rows,
+    to_homographies,
+)
+from edgel.shape.rigid.verify import SCORED_POINTS, Candidates, Verifier
 from edgel.shape.rigid.windows import MARGIN
 
 # From one turn tried to the next, the rim moves by about twice the tolerance.
@@ -24,9 +36,11 @@ NEARLY = 0.7
 FEATURE, ASTRAY = 4, 0.1
 # A part that this share of all turns leave exactly as it was is round.
 ROUND = 0.6
-# Exact motions give equal fits. One that loses more than this share of the score is not wanted after all.
-EQUAL = 0.9
-_WIDTHS = np.array([2.8, 2.0, 1.5, 1.1])
+# The points that tell motions apart in an image, and what the signs of their edges count for.
+TELLING_POINTS, SIGN_WEIGHT = 192, 0.1
+# A pose that loses more than this share of the score by a motion is kept as it was.
+EQUAL = 0.95
+_WIDTHS, _NUDGE = np.array([2.8, 2.0, 1.5, 1.1]), np.array([1.5])
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +48,7 @@ class Symmetry:
     """A part's motions onto itself, the identity first.
 
     Attributes:
-        motions: (S, 6) each as a pose of the pivot.
+        motions: (S, COLUMNS) each as a pose of the pivot.
         exact: (S,) whether nothing tells it from the identity.
     """
 
@@ -44,50 +58,75 @@ class Symmetry:
     @classmethod
     def of(cls, part: Part, contours: Sequence[Edgels], mirror: bool) -> "Symmetry":
         """Fit a part to its own contours, from every turn."""
-        x, y = part.pivot.real, part.pivot.imag
-        turns = np.arange(TURNS) * 2 * np.pi / TURNS
-        poses = np.array([(x, y, turn, 1, flip, 0) for flip in (1, -1)[: 1 + mirror] for turn in turns])
-        coarsest, last, _ = part.levels(1.0)
-        for level in range(coarsest, last - 1, -1):
-            reach, points = part.radius + MARGIN * 2**level, part.points_for(level, 1.0, SCORED_POINTS)
-            contour = contours[min(level, len(contours) - 1)]
-            grid = Grid.of(contour, level, (x - reach, y - reach, x + reach, y + reach))
-            poses = settle(points, grid, poses, np.array([ANY_TURN, (1, 1)]), _WIDTHS)[0]
-            _, coverage, seen = weigh(points, pair(points, grid, poses), 0.7, part.length)
-            steps = np.rint(poses[:, TURN] * TURNS / (2 * np.pi)) % TURNS + TURNS * (poses[:, FLIP] < 0)
-            kept = np.sort(np.unique(steps, return_index=True)[1])
+        x, y, count = part.pivot.real, part.pivot.imag, TURNS * (1 + mirror)
+        turns = np.arange(count) * 2 * np.pi / TURNS
+        poses = rows(np.full(count, x), np.full(count, y), turns, 1.0, 1.0 - 2 * (np.arange(count) >= TURNS))
+        levels = part.levels(1.0)
+        for level in range(levels.coarse, levels.fine - 1, -1):
+            reach, contour = part.radius + MARGIN * 2**level, contours[min(level, len(contours) - 1)]
+            edges = EdgeMap.of(contour, level, (x - reach, y - reach, x + reach, y + reach))
+            points = part.points_for(level, 1.0, SCORED_POINTS)
+            poses = settle(points, edges, poses, Freedom.similarity(scales=(1, 1)), _WIDTHS)[0]
+            pairs = pair(points, edges, poses)
+            seen = seen_points(points, pairs, 0.7)
+            steps = np.rint(poses[:, ANGLE] * TURNS / (2 * np.pi)) % TURNS + TURNS * (poses[:, FLIP] < 0)
+            kept, coverage = np.sort(np.unique(steps, return_index=True)[1]), seen @ points[STRENGTH]
             kept = kept[coverage[kept] >= NEARLY * coverage[0]]
-            poses, astray = poses[kept], seen[kept] < 0.5 * seen[0]
+            poses, astray = poses[kept], (seen * (pairs[:, AGREEMENT] > 0))[kept] < 0.5 * seen[0]
         marked = np.any(np.all(sliding_window_view(astray, FEATURE, axis=1), axis=2), axis=1)
         poses[:, :2] -= x, y
-        poses[0, :3] = 0
-        return cls(poses, ~marked & (astray.mean(axis=1) < ASTRAY))
+        poses[0, : ANGLE + 1], exact = 0, ~marked & (astray.mean(axis=1) < ASTRAY)
+        exact[0] = True
+        return cls(poses, exact)
 
     @property
     def round(self) -> bool:
         """Whether the part has no angle."""
         return bool(np.sum(self.exact & (self.motions[:, FLIP] > 0)) > ROUND * TURNS)
 
-    def best_turned(self, descent: Descent, found: Candidate) -> Table:
-        """The best fit among the poses like a candidate's; of equals, the nearest to the range's middle."""
-        turns, pose = (descent.bounds[0, 0], descent.bounds[0, 1]), found.pose
+    def resolved(self, verifier: Verifier, found: Candidates) -> Candidates:
+        """Each object at the best of its poses; of equals, the nearest to the middle of the angles."""
+        if len(self.motions) == 1 or self.round or not len(found):
+            return found
+        poses, angles, each = found.poses, verifier.freedom.angles, np.arange(len(found))
         if not self.exact.all():
-            fits = descent.score(found.level, _moved(pose, self.motions, turns))
-            pose = max(fits, key=lambda each: each.score).pose
-        if self.exact.sum() == 1:
-            return pose
-        fits = descent.score(found.level, _moved(pose, self.motions[self.exact], turns))
-        poses = np.array([each.pose for each in fits if each.score >= EQUAL * fits[0].score])
-        return poses[
-            np.argmin(np.abs(poses[:, TURN] - middle_turn(turns)) + 2 * np.pi * (poses[:, FLIP] < 0))
-        ]
+            moved, allowed = _moved(poses, self.motions, angles)
+            credit = np.full(allowed.shape, -1.0)
+            credit[allowed] = _credit(verifier, moved[allowed])
+            poses = moved[each, credit.argmax(axis=1)]
+        moved, allowed = _moved(poses, self.motions[self.exact], angles)
+        oddness = np.abs(moved[..., ANGLE] - middle_angle(angles)) + 2 * np.pi * (moved[..., FLIP] < 0)
+        poses = moved[each, np.where(allowed, oddness, np.inf).argmin(axis=1)]
+        changed = np.flatnonzero(np.abs(poses - found.poses).max(axis=1) > 1e-6)
+        if not len(changed):
+            return found
+        again = verifier.verify(poses[changed], found.origin[changed])
+        better = np.flatnonzero(again.score >= EQUAL * found.score[changed])
+        each[changed[better]] = len(found) + better
+        return Candidates.join([found, again])[each]
 
 
-def _moved(pose: Table, motions: Table, turns: tuple[float, float]) -> Table:
-    """A pose after each motion that keeps it in a range of turns."""
-    poses = np.tile(pose, (len(motions), 1))
-    poses[:, :2] += arms(pose, motions[:, X] + 1j * motions[:, Y])[:, None].view(float)
-    poses[:, FLIP] *= motions[:, FLIP]
-    turn = nearest_turn(pose[TURN] + pose[FLIP] * motions[:, TURN], turns)
-    poses[:, TURN] = turn.clip(*turns)
-    return poses[(np.abs(turn - poses[:, TURN]) <= np.pi / TURNS) | (np.arange(len(poses)) == 0)]
+def _moved(poses: Table, motions: Table, angles: tuple[float, float]) -> tuple[Table, NDArray[np.bool_]]:
+    """(N, S, COLUMNS) each pose after each motion, and (N, S) whether that is in a range of angles."""
+    matrices = to_homographies(poses)[:, None] @ to_homographies(motions)
+    moved = from_homographies(matrices.reshape(-1, 3, 3)).reshape(len(poses), -1, COLUMNS)
+    angle = nearest_angle(moved[..., ANGLE], angles)
+    moved[..., ANGLE], moved[..., SIGN] = angle.clip(*angles), poses[:, SIGN, None]
+    allowed = np.abs(angle - moved[..., ANGLE]) <= np.pi / TURNS
+    moved[:, 0], allowed[:, 0] = poses, True
+    moved[:, 0, ANGLE] = angle[:, 0].clip(*angles)
+    return moved, allowed
+
+
+def _credit(verifier: Verifier, poses: Table) -> Table:
+    """The share of the points that each pose shows. A faint mark counts nearly as much as a strong edge."""
+    level = verifier.part.levels(verifier.scale).fine
+    points = verifier.part.points_for(level, verifier.scale, TELLING_POINTS)
+    weights = points[STRENGTH] ** 0.25
+
+    def work(edges: EdgeMap, at: NDArray[np.intp]) -> Sequence[NDArray]:
+        pairs = pair(points, edges, settle(points, edges, poses[at], verifier.freedom, _NUDGE)[0])
+        seen = seen_points(points, pairs, verifier.tolerance(level) / 2)
+        return [seen @ weights + SIGN_WEIGHT * np.abs((seen * np.sign(pairs[:, AGREEMENT])) @ weights)]
+
+    return verifier.windows.apply(level, poses, work)[0]

@@ -38,6 +38,8 @@ STEEP, SOFT = 0.75, 0.4
 RIM = 1.5
 # A mask that holds this share of the picture's border has no rim: it only cuts holes.
 CUT_OUT = 0.75
+# The rim of a tight crop is blurred pair by pair, so it is thinned to this many points first.
+MOST_RIM_POINTS = 1200
 
 
 def trace(example: Example) -> list[Edgels]:
@@ -71,9 +73,9 @@ def trace(example: Example) -> list[Edgels]:
     return [thinned(replace(each, x=each.x - x, y=each.y - y)) for each in contours[:count]]
 
 
-def thinned(contour: Edgels) -> Edgels:
-    """At most ``MOST_POINTS`` of a contour's points, evenly spread along it."""
-    return contour[np.linspace(0, len(contour) - 1, min(MOST_POINTS, len(contour))).round().astype(int)]
+def thinned(contour: Edgels, most: int = MOST_POINTS) -> Edgels:
+    """At most so many of a contour's points, evenly spread along it."""
+    return contour[np.linspace(0, len(contour) - 1, min(most, len(contour))).round().astype(int)]
 
 
 def _wanted(example: Example, level: int) -> Edgels:
@@ -143,7 +145,7 @@ def _softened(contour: Edgels, finer: Edgels, step: int) -> Edgels:
 def _with_rim(contour: Edgels, finer: Edgels, step: int, size: tuple[int, int]) -> Edgels:
     """A coarse level has no room for the edges of a tight crop, so those come from the level below."""
     inner = contour[_clearance(contour, size) >= 1.5 * step]
-    near = thinned(finer[_clearance(finer, size) < 1.5 * step])
+    near = thinned(finer[_clearance(finer, size) < 1.5 * step], MOST_RIM_POINTS)
     rim, (x, y) = near[::2], (near.x - near.x[::2, None], near.y - near.y[::2, None])
     # The level's blur is applied by hand: it lets the two sides of a thin line cancel.
     pooled = np.exp(-0.5 * (x * x + y * y) / (0.8 * step) ** 2) * np.cos(near.angle - rim.angle[:, None])

@@ -13,20 +13,18 @@ from edgel.shape.mixture import Mixture
 from edgel.shape.rigid.channels import FULL, ORIENTATIONS, draw_channels
 from edgel.shape.rigid.lattice import Lattice
 from edgel.shape.rigid.part import Part
-from edgel.shape.rigid.peaks import pick_peaks
-from edgel.shape.rigid.poses import Table
+from edgel.shape.rigid.peaks import RIM, pick_peaks
+from edgel.shape.rigid.poses import COLUMNS, FLIP, Table, rows
 from edgel.threads import bands, spread
 
 Run = tuple[int, int]
+# Poses, the share of a full vote that each won, and the set of taps that it is of.
+Peaks = tuple[Table, Table, NDArray[np.int64]]
 
 # Samples of the mixture that vote. A multiple of 8.
 TAPS = 64
 # A vote's low bits hold the number of the scale that won it.
 SCALE_BITS = 4
-# Peaks under this share of a full vote are dropped. Of the rest, one goes on for this many cells.
-WEAKEST_PEAK, CELLS_PER_PEAK, FEWEST_PEAKS = 0.12, 60, 12
-# What each better peak in its block takes from a peak, so that a strong part cannot crowd out a faint one.
-RIVAL_COST = 0.04
 # Cells to a side of a tile, which bounds the memory, and to a run, whose sums stay in the first cache.
 TILE, RUN = 320, 2048
 # Fewer additions than this take less time than starting a thread.
@@ -54,52 +52,64 @@ def sample_taps(mixture: Mixture, part: Part) -> Table:
     return np.stack([points.real, points.imag, angle], axis=1)[chosen]
 
 
-def vote(taps: Table, lattices: Sequence[Lattice], source: EdgelSource, threads: int) -> tuple[Table, Table]:
-    """The (N, 6) poses at the vote's peaks, and the share of a full vote that each won."""
-    found = [np.empty((0, 8))]
+def vote(
+    taps: Sequence[Table], lattices: Sequence[Lattice], source: EdgelSource, least: float, threads: int
+) -> Peaks:
+    """The peaks that win over the share ``least`` of a full vote, best first, for each set of taps."""
+    found = [(np.empty((0, COLUMNS)), np.empty(0), np.empty(0, np.int64))]
     for lattice in lattices:
-        rows, columns = lattice.shape
-        tiles = list(product(bands(rows, -(-rows // TILE)), bands(columns, -(-columns // TILE))))
-        work = partial(_tile_peaks, taps, lattice, source, max(threads // len(tiles), 1))
-        peaks = np.concatenate(spread(work, tiles, threads))
-        order = np.argsort(-peaks[:, 6] * (1 - RIVAL_COST * peaks[:, 7]), kind="stable")
-        found.append(peaks[order[: FEWEST_PEAKS + rows * columns // CELLS_PER_PEAK]])
-    peaks = np.concatenate(found)
-    return peaks[:, :6], peaks[:, 6]
+        tiles = list(product(*(bands(side, -(-side // TILE)) for side in lattice.shape)))
+        work = partial(_tile_peaks, taps, lattice, source, least, max(threads // len(tiles), 1))
+        found += spread(work, tiles, threads)
+    poses, share, voter = (np.concatenate(column) for column in zip(*found, strict=True))
+    order = np.argsort(-share, kind="stable")
+    return poses[order], share[order], voter[order]
 
 
 def _tile_peaks(
-    taps: Table, lattice: Lattice, source: EdgelSource, threads: int, tile: tuple[Run, Run]
-) -> Table:
-    """(N, 8) pose, score and rank in its block of each peak in some rows and columns of a lattice."""
+    taps: Sequence[Table],
+    lattice: Lattice,
+    source: EdgelSource,
+    least: float,
+    threads: int,
+    tile: tuple[Run, Run],
+) -> Peaks:
+    """The peaks in some rows and columns of a lattice."""
     (top, bottom), (left, right) = tile
-    cell, reach = lattice.cell, lattice.reach
-    # One more position all round tells whether those at the tile's side are peaks.
-    height, width = bottom - top + 2, right - left + 2
-    origin = lattice.window[0] + (left - 1 - reach) * cell, lattice.window[1] + (top - 1 - reach) * cell
-    shape, signed = (height + 2 * reach, width + 2 * reach), bool(lattice.variants[0, 1])
+    cell, margin = lattice.cell, lattice.reach + RIM
+    origin = lattice.window[0] + (left - margin) * cell, lattice.window[1] + (top - margin) * cell
+    shape, signed = (bottom - top + 2 * margin, right - left + 2 * margin), bool(lattice.variants[0, 1])
     channels = draw_channels(source, lattice.level, origin, cell, shape, signed)
-    offsets = _offsets(lattice, taps, channels.shape) + reach * (shape[1] + 1)
-    votes = np.empty((len(offsets), height, shape[1]), np.uint16)
-    # The rows run on as one, but the last stops at its last position, so that no tap reads past the channels.
-    length = (height - 1) * shape[1] + width
-    runs = bands(length, threads if length * offsets.size > WORTH_A_THREAD else 1)
-    spread(
-        lambda run: _add_votes(channels.ravel(), offsets, *run, votes.reshape(len(votes), -1)), runs, threads
-    )
-    least = int(WEAKEST_PEAK * FULL * TAPS) << SCALE_BITS
-    value, layer, row, column, rank = pick_peaks(votes, width, len(lattice.turns), least).T
-    variant, turn = np.divmod(layer, len(lattice.turns))
+    each = [_offsets(lattice, own, channels.shape) + lattice.reach * (shape[1] + 1) for own in taps]
+
+    def band_peaks(job: tuple[int, Run]) -> NDArray[np.int64]:
+        offsets, band = each[job[0]], job[1]
+        # A rim of positions all round tells whether those at the band's side are peaks.
+        height, width = band[1] - band[0] + 2 * RIM, right - left + 2 * RIM
+        votes = np.empty((len(offsets) + 1, height * shape[1]), np.uint16)
+        # The rows run on as one, but the last stops at its last position, so that no tap reads too far.
+        length, flat = (height - 1) * shape[1] + width, channels.ravel()[band[0] * shape[1] :]
+        _add_votes(flat, offsets, length, np.empty(RUN, np.uint16), votes)
+        floor = int(least * FULL * TAPS) << SCALE_BITS
+        peaks = pick_peaks(votes.reshape(-1, height, shape[1]), width, len(lattice.angles), floor)
+        return np.column_stack([peaks + np.array((0, 0, band[0], 0)), np.full(len(peaks), job[0])])
+
+    runs = bands(bottom - top, threads if channels[0].size * each[0].size > WORTH_A_THREAD else 1)
+    value, layer, row, column, voter = np.concatenate(
+        spread(band_peaks, product(range(len(taps)), runs), threads)
+    ).T
+    variant, angle = np.divmod(layer, len(lattice.angles))
     total, scale = np.divmod(value, 1 << SCALE_BITS)
-    x, y = origin[0] + (column + reach) * cell, origin[1] + (row + reach) * cell
-    poses = x, y, lattice.turns[turn], lattice.scales[scale], lattice.variants[variant]
-    return np.column_stack([*poses, total / (FULL * TAPS), rank])
+    x, y = origin[0] + (column + lattice.reach) * cell, origin[1] + (row + lattice.reach) * cell
+    poses = rows(x, y, lattice.angles[angle], lattice.scales[scale])
+    poses[:, FLIP:] = lattice.variants[variant]
+    return poses, total / (FULL * TAPS), voter
 
 
 def _offsets(lattice: Lattice, taps: Table, shape: tuple[int, ...]) -> NDArray[np.int64]:
-    """(variants * turns, scales, TAPS) where in the flat channels each tap reads. Turning shifts its bin."""
+    """(variants * angles, scales, TAPS) where in the flat channels each tap reads. Turning shifts its bin."""
     flip, sign = lattice.variants.T[:, :, None, None, None]
-    turn = lattice.turns[:, None, None]
+    turn = -lattice.angles[:, None, None]
     arm = (flip * taps[:, 0] + 1j * taps[:, 1]) * np.exp(1j * turn) * (lattice.scales[:, None] / lattice.cell)
     angle = flip * taps[:, 2] + turn + np.pi * ((flip < 0) ^ (sign < 0))
     channel = np.rint(angle * (ORIENTATIONS / np.pi)).astype(np.int64) % shape[0]
@@ -111,25 +121,31 @@ def _offsets(lattice: Lattice, taps: Table, shape: tuple[int, ...]) -> NDArray[n
 
 
 @kernel
-def _add_votes(channels: NDArray, offsets: NDArray, start: int, stop: int, votes: NDArray) -> None:
-    """For each layer and cell, the best sum over the scales, with that scale's number in the low bits."""
-    total = np.empty(RUN, np.uint16)
-    for first in range(start, stop, len(total)):
-        count = min(len(total), stop - first)
+def _add_votes(channels: NDArray, offsets: NDArray, length: int, total: NDArray, votes: NDArray) -> None:
+    """For each layer and cell, the best sum over the scales, with that scale's number in the low bits.
+
+    The last row of ``votes`` gets the best over the layers.
+    """
+    for first in range(0, length, len(total)):
+        count, top = min(len(total), length - first), votes[len(offsets), first:]
         for layer in range(len(offsets)):
             best = votes[layer, first:]
-            for at in range(count):
-                best[at] = 0
             for scale in range(offsets.shape[1]):
-                taps = offsets[layer, scale]
                 for at in range(count):
                     total[at] = 0
-                for tap in range(0, len(taps), 8):
-                    a, b = channels[first + taps[tap] :], channels[first + taps[tap + 1] :]
-                    c, d = channels[first + taps[tap + 2] :], channels[first + taps[tap + 3] :]
-                    e, f = channels[first + taps[tap + 4] :], channels[first + taps[tap + 5] :]
-                    g, h = channels[first + taps[tap + 6] :], channels[first + taps[tap + 7] :]
+                for tap in range(0, offsets.shape[2], 8):
+                    taps = offsets[layer, scale, tap:]
+                    a, b = np.uint64(first + taps[0]), np.uint64(first + taps[1])
+                    c, d = np.uint64(first + taps[2]), np.uint64(first + taps[3])
+                    e, f = np.uint64(first + taps[4]), np.uint64(first + taps[5])
+                    g, h = np.uint64(first + taps[6]), np.uint64(first + taps[7])
                     for at in range(count):
-                        total[at] += np.uint8(a[at] + b[at] + c[at] + d[at] + e[at] + f[at] + g[at] + h[at])
+                        i = np.uint64(at)
+                        four = channels[a + i] + channels[b + i] + channels[c + i] + channels[d + i]
+                        more = channels[e + i] + channels[f + i] + channels[g + i] + channels[h + i]
+                        total[at] += np.uint8(four + more)
                 for at in range(count):
-                    best[at] = max(best[at], np.uint16((total[at] << SCALE_BITS) + scale))
+                    vote = np.uint16((total[at] << SCALE_BITS) + scale)
+                    best[at] = max(best[at], vote) if scale else vote
+            for at in range(count):
+                top[at] = max(top[at], best[at]) if layer else best[at]

@@ -6,63 +6,70 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import EdgelSource, Window
-from edgel.shape.rigid.grid import Grid, clipped
-from edgel.shape.rigid.poses import SCALE, Table
+from edgel.shape.rigid.edge_map import EdgeMap, clipped
+from edgel.shape.rigid.footprint import MARGIN as GROUND
+from edgel.shape.rigid.poses import STRETCH, TILT_X, ZOOM, Table
 from edgel.threads import bands, spread
 
-Work = Callable[[Grid, Table], Sequence[NDArray]]
+# Given a map and which of the poses lie in it, arrays with a row for each of those.
+Work = Callable[[EdgeMap, NDArray[np.intp]], Sequence[NDArray]]
 
-# Pixels of a level round a part in its window. A grid is used again while half of them remain.
-MARGIN, GRIDS_KEPT = 8, 16
+# Pixels of a level round a part in its window. A map is used again while half of them remain.
+MARGIN, MAPS_KEPT = 8, 16
 # Setting up a window costs as much as reading this many pixels.
-WINDOW_COST = 20_000
-# Fewer poses than this take less time than starting a thread.
-WORTH_A_THREAD = 200
+WINDOW_COST = 25_000
+# Fewer poses than the first take less time than starting a thread. No more than the second are held at once.
+WORTH_A_THREAD, MOST_AT_ONCE = 150, 1000
 
 
-class Grids:
+class Windows:
     """An image's edgels round poses of a part of some radius, for one search."""
 
     def __init__(self, source: EdgelSource, radius: float, threads: int) -> None:
-        self.size, self._source, self._radius, self._threads = source.size, source, radius, threads
-        self._kept: list[tuple[int, Window, Grid]] = []
+        self.source, self.threads, self._radius = source, threads, radius * (1 + GROUND)
+        self._kept: list[tuple[int, Window, EdgeMap]] = []
 
     def apply(self, level: int, poses: Table, work: Work) -> Sequence[NDArray]:
-        """The arrays that ``work`` gives for some poses: on one grid, or on one a place if that is less."""
-        reach = self._radius * float(poses[:, SCALE].max()) + MARGIN * 2**level
+        """The arrays that ``work`` gives for one or more poses, in their order."""
+        groups = self.groups(level, poses)
+        if len(groups) == 1:
+            edges = self._map(level, groups[0][0])
+            count = max(min(self.threads, len(poses) // WORTH_A_THREAD + 1), len(poses) // MOST_AT_ONCE + 1)
+            parts = spread(lambda run: work(edges, np.arange(*run)), bands(len(poses), count), self.threads)
+        else:
+            parts = [work(self._map(level, window), at) for window, at in groups]
+        if len(parts) == 1:
+            return parts[0]
+        order = np.argsort(np.concatenate([at for _, at in groups]))
+        return [np.concatenate(column)[order] for column in zip(*parts, strict=True)]
+
+    def groups(self, level: int, poses: Table) -> list[tuple[Window, NDArray[np.intp]]]:
+        """Windows and the poses in each: one for all, or one a place if that is less to read."""
+        stretch = 1 + float(np.abs(poses[:, STRETCH:TILT_X]).max())
+        reach = self._radius * stretch * float(np.exp(poses[:, ZOOM].max())) + MARGIN * 2**level
         left, top, right, bottom = window = self._round(poses, reach)
-        area, each = (right - left) * (bottom - top), (2.5 * reach) ** 2 + WINDOW_COST * 4**level
-        if area > 2 * each:
+        area, each = (right - left) * (bottom - top), (2.2 * reach) ** 2 + WINDOW_COST * 4**level
+        if area > 2 * each and self._known(level, window) is None:
             places = np.unique(np.rint(poses[:, :2] / reach) @ (1, 1j), return_inverse=True)[1]
             if area > (places.max() + 1) * each:
-                return self._apart(level, poses, places, reach, work)
-        grid, runs = (
-            self._grid(level, window),
-            bands(len(poses), min(self._threads, len(poses) // WORTH_A_THREAD + 1)),
-        )
-        if len(runs) == 1:
-            return work(grid, poses)
-        parts = spread(lambda run: work(grid, poses[slice(*run)]), runs, self._threads)
-        return [np.concatenate(column) for column in zip(*parts, strict=True)]
-
-    def _apart(
-        self, level: int, poses: Table, places: NDArray, reach: float, work: Work
-    ) -> Sequence[NDArray]:
-        order = np.argsort(places, kind="stable")
-        groups = np.split(poses[order], np.cumsum(np.bincount(places))[:-1])
-        parts = [work(self._grid(level, self._round(group, reach)), group) for group in groups]
-        return [np.concatenate(column)[np.argsort(order)] for column in zip(*parts, strict=True)]
+                groups = np.split(np.argsort(places, kind="stable"), np.cumsum(np.bincount(places))[:-1])
+                return [(self._round(poses[at], reach), at) for at in groups]
+        return [(window, np.arange(len(poses)))]
 
     def _round(self, poses: Table, reach: float) -> Window:
         (left, top), (right, bottom) = poses[:, :2].min(axis=0).tolist(), poses[:, :2].max(axis=0).tolist()
-        return clipped((left - reach, top - reach, right + reach, bottom + reach), self.size)
+        return clipped((left - reach, top - reach, right + reach, bottom + reach), self.source.size)
 
-    def _grid(self, level: int, window: Window) -> Grid:
-        for kept_level, kept, grid in self._kept:
+    def _known(self, level: int, window: Window) -> EdgeMap | None:
+        for kept_level, kept, edges in self._kept:
             spare = min(window[0] - kept[0], window[1] - kept[1], kept[2] - window[2], kept[3] - window[3])
             if kept_level == level and spare >= -MARGIN / 2 * 2**level:
-                return grid
-        grid = Grid.of(self._source.edgels(level, window), level, window)
-        if len(self._kept) < GRIDS_KEPT:
-            self._kept.append((level, window, grid))
-        return grid
+                return edges
+        return None
+
+    def _map(self, level: int, window: Window) -> EdgeMap:
+        if (edges := self._known(level, window)) is None:
+            edges = EdgeMap.of(self.source.edgels(level, window), level, window)
+            if len(self._kept) < MAPS_KEPT:
+                self._kept.append((level, window, edges))
+        return edges
