@@ -56,7 +56,8 @@ class _FirstRun(event.Listener):
         self._left = [kernel for kernel in self._left if kernel.stage not in stages]
 
     def on_end(self, compilation: Any) -> None:
-        if self._depth == 1 and self._pool is not None and not compilation.is_failed:
+        # Without a signature, the compilation was interrupted.
+        if self._depth == 1 and self._pool is not None and compilation.data["dispatcher"].signatures:
             self._pool.join(_try_to_compile)
         self._depth -= 1
 
