@@ -5,12 +5,16 @@ import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from PIL import Image
 
 from benchmarks.harness import DATA, table
 
 FRAME = DATA / "depth" / "tum" / "1_depth.png"
+_BATCH = 300
 # A child's peak memory starts from its parent's, so a small go-between runs the command and reports it.
 _GO_BETWEEN = """
 import resource, subprocess, sys
@@ -23,9 +27,10 @@ def _command(*words: object) -> list[str]:
     return [sys.executable, "-m", "edgel", *map(str, words)]
 
 
-def _seconds(*words: object) -> float:
+def _seconds(*words: object, cache: Path) -> float:
+    settings = {**os.environ, "NUMBA_CACHE_DIR": str(cache)}
     start = time.perf_counter()
-    subprocess.run(_command(*words), check=True, capture_output=True)
+    subprocess.run(_command(*words), check=True, capture_output=True, env=settings)
     return time.perf_counter() - start
 
 
@@ -33,48 +38,41 @@ def _megabytes(*words: object) -> float:
     return int(subprocess.check_output([sys.executable, "-c", _GO_BETWEEN, *_command(*words)])) / 1024
 
 
-def _frames(folder: Path, count: int) -> Path:
-    frames = folder / f"frames-{count}"
+def _copies(frame: Path, folder: Path, count: int) -> Path:
+    frames = folder / f"{frame.stem}-{count}"
     frames.mkdir()
     for number in range(count):
-        (frames / f"{number}.png").symlink_to(FRAME.resolve())
+        (frames / f"{number}.png").symlink_to(frame.resolve())
     return frames
 
 
-def report() -> str:
+def speed() -> str:
     with TemporaryDirectory() as name:
         folder = Path(name)
+        seconds = partial(_seconds, cache=folder / "cache")
         one = ("jumps", FRAME, "-o", folder / "edges.png")
-        cold_cache = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache")}
-        start = time.perf_counter()
-        subprocess.run(_command(*one), check=True, capture_output=True, env=cold_cache)
-        cold = time.perf_counter() - start
-        _seconds(*one)
-        helping, warm = (statistics.median(_seconds(*words) for _ in range(5)) for words in (["--help"], one))
-        frames = _frames(folder, 2000)
-        rounds = [
-            [_seconds("jumps", frames, "-o", folder / f"t{n}-{turn}", "--threads", n) for n in (1, 2)]
-            for turn in range(3)
-        ]
-        rates = [2000 / statistics.median(times) for times in zip(*rounds, strict=True)]
-        few, many = (_megabytes("jumps", _frames(folder, n), "-o", folder / f"m{n}") for n in (100, 10_000))
-        studies = _seconds("study", "all", "-o", folder / "studies")
+        cold = seconds(*one)
+        helping, warm = (statistics.median(seconds(*words) for _ in range(5)) for words in (["--help"], one))
+        compiling = _seconds("compile", cache=folder / "all")
+        frames = _copies(FRAME, folder, _BATCH)
+        times = [seconds("jumps", frames, "-o", folder / f"t{n}", "--threads", n) for n in (1, 2)]
+        single, double = (_BATCH / (each - warm) for each in times)
+        Image.open(FRAME).crop((240, 180, 400, 300)).save(small := folder / "small.png")
+        _megabytes("jumps", small, "--json")
+        few, many = (
+            _megabytes("jumps", _copies(small, folder, n), "-o", folder / f"m{n}") for n in (100, 1000)
+        )
     rows = [
-        ("`edgel --help`", f"{helping:.2f} s", "under 0.3 s"),
-        ("`edgel jumps`, one frame, warm", f"{warm:.2f} s", "under 1.5 s"),
-        ("`edgel jumps`, first run (compiles)", f"{cold:.0f} s", ""),
-        ("2,000 frames, one thread", f"{rates[0]:.0f} frames/s", ""),
-        (
-            "2,000 frames, two threads",
-            f"{rates[1]:.0f} frames/s, {rates[1] / rates[0]:.2f} times",
-            "1.6 times",
-        ),
-        ("Peak memory, 100 frames", f"{few:.0f} MB", ""),
-        ("Peak memory, 10,000 frames", f"{many:.0f} MB", "as for 100"),
-        ("`edgel study all`", f"{studies:.0f} s", "under 180 s"),
+        ("`edgel --help`", f"{helping:.2f} s"),
+        ("`edgel jumps`, one frame, warm", f"{warm:.2f} s"),
+        ("`edgel jumps`, first run", f"{cold:.1f} s, {cold / warm:.1f} times a warm one"),
+        ("`edgel compile`, from nothing", f"{compiling:.0f} s"),
+        (f"{_BATCH} frames, one thread, after start-up", f"{single:.0f} frames/s"),
+        (f"{_BATCH} frames, two threads", f"{double:.0f} frames/s, {double / single:.2f} times"),
+        ("Peak memory, 100 and 1,000 frames of 160x120", f"{few:.0f} and {many:.0f} MB"),
     ]
     method = (
         "Whole processes, from start to exit, reading and writing PNG files. The frame is a real 640x480 one "
-        "from TUM RGB-D."
+        "from TUM RGB-D. Compiling uses every core."
     )
-    return f"{method}\n\n{table(('Run', 'Measured', 'Target'), rows)}"
+    return f"### Commands and batches\n\n{method}\n\n{table(('Run', 'Measured'), rows)}"

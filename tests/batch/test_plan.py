@@ -67,7 +67,7 @@ def test_each_frame_gets_its_own_colours(edgel, frame):
         Image.new("RGB", (256, 192), (100 * shift, 7, 9)).save(f"rgb/{folder}/0.png")
     mesh = ["mesh", "depth/*/0.png", "-o", "out", "--unit", "mm", "--camera", "99,99,64,48", "--color"]
     assert "give --color a folder" in edgel(*mesh, "rgb/a/0.png", status=1).err
-    assert "the depth frame itself" in edgel(*mesh, "depth", status=1).err
+    assert "no pictures here" in edgel(*mesh, "depth", status=1).err
     edgel(*mesh, "rgb")
     colors = [trimesh.load(f"out/{folder}/0.ply").visual.vertex_colors[0, :3] for folder in "ab"]
     assert np.array_equal(colors, [[0, 7, 9], [100, 7, 9]])

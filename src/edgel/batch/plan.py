@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
 from itertools import chain
 from pathlib import Path
 
 from edgel.atomic import remove_abandoned
+from edgel.batch.colors import ColorFolder
 from edgel.batch.inputs import FRAME_SUFFIXES, InputFrame, Reader, Source
 from edgel.batch.jobs import Job, Task
 from edgel.batch.journal import FOLDER, Journal, check_replaceable, file_stamp, has_record
 from edgel.batch.names import output_names
 from edgel.batch.outputs import Output, check_distinct, check_outputs
 from edgel.errors import EdgelError
-from edgel.io.companions import Companions
 
 _FILE_SUFFIXES = FRAME_SUFFIXES | {".ply"}
 
@@ -55,7 +54,7 @@ class Plan:
         self.single = len(self.sources) == 1 and self.count == 1
         self._names = output_names([source.path for source in self.sources])
         self._camera = Path(reader.camera) if reader.camera and Path(reader.camera).is_file() else None
-        self._companions = cache(Companions)
+        self._color_folders = self._find_colors()
         self._folders = {role: path for role, path in self._paths.items() if self._is_folder(path, names)}
         self._check(results, also_read)
 
@@ -80,19 +79,33 @@ class Plan:
             raise EdgelError(frame.error)
         path = frame.source.path
         others = {} if self._camera is None else {"camera": self._camera}
-        if self._color is not None:
+        if self._color_folders:
             stem = path.stem if frame.index is None else Path(name).name
-            others["color"] = self._companions(self._color_folder(self._color, name)).of(stem)
-            if others["color"].exists() and others["color"].samefile(path):
-                raise EdgelError("--color names the depth frame itself")
+            others["color"] = self._color_folders[Path(name).parent].of(stem)
+        elif self._color is not None:
+            others["color"] = self._color
         files = [*(sorted(path.iterdir()) if path.is_dir() else [path]), *others.values()]
         stamp = file_stamp(file for file in files if file.exists())
         return Job(frame.label, {"frame": frame.content, **others}, self._files(name, suffixes), stamp)
 
-    @staticmethod
-    def _color_folder(color: Path, name: str) -> Path:
+    def _find_colors(self) -> dict[Path, ColorFolder]:
         """Frames of one name in several folders have their pictures in subfolders, named as outputs are."""
-        return color / Path(name).parent
+        if self._color is None:
+            return {}
+        if not self._color.exists():
+            raise EdgelError(f"{self._color}: no such file or folder")
+        frames = {source.path.resolve() for source in self.sources}
+        if self._color.resolve() in frames:
+            raise EdgelError(f"{self._color}: --color names the depth frame itself")
+        if not self._color.is_dir():
+            if self.single:
+                return {}
+            raise EdgelError(f"{self._color}: there are {self.count} frames, so give --color a folder")
+        inner = {Path(name).parent for name in self._first_names()}
+        folders = {place: ColorFolder(self._color / place, frames) for place in inner}
+        if not any(folder.files for folder in folders.values()):
+            raise EdgelError(f"{self._color / min(inner)}: there are no pictures here for --color")
+        return folders
 
     def _is_folder(self, target: Path, names: Sequence[Path]) -> bool:
         if str(target) == "-":
@@ -107,8 +120,9 @@ class Plan:
         return False
 
     def _check(self, results: Sequence[Output], also_read: Sequence[Path | str | None]) -> None:
-        frames = [*(source.path for source in self.sources), *self._color_files()]
-        inputs = [*frames, self._camera, *also_read]
+        colors = (file for folder in self._color_folders.values() for file in folder.files)
+        frames = [*(source.path for source in self.sources), *colors]
+        inputs = [*frames, self._color, self._camera, *also_read]
         places = self._check_folders(frames)
         first_files = (path for files in self._planned(first_only=True) for path in files.values())
         check_distinct(chain(self._results, first_files), inputs)
@@ -122,16 +136,6 @@ class Plan:
             remove_abandoned(place)
         for place in {*places, *(path.parent for path in self._results)}:
             remove_abandoned(place / FOLDER)
-
-    def _color_files(self) -> list[Path]:
-        if self._color is None:
-            return []
-        if not self._color.exists():
-            raise EdgelError(f"{self._color}: no such file or folder")
-        if not self.single and not self._color.is_dir():
-            raise EdgelError(f"{self._color}: there are {self.count} frames, so give --color a folder")
-        folders = {self._color_folder(self._color, name) for name in self._first_names()}
-        return [file for folder in folders for file in self._companions(folder).files]
 
     def _check_folders(self, inputs: Sequence[Path]) -> list[Path]:
         """All the folders that get outputs. Beside the inputs, those would be mistaken for frames."""
