@@ -126,6 +126,8 @@ def connect(address: str) -> Iterator[Cluster]:
         yield cluster
     finally:
         cluster.abandon()
+        # Closing a client that has lost its scheduler logs a time-out that never happened.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         with suppress(OSError):  # That includes a time-out.
             client.close(timeout=_CLOSE_SECONDS)
 
