@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import ezdxf
 import numpy as np
 import pytest
@@ -115,6 +117,12 @@ def test_a_large_arc_is_exact_to_microns(sheet, part_of):
     ring = part_of(sheet.saved()).outline
     for points in (ring, (ring[1:] + ring[:-1]) / 2):
         np.testing.assert_allclose(np.hypot(*points.T), 254, atol=0.003)
+
+
+def test_a_hole_of_very_short_lines_is_kept(sheet, part_of):
+    for start, end in pairwise(0.2 * np.exp(2j * np.pi * np.arange(401) / 400) + 9 + 9j):
+        sheet.space.add_line((start.real, start.imag), (end.real, end.imag))
+    assert centres(part_of(sheet.plate().saved())) == [[9, 9]]
 
 
 def test_a_missing_or_unlikely_unit_is_asked_for(sheet, part_of):

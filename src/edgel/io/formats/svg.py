@@ -58,7 +58,7 @@ def read(path: Path, unit: float | None, layers: Collection[str] | None) -> Curv
 
 def _parsed(data: bytes) -> ElementTree.Element:
     """Illustrator declares entities for its namespaces, so plain ones are allowed."""
-    size = len(data)
+    size, entities = len(data), 0
 
     def check_entity(name: str, _: bool, value: str | None, *rest: object) -> None:
         nonlocal size, entities
@@ -72,7 +72,7 @@ def _parsed(data: bytes) -> ElementTree.Element:
                 f"{MAX_DRAWING_BYTES // 2**20} MB when expanded"
             )
 
-    entities, checker = 0, expat.ParserCreate()
+    checker = expat.ParserCreate()
     checker.EntityDeclHandler = check_entity
     checker.Parse(data.lstrip(), True)
     root = ElementTree.fromstring(data.lstrip())

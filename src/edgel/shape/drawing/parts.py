@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from edgel.errors import EdgelError
 from edgel.shape.drawing.rings import Line, area
 
 # Points along a ring that are tested against another. One may be where the two touch.
 _SAMPLES = 64
 # Of a hole's size: how near its middle a ring within it must be, to be the same hole going deeper.
 _CONCENTRIC = 0.02
+# Pairs of rings whose bounds overlap. A part has about one for each hole; a pile of rings has their square.
+MAX_OVERLAPS = 200_000
 
 
 @dataclass(eq=False)
@@ -80,11 +83,15 @@ def _nesting(rings: list[Line]) -> tuple[NDArray[np.intp], dict[int, NDArray]]:
     """The smallest ring round each, or -1, and where rings cross. They come largest first."""
     low, high = (np.array([bound(ring, axis=0) for ring in rings]).T.copy() for bound in (np.min, np.max))
     samples = np.array([_samples(ring) for ring in rings])
-    parents, crossings = np.full(len(rings), -1), {}
+    parents, crossings, pairs = np.full(len(rings), -1), {}, 0
     for index, ring in enumerate(rings):
         later = slice(index + 1, None)
         overlaps = (low[:, later] < high[:, index, None]) & (high[:, later] > low[:, index, None])
         others = index + 1 + np.flatnonzero(overlaps[0] & overlaps[1])
+        if (pairs := pairs + len(others)) > MAX_OVERLAPS:
+            raise EdgelError(
+                f"over the limit of {MAX_OVERLAPS:,} pairs of its outlines overlap: choose layers"
+            )
         if len(others):
             within = inside(samples[others].reshape(-1, 2), ring).reshape(len(others), -1)
             counts = within.sum(axis=1)

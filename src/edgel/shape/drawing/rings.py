@@ -40,7 +40,10 @@ def join(lines: list[Line]) -> Joined:
     """The rings that (N, 2) polylines in millimetres make, each once."""
     size = float(np.ptp(np.concatenate(lines), axis=0).max())
     touching, gap = min(_TOUCHING, _TOUCHING_SHARE * size), min(_LARGEST_GAP, _GAP_SHARE * size)
-    lines = [line for line in lines if np.ptp(line, axis=0).max() > touching]
+    spans = np.array([np.ptp(line, axis=0).max() for line in lines])
+    # A curve that was exploded into very short lines must not collapse into a point.
+    touching = min(touching, float(np.median(spans[spans > 0])) / 4) if spans.any() else touching
+    lines = [line for line, span in zip(lines, spans, strict=True) if span > touching]
     is_closed = [np.linalg.norm(line[0] - line[-1]) <= touching for line in lines]
     walks = [line for line, closed in zip(lines, is_closed, strict=True) if closed]
     edges = [line for line, closed in zip(lines, is_closed, strict=True) if not closed]
@@ -78,6 +81,8 @@ def _components(count: int, pairs: NDArray) -> NDArray[np.intp]:
 
 def _distinct(lines: list[Line], reach: float, drop_last: bool = False) -> list[Line]:
     """Without the copies of a line, which have its bounds, its length and its centroid, either way round."""
+    if not lines:
+        return []
     marks = []
     for line in lines:
         steps = np.linalg.norm(np.diff(line, axis=0), axis=1)
@@ -85,7 +90,7 @@ def _distinct(lines: list[Line], reach: float, drop_last: bool = False) -> list[
         # Tells the two diagonals of a box apart.
         slant = 0 if drop_last else np.sign(np.prod(line[-1] - line[0])) * np.abs(line[-1] - line[0]).min()
         marks.append([*line.min(axis=0), *line.max(axis=0), *centroid, steps.sum() / 8, slant])
-    firsts = np.unique(_clusters(np.array(marks), reach), return_index=True)[1] if lines else []
+    firsts = np.unique(_clusters(np.array(marks), reach), return_index=True)[1]
     return [lines[index][: -1 if drop_last else None] for index in sorted(firsts)]
 
 
@@ -126,7 +131,7 @@ def _outsides(edges: list[Line], nodes: NDArray[np.intp]) -> tuple[list[Line], l
 def _faces(halves: NDArray[np.intp], nodes: NDArray[np.intp], headings: NDArray) -> list[list[int]]:
     """Cycles of half-edges that take the next turning at each node. The outer one has a positive area."""
     ordered = halves[np.lexsort((headings[halves], nodes[halves]))]
-    following = {}
+    following: dict[int, int] = {}
     for around in np.split(ordered, np.flatnonzero(np.diff(nodes[ordered])) + 1):
         leaving = around.tolist()
         following |= {half ^ 1: after for half, after in zip(leaving, leaving[1:] + leaving[:1], strict=True)}
