@@ -48,9 +48,9 @@ def normalise(sums, known):
     local, seen = (
         ndimage.convolve(v, np.ones((3, 3)), mode="constant") for v in (strength, known.astype(float))
     )
-    mean = (local / (seen + 1e-3) + channels.FLOOR * strength.sum() / known.sum()) / CHANNELS
+    mean = (local / (seen + 1e-3) + 0.2 * strength.sum() / known.sum()) / CHANNELS
     ratio = sums / (mean * np.maximum(known, channels.LEAST_KNOWN))
-    return (ratio / (1 + ratio / channels.SATURATION) - channels.USUAL) * known
+    return (ratio / (1 + ratio / 1.5) - 0.34) * known
 
 
 def tile_votes(reading, template):

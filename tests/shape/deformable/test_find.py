@@ -11,7 +11,7 @@ from edgel.errors import EdgelError
 from edgel.evaluation.detections import judge, overlaps, precision_recall
 from edgel.samples.kinds import creature, logo, sighting
 from edgel.samples.parts import Pose
-from edgel.shape.deformable.likeness import Details
+from edgel.shape.deformable.descriptor import Descriptors
 from edgel.shape.deformable.matcher import Weights
 
 NEW = creature(99)
@@ -141,7 +141,7 @@ def test_absurd_searches_are_refused_or_empty(model):
     assert len(model.find(image, (1e6, 1e8))) == len(model.find(image, region=(1e9, 0, 5, 5))) == 0
 
 
-DETAILS = Details(np.ones((1, 8, 27, 27)), np.ones((1, 4, 6, 8)))
+DETAILS = Descriptors(np.ones((1, 8, 27, 27)), np.ones((1, 4, 6, 8)))
 
 
 @pytest.mark.parametrize(

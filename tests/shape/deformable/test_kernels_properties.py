@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from edgel.edgels import Edgels
-from edgel.evaluation.detections import intersections, overlaps
-from edgel.shape.deformable import outline, rivals, vote, warp
+from edgel.shape.deformable import outline, vote, warp
 from edgel.shape.deformable.background import level_out
-from edgel.shape.deformable.channels import Grid, collect, contrast, mirrored, read
+from edgel.shape.deformable.channels import CellGrid, collect, contrast, mirrored, read
 from edgel.shape.deformable.placements import BENDS, Placements
 from edgel.shape.deformable.scene import Scene
 from tests.shape.deformable import naive
@@ -23,7 +22,7 @@ def placed(x=45.0, y=35.0, scale=0.0, aspect=0.0, turn=0.0, flip=False, bends=()
 
 
 def grid_of(rows, columns):
-    return Grid(rows, columns, 4.0, 1e-3, False)
+    return CellGrid(rows, columns, 4.0, 1e-3, False)
 
 
 @given(seeds, sides, sides, st.floats(-20, 110), st.floats(-1, 1), st.floats(-7, 7), st.booleans())
@@ -81,8 +80,12 @@ def test_votes_are_a_correlation(seed, tall, wide, down, across):
     )
     known = rng.random(channels.shape[1:], np.float32)
     ring = np.pad(np.ones((tall - 2, wide - 2)), 1)
-    expected = contrast(channels[None, :, down:, across:] * ring, known[None, down:, across:] * ring)
-    assert vote.contrasts(channels, known, tall, wide)[-1, -1] == pytest.approx(expected[0], rel=1e-4)
+    expected = contrast(
+        channels[None, :, down:, across:] * ring, known[None, down:, across:] * ring, grid_of(tall, wide)
+    )
+    assert vote.contrasts(channels, known, grid_of(tall, wide))[-1, -1] == pytest.approx(
+        expected[0], rel=1e-4
+    )
 
 
 def test_a_peak_is_placed_between_cells():
@@ -118,21 +121,3 @@ def test_the_edgel_beside_a_probe_is_the_best_one(seed, reach):
     )
     outline._nearest(level.points, level.starts, level.tiling, probes[None], np.array([reach]), found)
     np.testing.assert_allclose(found[0], [naive.nearest(source.all, p, reach) for p in probes], atol=1e-4)
-
-
-@given(seeds)
-def test_suppression_is_greedy(seed):
-    rng, size = np.random.default_rng(seed), (30.0, 12.0)
-    state = np.column_stack([rng.uniform(0, 60, (30, 2)), rng.normal(0, 0.4, 30), np.zeros((30, 2))])
-    sizes = np.exp(state[:, 2:3]) * size
-    boxes, areas, expected = np.hstack([state[:, :2] - sizes / 2, sizes]), sizes.prod(axis=1), []
-    shared = intersections(boxes, boxes)
-    same = (overlaps(boxes, boxes) > rivals.SAME_FIT) | (
-        shared > rivals.CONTAINED * np.minimum.outer(areas, areas)
-    )
-    for index in range(30):
-        expected += [index] * (not same[index, expected].any())
-    kept, own = rivals.distinct_fits(Placements(state, np.zeros(30, bool)), size, np.ones(30))
-    assert kept.tolist() == expected
-    covered = np.tril(shared[np.ix_(kept, kept)], -1).sum(axis=1) / areas[kept]
-    assert own == pytest.approx(1 - rivals.EXPLAINED * np.minimum(covered, 1))

@@ -77,9 +77,7 @@ def align_roughly(
     def try_poses(index: int) -> _Trials:
         at = home[np.full(len(steps), index)].moved(steps)
         channels, known = views[index].read(roomy, at)
-        energy = np.array(
-            [contrasts(*each, grid.rows, grid.columns) for each in zip(channels, known, strict=True)]
-        )
+        energy = np.array([contrasts(*each, grid) for each in zip(channels, known, strict=True)])
         return _Trials(
             at, np.ascontiguousarray(channels.swapaxes(0, 1)).reshape(CHANNELS, -1, roomy.columns), energy
         )
@@ -126,7 +124,7 @@ def align_finely(
     for _ in range(FINE_ROUNDS):
         channels, known = read_all(views, warp.grid, at, warp)
         templates = background.template(mean_reading(channels, known, peers * (1 - np.eye(count))))
-        channels /= contrast(channels, known)[:, None, None, None]
+        channels /= contrast(channels, known, warp.grid)[:, None, None, None]
         offsets = at.offsets(home)
         steps = [
             warp.step(

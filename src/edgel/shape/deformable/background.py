@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import Floats
-from edgel.shape.deformable.channels import CHANNELS, Grid, read
+from edgel.shape.deformable.channels import CHANNELS, CellGrid, read
 from edgel.shape.deformable.clutter import dead_leaves
 from edgel.shape.deformable.placements import BENDS, SCALE, Placements
 from edgel.shape.deformable.scene import Scene
@@ -37,7 +37,7 @@ class Background:
         variance: Of one channel in one cell.
     """
 
-    grid: Grid
+    grid: CellGrid
     powers: NDArray[np.float64]
     axes: NDArray[np.complex128]
     variance: float
@@ -71,15 +71,22 @@ def level_out(weights: NDArray) -> Floats:
     return levelled
 
 
-def estimate_background(grid: Grid, scenes: Sequence[Scene], scales: NDArray[np.float64]) -> Background:
+def estimate_background(grid: CellGrid, scenes: Sequence[Scene], scales: NDArray[np.float64]) -> Background:
     """The background of a grid, from the scenes round the examples and the examples' scales in them."""
     lags = _generic(round(grid.spacing, 6), grid.blended)
     own = _autocovariance(grid.spacing, grid.blended, scenes, scales * grid.cell)
     # Tight crops show only the object, and so say nothing about backgrounds.
     areas = np.array([(s.window[2] - s.window[0]) * (s.window[3] - s.window[1]) for s in scenes])
     surroundings = np.mean(np.clip(areas / (scales**2 * np.prod(grid.size)) - _TIGHT, 0, 1))
-    lags = lags + OWN_SHARE * surroundings * (own - lags)
+    return _by_frequency(grid, lags + OWN_SHARE * surroundings * (own - lags))
 
+
+def generic_background(grid: CellGrid) -> Background:
+    """The background of a grid, from generated clutter alone."""
+    return _by_frequency(grid, _generic(round(grid.spacing, 6), grid.blended))
+
+
+def _by_frequency(grid: CellGrid, lags: NDArray[np.float64]) -> Background:
     steps = np.arange(-_LAG, _LAG + 1)
     taper = np.cos(steps * np.pi / (2 * _LAG + 2)) ** 2
     wrapped = np.zeros((grid.rows, grid.columns, CHANNELS, CHANNELS))
@@ -111,7 +118,7 @@ def _autocovariance(
     """
     from scipy import fft
 
-    rng, grid = np.random.default_rng(0), Grid(_PATCH, _PATCH, 1.0, spacing, blended)
+    rng, grid = np.random.default_rng(0), CellGrid(_PATCH, _PATCH, 1.0, spacing, blended)
     readings = []
     for index in range(0, len(scenes), -(-len(scenes) // _PATCHES)):
         count, window = max(_PATCHES // len(scenes), 1), np.array(scenes[index].window)

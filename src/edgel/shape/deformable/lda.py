@@ -1,15 +1,17 @@
 """Scoring weights: how much each Gaussian of a mixture votes, for or against.
 
 A template is a weighted sum of the mixture's Gaussians, each taken once as it is and once widened into a
-surround. The weights are the linear discriminant between the examples and backgrounds, among such sums.
+surround. The weights are the linear discriminant (LDA) between the examples and backgrounds, among such sums.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import Floats
 from edgel.shape.deformable.background import Background, level_out
-from edgel.shape.deformable.channels import CHANNELS, Grid
+from edgel.shape.deformable.channels import CHANNELS, CellGrid
 from edgel.shape.mixture import Mixture
 
 # Variances in square cells that are added to a Gaussian: the grid's own blur, and that of the surround.
@@ -20,32 +22,37 @@ SHRINKAGE = 0.1
 _SAMPLES = 8
 
 
-def render(mixture: Mixture, weights: NDArray[np.floating], grid: Grid) -> Floats:
-    """(CHANNELS, rows, columns) the template that (K, 2) weights make of a mixture."""
-    shapes = np.einsum("kw,kwc->kc", weights, _shapes(mixture, grid))
-    return level_out((_channel_shares(mixture).T @ shapes).reshape(CHANNELS, grid.rows, grid.columns))
+def render(
+    mixture: Mixture, weights: NDArray[np.floating], grid: CellGrid, widenings: Sequence[float] = WIDENINGS
+) -> Floats:
+    """(..., CHANNELS, rows, columns) the templates that (..., K, 2) weights make of a mixture."""
+    shapes = _shapes(mixture, grid, widenings).reshape(-1, grid.rows * grid.columns)
+    shares = _channel_shares(mixture).T[..., None] * weights[..., None, :, :].astype(np.float32)
+    templates = shares.reshape(-1, len(shapes)) @ shapes
+    return level_out(templates.reshape(*weights.shape[:-2], CHANNELS, grid.rows, grid.columns))
 
 
 def solve_weights(
-    mixture: Mixture, mean: NDArray[np.floating], background: Background
+    mixture: Mixture, means: NDArray[np.floating], background: Background
 ) -> NDArray[np.float64]:
-    """(K, 2) weights for the examples' (CHANNELS, rows, columns) mean reading.
+    """(S, K, 2) weights for each of (S, CHANNELS, rows, columns) mean readings of the examples.
 
     On backgrounds, the correlation of their template has a standard deviation of 1.
     """
     grid = background.grid
-    basis = _channel_shares(mixture)[:, None, :, None] * _shapes(mixture, grid)[:, :, None]
+    basis = _channel_shares(mixture)[:, None, :, None] * _shapes(mixture, grid, WIDENINGS)[:, :, None]
     basis = level_out(basis.reshape(-1, CHANNELS, grid.rows, grid.columns))
     flat = basis.reshape(len(basis), -1)
     covariance = (flat @ background.times(basis).reshape(flat.shape).T).astype(float)
     covariance += SHRINKAGE * background.variance * np.eye(len(flat))
-    weights = np.linalg.solve(covariance, flat @ mean.ravel()).reshape(len(mixture), len(WIDENINGS))
-    return weights / background.spread(render(mixture, weights, grid))
+    weights = np.linalg.solve(covariance, flat @ means.reshape(len(means), -1).T).T
+    spreads = background.spread((weights.astype(np.float32) @ flat).reshape(means.shape))
+    return (weights / spreads[:, None]).reshape(len(means), len(mixture), len(WIDENINGS))
 
 
-def _shapes(mixture: Mixture, grid: Grid) -> Floats:
+def _shapes(mixture: Mixture, grid: CellGrid, widenings: Sequence[float]) -> Floats:
     """(K, 2, cells) each Gaussian and its surround on the grid, with a norm of about 1."""
-    covariance = mixture.covariance[:, None] / grid.cell**2 + np.multiply.outer(WIDENINGS, np.eye(2))
+    covariance = mixture.covariance[:, None] / grid.cell**2 + np.multiply.outer(widenings, np.eye(2))
     (xx, xy), (_, yy) = np.linalg.inv(covariance).transpose(2, 3, 0, 1)[..., None].astype(np.float32)
     dx, dy = (
         ((grid.centres().reshape(-1, 2) - mixture.mean[:, None, None]) / grid.cell)

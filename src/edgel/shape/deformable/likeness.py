@@ -1,85 +1,50 @@
-"""How like the examples an object is in detail, once it is surely there.
-
-Templates keep only what tells a shape from backgrounds. Look-alikes differ in the rest, such as a leaf's
-teeth and veins, so a sure match is also compared with the blends of the examples, on finer edgels.
-"""
+"""Which of several kinds an object is: a model's evidence, weighed by how like its examples the detail is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.edgels import Floats
-from edgel.shape.checks import check_array
-from edgel.shape.deformable.channels import CHANNELS, collect
-from edgel.shape.deformable.grain import SPREADS, STRENGTHS, grain
-from edgel.shape.deformable.placements import Placements
-from edgel.shape.deformable.scene import Scene
-from edgel.shape.deformable.warp import Warp
+from edgel.edgels import EdgelSource
+from edgel.shape.deformable.descriptor import Descriptors
+from edgel.shape.deformable.placements import ASPECT, Placements
+from edgel.shape.deformable.refine import batches, fit, fit_again, scene_round, weigh
+from edgel.shape.deformable.templates import Templates
+from edgel.shape.matches import Matches
+from edgel.shape.search import Poses, linear_maps
 
-# The edgels lie this many times closer than those that the fine template reads. The layout reads one.
-DETAILS, LAYOUT_DETAIL = (0.55, 1.1, 2.2, 4.4), 2
-# The examples' main directions that are kept, and the energy below which one counts for less.
-DIRECTIONS, LAYOUT_RIDGE, GRAIN_RIDGE = 5, 0.05, 0.002
-# The shares of the layout and of the grain that are left unexplained: at the least, and by unlike things.
-LAYOUT_REST, GRAIN_REST = (0.02, 1.0), (0.005, 0.08)
-# What is left counts by these powers.
-LAYOUT_POWER, GRAIN_POWER = 0.45, 0.3
+# Well past this evidence an outline is surely there, and more counts only by this power: one kind's outline
+# stands out from backgrounds more than another's, whichever of them the object is.
+SURE, POWER = 10.0, 0.3
+# What the logarithm gains for each unit of evidence from size and cues, and loses for the square of the
+# stretch in standard deviations.
+CUE_GAIN, STRETCH_COST = 0.1, 0.04
 
 
-@dataclass(frozen=True, eq=False)
-class Details:
-    """N readings, or N directions that span some. A reading has norm 1.
-
-    Attributes:
-        layout: (N, CHANNELS, rows, columns) the root of the edge strength, so that faint edges count.
-        grain: (N, len(DETAILS), SPREADS, STRENGTHS) the root of :func:`grain`.
-    """
-
-    layout: Floats
-    grain: Floats
-
-    def __post_init__(self) -> None:
-        check_array(self, "layout", np.float32, (None, CHANNELS, None, None), -1, 1)
-        check_array(self, "grain", np.float32, (len(self.layout), len(DETAILS), SPREADS, STRENGTHS), -1, 1)
-
-    @staticmethod
-    def read(scene: Scene, warp: Warp, at: Placements) -> "Details":
-        """Under each of N placements."""
-        grids = [replace(warp.grid, spacing=warp.grid.spacing / detail) for detail in DETAILS]
-        bends = warp.fields(at)
-        sums = np.stack([np.maximum(collect(scene, grid, at, bends)[0], 0) for grid in grids], axis=1)
-        # Times their spacing, edgels sum to the same length of edge at every level.
-        spacings = 2 ** np.transpose([grid.level(at.scale) for grid in grids])
-        return Details(_roots(sums[:, LAYOUT_DETAIL]), _roots(grain(sums, spacings)))
-
-    @staticmethod
-    def join(parts: Sequence["Details"]) -> "Details":
-        """The rows of several, in order."""
-        return Details(np.concatenate([p.layout for p in parts]), np.concatenate([p.grain for p in parts]))
-
-    def span(self, shares: NDArray[np.floating]) -> "Details":
-        """At most DIRECTIONS that span these readings, each weighted by its share."""
-        return Details(_span(self.layout, shares, LAYOUT_RIDGE), _span(self.grain, shares, GRAIN_RIDGE))
-
-    def gain(self, index: int, span: "Details") -> float:
-        """From 1 up: the less of one reading that no blend of the examples explains, the higher."""
-        layout = _gain(self.layout[index], span.layout, *LAYOUT_REST)
-        return layout**LAYOUT_POWER * _gain(self.grain[index], span.grain, *GRAIN_REST) ** GRAIN_POWER
-
-
-def _roots(sums: Floats) -> Floats:
-    return np.sqrt(sums / (sums.sum(axis=(1, 2, 3), keepdims=True) + np.float32(1e-30)))
-
-
-def _span(readings: Floats, shares: NDArray[np.floating], ridge: float) -> Floats:
-    rows = readings.reshape(len(readings), -1) * np.sqrt(shares / shares.max())[:, None]
-    energies, blends = (each[..., -DIRECTIONS:] for each in np.linalg.eigh(rows @ rows.T))
-    directions = (blends / np.sqrt(np.abs(energies) + ridge)).T @ rows
-    return directions.reshape(-1, *readings.shape[1:]).astype(np.float32)
-
-
-def _gain(reading: Floats, directions: Floats, least: float, most: float) -> float:
-    explained = float(np.sum(np.tensordot(directions, reading, 3).astype(float) ** 2))
-    return most / min(max(1 - explained, least), most)
+def likeness(
+    templates: Templates, subspaces: Sequence[Descriptors], source: EdgelSource, found: Matches
+) -> NDArray[np.float64]:
+    """(N,) positive, and higher for a better fit. ``subspaces`` are those of each prototype's examples."""
+    # A match's box is in the image's pixels, whatever origin and unit of scale the model reports.
+    sides = (
+        np.abs(linear_maps(found.angle, np.ones(len(found)), found.mirrored, found.aspect))
+        @ templates.warp.size
+    )
+    scale = np.linalg.norm(found.box[:, 2:], axis=1) / np.linalg.norm(sides, axis=1)
+    x, y = (found.box[:, :2] + (found.box[:, 2:] - 1) / 2).T
+    poses, merits = (
+        Poses(x, y, found.angle, scale, found.mirrored, found.prototype, found.score),
+        [np.empty(0)],
+    )
+    for rows in batches(len(poses)):
+        # Matches do not keep their bends, so they are fitted afresh.
+        start, prototype = Placements.of(poses[rows]), poses.prototype[rows]
+        scene = scene_round(templates, source, start)
+        at, _ = fit_again(templates, scene, fit(templates, scene, start, start, prototype)[0], prototype)
+        shape, evidence = weigh(templates, scene, at, prototype)
+        descriptors = Descriptors.read(scene, templates.warp, at)
+        detail = [descriptors.likeness(row, subspaces[index]) for row, index in enumerate(prototype)]
+        outline = np.maximum(shape, 1e-3) / (1 + (shape / SURE) ** 4) ** ((1 - POWER) / 4)
+        stretch = templates.precision[ASPECT] * at.state[:, ASPECT] ** 2
+        merits.append(outline * detail * np.exp(CUE_GAIN * (evidence - shape) - STRETCH_COST * stretch))
+    return np.concatenate(merits)

@@ -1,82 +1,61 @@
-"""The second stage: each peak is fitted on the fine grid, stretched and bent, and scored again."""
+"""The second stage: each peak is fitted on the fine grid, stretched and bent, and scored again.
 
-from collections.abc import Iterator, Sequence
+Nothing here depends on the least score that is wanted, or on how many peaks there are.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.edgels import EdgelSource, Floats
-from edgel.shape.deformable.channels import Grid, contrast, read
-from edgel.shape.deformable.evidence import to_evidence, to_score
-from edgel.shape.deformable.family import Family
-from edgel.shape.deformable.likeness import Details
+from edgel.edgels import EdgelSource
+from edgel.shape.deformable.appearance import Patches
+from edgel.shape.deformable.channels import read, read_unit
 from edgel.shape.deformable.outline import POINTS, agreement
 from edgel.shape.deformable.placements import ASPECT, BENDS, SCALE, TURN, Placements, X, Y
-from edgel.shape.deformable.rivals import distinct_fits, distinct_peaks
 from edgel.shape.deformable.scene import Scene
-from edgel.shape.deformable.warp import SHARPNESS, Warp
+from edgel.shape.deformable.score import size_prior, to_score
+from edgel.shape.deformable.templates import Templates
+from edgel.shape.deformable.warp import SHARPNESS
+from edgel.shape.nms import box_corners, suppress_by_area
 from edgel.shape.search import Fits, Poses, Search
 
-# Peaks are fitted this many at a time, best first, for as long as they turn out to be objects.
-BATCH = 32
-# No background reaches this evidence often, so more objects may follow a batch that holds one.
-CLEAR = 5.0
-# The coarse grid's share of the evidence. It forgives what the bends cannot follow.
-COARSE_SHARE = 0.3
-# No more peaks than this are fitted.
-MOST_PEAKS = 8192
+# Two boxes are one object from this intersection over union: as peaks, and once fitted.
+SAME_PEAK, SAME_FIT = 0.6, 0.4
+# A fit that has this share of its area in a better one is a part of it, or the other way round.
+CONTAINED = 0.75
+# A fit loses this much of its evidence for the share of its box that better fits have explained.
+EXPLAINED = 0.5
 # Fits that overlap are ranked by evidence times this power of the scale: a leg looks a little like a person.
 WHOLE_FIRST = 0.2
-# From this evidence a fit is surely an object. What it has beyond that counts only by this power, and
-# its likeness to the examples makes up the rest.
-SURE, EXCESS_POWER = 10.0, 0.3
-# What the square of a sure fit's stretch, in standard deviations, takes from the logarithm of its evidence.
-STRETCH_COST = 0.04
+# From this evidence an outline is clear enough for a second fit to better its pose. Its score stays.
+CLEAR = 10.0
+# A fit may end this many times beyond scales that are only a default.
+OPEN_SCALES = 1.25
 # The fit may move a peak by a few cells, so this much more than the grid is read.
 _LEEWAY = 1.35
 # The fit needs less detail than the score, so it reads edgels this many times farther apart.
 _FIT_SPACING = 1.4
-
-
-@dataclass(frozen=True, eq=False)
-class Prototype:
-    """One mixture, as the search uses it.
-
-    Attributes:
-        coarse, fine: (CHANNELS, rows, columns) its templates.
-        details: The span of its examples' details.
-        gain: From :meth:`Warp.gain`.
-        outline: (POINTS, 3) from :func:`trace`.
-        bends: (POINTS, 2, M) how each bend moves the outline.
-    """
-
-    coarse: Floats
-    fine: Floats
-    details: Details
-    gain: NDArray[np.float64]
-    outline: NDArray[np.float64]
-    bends: NDArray[np.float64]
-
-
-@dataclass(frozen=True, eq=False)
-class Tables:
-    """All that a search needs of a model. ``precision`` is the prior on a fit's step from its peak."""
-
-    coarse: Grid
-    warp: Warp
-    precision: NDArray[np.float64]
-    prototypes: tuple[Prototype, ...]
-    family: Family
+# Placements are read this many at a time, which bounds the memory.
+_BATCH = 64
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """N fits: where, of which prototype, with what evidence, and how firmly each tile is held."""
+    """N fits.
+
+    Attributes:
+        state, mirrored: Their placements.
+        shape: The evidence of the outline alone.
+        evidence: That, with the prior on size and the cues.
+        stiffness: How firmly each tile is held.
+    """
 
     state: NDArray[np.float64]
     mirrored: NDArray[np.bool_]
     prototype: NDArray[np.int64]
+    shape: NDArray[np.float64]
     evidence: NDArray[np.float64]
     stiffness: NDArray[np.float64]
 
@@ -85,7 +64,10 @@ class Fitted:
         """The placements."""
         return Placements(self.state, self.mirrored)
 
-    def __getitem__(self, index: NDArray) -> "Fitted":
+    def __len__(self) -> int:
+        return len(self.state)
+
+    def __getitem__(self, index: NDArray | slice) -> "Fitted":
         return Fitted(*(getattr(self, field.name)[index] for field in fields(self)))
 
     @staticmethod
@@ -94,117 +76,136 @@ class Fitted:
         return Fitted(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(Fitted)))
 
 
-def refine(tables: Tables, source: EdgelSource, peaks: Poses, search: Search) -> Fits:
-    """Fit the best peaks, and keep one fit for each object."""
+def refine(templates: Templates, source: EdgelSource, peaks: Poses, search: Search) -> Fits:
+    """Fit the peaks, keep one fit for each object, and describe those that score enough."""
     if len(peaks) == 0:
         return _nothing()
-    peaks, least = peaks[np.argsort(-peaks.score, kind="stable")], to_evidence(search.min_score)
-    starts = Placements.of(peaks)
-    width, height = np.maximum(tables.warp.grid.size, tables.coarse.size) * _LEEWAY
-    scene = Scene(source, starts.window((width, height)))
-    parts = []
-    for batch in _batches(starts, tables.warp.size):
-        parts.append(fit(tables, scene, starts[batch], starts[batch], peaks.prototype[batch], search))
-        enough = search.limit is None or len(parts) * BATCH >= 2 * search.limit
-        if enough and np.sum(parts[-1].evidence >= (min(least, CLEAR) or CLEAR)) < BATCH // 4:
-            break
-    fitted = Fitted.join(parts)
-    fitted = fitted[np.argsort(-fitted.evidence * fitted.at.scale**WHOLE_FIRST, kind="stable")]
-    kept, own = distinct_fits(fitted.at, tables.warp.size, fitted.evidence)
-    fitted = _polished(tables, scene, replace(fitted[kept], evidence=own), search)
+    scene = scene_round(templates, source, Placements.of(peaks))
+    fitted = suppress(templates, fit_peaks(templates, scene, peaks, search))
     fitted = fitted[to_score(fitted.evidence) >= search.min_score]
-    return _report(tables, scene, fitted) if len(fitted.evidence) else _nothing()
+    if len(fitted) == 0:
+        return _nothing()
+    parts = [_polished(templates, scene, fitted[rows], search) for rows in batches(len(fitted))]
+    return _report(templates, scene, Fitted.join(parts))
+
+
+def scene_round(templates: Templates, source: EdgelSource, at: Placements) -> Scene:
+    """As much of an image as fits from these placements can reach."""
+    width, height = np.maximum(templates.warp.grid.size, templates.coarse.size) * _LEEWAY
+    return Scene(source, at.window((width, height)))
+
+
+def batches(count: int) -> list[slice]:
+    """Runs of rows that are few enough to read together."""
+    return [slice(first, first + _BATCH) for first in range(0, count, _BATCH)]
+
+
+def fit_peaks(templates: Templates, scene: Scene, peaks: Poses, search: Search) -> Fitted:
+    """Fit and score each of some peaks that is not one object with a better one."""
+    peaks = peaks[np.argsort(-peaks.score - size_prior(peaks.scale, templates.size_spread), kind="stable")]
+    peaks = peaks[suppress_by_area(_corners(templates, Placements.of(peaks)), SAME_PEAK).kept]
+    parts = []
+    for rows in batches(len(peaks)):
+        start, prototype = Placements.of(peaks[rows]), peaks.prototype[rows]
+        at, stiffness = fit(templates, scene, start, start, prototype)
+        at = _confined(at, search)
+        parts.append(
+            Fitted(at.state, at.mirrored, prototype, *weigh(templates, scene, at, prototype), stiffness)
+        )
+    return Fitted.join(parts)
 
 
 def fit(
-    tables: Tables,
-    scene: Scene,
-    at: Placements,
-    home: Placements,
-    prototype: NDArray[np.int64],
-    search: Search,
-) -> Fitted:
-    """Move N placements to where their prototypes fit, near ``home`` and within the search's ranges."""
-    warp = tables.warp
+    templates: Templates, scene: Scene, at: Placements, home: Placements, prototype: NDArray[np.int64]
+) -> tuple[Placements, NDArray[np.float64]]:
+    """Where N placements move to as their prototypes are fitted near ``home``, and their tiles' stiffness."""
+    warp = templates.warp
     grid = replace(warp.grid, spacing=warp.grid.spacing * _FIT_SPACING, blended=False)
-    channels, known = read(scene, grid, at, warp.fields(at))
-    channels /= contrast(channels, known)[:, None, None, None]
-    offsets, results = at.offsets(home), []
+    channels, offsets, results = read_unit(scene, grid, at, warp.fields(at)), at.offsets(home), []
     for index in np.unique(prototype):
-        own, each = np.flatnonzero(prototype == index), tables.prototypes[index]
-        results.append((own, *warp.step(channels[own], each.fine, each.gain, tables.precision, offsets[own])))
+        own, each = np.flatnonzero(prototype == index), templates.prototypes[index]
+        results.append((own, *warp.step(channels[own], each.fine, each.gain, each.precision, offsets[own])))
     order, steps, stiffness = (np.concatenate(arrays) for arrays in zip(*results, strict=True))
-    steps, stiffness = steps[np.argsort(order)], stiffness[np.argsort(order)]
-    at = _confined(at.moved(steps), search)
-    return Fitted(at.state, at.mirrored, prototype, evidence(tables, scene, at, prototype), stiffness)
+    return at.moved(steps[np.argsort(order)]), stiffness[np.argsort(order)]
 
 
-def evidence(
-    tables: Tables, scene: Scene, at: Placements, prototype: NDArray[np.int64]
-) -> NDArray[np.float64]:
-    """(N,) how far each placement stands out from backgrounds, less the cost of stretching and bending."""
-    chosen = [tables.prototypes[index] for index in prototype]
-    fine = _correlation(
-        np.array([p.fine for p in chosen]), *read(scene, tables.warp.grid, at, tables.warp.fields(at))
+def weigh(
+    templates: Templates, scene: Scene, at: Placements, prototype: NDArray[np.int64]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """(N,) the evidence of each placement's outline, less the cost of its strain; and its whole evidence."""
+    chosen, warp = [templates.prototypes[index] for index in prototype], templates.warp
+    fine, coarse = (
+        read_unit(scene, warp.grid, at, warp.fields(at)),
+        read_unit(scene, templates.coarse, at.unbent()),
     )
-    coarse = _correlation(np.array([p.coarse for p in chosen]), *read(scene, tables.coarse, at.unbent()))
-    strain = tables.precision[ASPECT] * at.state[:, ASPECT] ** 2 + np.sum(at.state[:, BENDS:] ** 2, axis=1)
-    both = fine + COARSE_SHARE * (coarse - fine)
-    return both - strain / (2 * SHARPNESS)
+    votes = np.array(
+        [(np.vdot(p.fine, f), np.vdot(p.coarse, c)) for p, f, c in zip(chosen, fine, coarse, strict=True)]
+    )
+    strain = templates.precision[ASPECT] * at.state[:, ASPECT] ** 2 + np.sum(at.state[:, BENDS:] ** 2, axis=1)
+    shape = votes @ (1 - templates.coarse_share, templates.coarse_share) - strain / (2 * SHARPNESS)
+    evidence = shape + size_prior(at.scale, templates.size_spread)
+    features = Patches(scene, at, warp.size, coarse).features(cue.name for cue in templates.discriminants)
+    for cue in templates.discriminants:
+        evidence += cue.evidence(features[cue.name])
+    return shape, evidence
 
 
-def _polished(tables: Tables, scene: Scene, fitted: Fitted, search: Search) -> Fitted:
-    """With the sure fits fitted once more, and ranked by their likeness to the examples too."""
-    chosen = fitted.evidence >= SURE
-    if not chosen.any():
+def suppress(templates: Templates, fitted: Fitted) -> Fitted:
+    """Non-maximum suppression: one fit for each object, with the evidence that is its own."""
+    fitted = fitted[np.argsort(-fitted.evidence * fitted.at.scale**WHOLE_FIRST, kind="stable")]
+    survivors = suppress_by_area(_corners(templates, fitted.at), SAME_FIT, CONTAINED)
+    fitted = fitted[survivors.kept]
+    return replace(fitted, evidence=fitted.evidence * (1 - EXPLAINED * survivors.covered))
+
+
+def fit_again(
+    templates: Templates, scene: Scene, at: Placements, prototype: NDArray[np.int64]
+) -> tuple[Placements, NDArray[np.float64]]:
+    """:func:`fit` from placements that were fitted, about their own poses."""
+    home = Placements(at.state[:, :BENDS] * (np.arange(BENDS) != ASPECT), at.mirrored)
+    return fit(templates, scene, at, home, prototype)
+
+
+def _polished(templates: Templates, scene: Scene, fitted: Fitted, search: Search) -> Fitted:
+    clear = fitted.shape >= CLEAR
+    if not clear.any():
         return fitted
-    sure = fitted[chosen]
-    home = Placements(sure.state[:, :BENDS] * (np.arange(BENDS) != ASPECT), sure.mirrored)
-    sure = fit(tables, scene, sure.at, home, sure.prototype, search)
-    near = Scene(scene.source, sure.at.window(tables.warp.grid.size))
-    details = Details.read(near, tables.warp, sure.at)
-    gains = [details.gain(row, tables.prototypes[index].details) for row, index in enumerate(sure.prototype)]
-    beyond = np.maximum(sure.evidence / SURE, 1) ** EXCESS_POWER * gains
-    beyond *= np.exp(-STRETCH_COST * tables.precision[ASPECT] * sure.state[:, ASPECT] ** 2)
-    return Fitted.join([replace(sure, evidence=SURE * np.maximum(beyond, 1)), fitted[~chosen]])
+    state, stiffness = fitted.state.copy(), fitted.stiffness.copy()
+    at, stiffness[clear] = fit_again(templates, scene, fitted.at[clear], fitted.prototype[clear])
+    state[clear] = _confined(at, search).state
+    return replace(fitted, state=state, stiffness=stiffness)
+
+
+def _corners(templates: Templates, at: Placements) -> NDArray[np.float64]:
+    return box_corners(at.state[:, :SCALE], at.linear, templates.warp.size)
 
 
 def _confined(at: Placements, search: Search) -> Placements:
     state, middle = at.state.copy(), np.radians(sum(search.angles) / 2)
-    state[:, SCALE] = np.clip(state[:, SCALE], *np.log(search.scales))
+    slack = OPEN_SCALES if search.open_scales else 1
+    state[:, SCALE] = np.clip(state[:, SCALE], *np.log([search.scales[0] / slack, search.scales[1] * slack]))
     turn = (state[:, TURN] - middle + np.pi) % (2 * np.pi) - np.pi + middle
     state[:, TURN] = np.clip(turn, *np.radians(search.angles))
     return Placements(state, at.mirrored)
 
 
-def _correlation(templates: Floats, channels: Floats, known: Floats) -> NDArray[np.float64]:
-    return np.einsum("nbij,nbij->n", templates, channels).astype(float) / contrast(channels, known)
-
-
-def _batches(starts: Placements, size: tuple[float, float]) -> Iterator[NDArray[np.int64]]:
-    """The distinct peaks, best first. Most searches stop early, so ever more are sought at a time."""
-    done = 0
-    while done < MOST_PEAKS and len(rest := distinct_peaks(starts, size, 2 * done + BATCH)[done:]):
-        yield from (rest[first : first + BATCH] for first in range(0, len(rest), BATCH))
-        done += len(rest)
-
-
-def _report(tables: Tables, scene: Scene, fitted: Fitted) -> Fits:
+def _report(templates: Templates, scene: Scene, fitted: Fitted) -> Fits:
     at, state = fitted.at, fitted.state
-    outlines = np.array([tables.prototypes[index].outline for index in fitted.prototype])
+    outlines = np.array([templates.prototypes[index].outline for index in fitted.prototype])
     bent = [
-        tables.prototypes[index].bends @ row
+        templates.prototypes[index].bends @ row
         for index, row in zip(fitted.prototype, state[:, BENDS:], strict=True)
     ]
     points = outlines[..., :2] + bent
-    coverage, error = agreement(scene, tables.warp.grid, at, points, outlines[..., 2])
+    coverage, error = agreement(scene, templates.warp.grid, at, points, outlines[..., 2])
 
-    jacobian = np.zeros((len(at), 4, tables.warp.freedoms))
+    jacobian = np.zeros((len(at), 4, templates.warp.freedoms))
     jacobian[:, :2, :SCALE] = at.linear
     jacobian[:, 2, TURN], jacobian[:, 3, SCALE] = np.degrees(1 - 2 * at.mirrored), at.scale
-    covariance = (
-        jacobian @ tables.warp.covariance(fitted.stiffness, tables.precision) @ jacobian.transpose(0, 2, 1)
+    posterior = np.concatenate(
+        [templates.warp.covariance(fitted.stiffness[rows], templates.precision) for rows in batches(len(at))]
     )
+    covariance = jacobian @ posterior @ jacobian.transpose(0, 2, 1)
     fits = Fits(
         x=state[:, X],
         y=state[:, Y],
@@ -217,18 +218,18 @@ def _report(tables: Tables, scene: Scene, fitted: Fitted) -> Fits:
         covariance=covariance,
         coverage=coverage,
         error=error,
-        latent=_latent(tables, scene, at),
+        latent=_latent(templates, scene, at),
         outline=points,
     )
-    return tables.family.boxed(fits)
+    return templates.family.boxed(fits)
 
 
-def _latent(tables: Tables, scene: Scene, at: Placements) -> NDArray[np.float64]:
-    if not tables.family.dimensions:
+def _latent(templates: Templates, scene: Scene, at: Placements) -> NDArray[np.float64]:
+    if not templates.family.dimensions:
         return np.empty((len(at), 0))
     # Unbent, or the bends would have taken up the very change that the latent variable is to report.
-    channels, _ = read(scene, tables.warp.grid, at.unbent())
-    return tables.family.best_latent(np.array([each.fine for each in tables.prototypes]), channels)
+    channels, _ = read(scene, templates.warp.grid, at.unbent())
+    return templates.family.best_latent(np.array([each.fine for each in templates.prototypes]), channels)
 
 
 def _nothing() -> Fits:

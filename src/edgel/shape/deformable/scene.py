@@ -1,13 +1,13 @@
-"""An image's edgels sorted into square tiles, so that kernels visit only those near a placement."""
+"""An image's edgels in a spatial index, so that kernels visit only those near a placement."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.compiled import kernel
 from edgel.edgels import Edgels, EdgelSource, Floats, Window
+from edgel.shape.sobel import PhotoEdgels
+from edgel.shape.spatial import SpatialIndex
 
 # Pixels of a level to the side of a tile.
 TILE = 8
@@ -20,14 +20,13 @@ class Level:
     """One level's edgels, tile by tile.
 
     Attributes:
-        points: (4, N) x, y, orientation as a share of π from 0 to 1, and weight. Those that lie in
-            no tile come last.
+        points: (4, N) x, y, orientation as a share of π from 0 to 1, and weight.
         starts: (rows, columns + 1) where each tile's points begin, and where each row's end.
         tiling: (3,) left, top and the side of a tile, in pixels of the image.
     """
 
     points: Floats
-    starts: NDArray[np.int64]
+    starts: NDArray[np.int32]
     tiling: NDArray[np.float64]
 
 
@@ -40,6 +39,7 @@ class Scene:
         left, top, right, bottom = window or (-1, -1, width, height)
         self.window = (max(left, -1), max(top, -1), min(right, width), min(bottom, height))
         self._levels: dict[int, Level] = {}
+        self._pixels: dict[int, Floats] = {}
 
     def edgels(self, level: int) -> Edgels:
         """The edgels of the window, and perhaps those round it."""
@@ -50,41 +50,30 @@ class Scene:
     def level(self, level: int) -> Level:
         """The window's edgels at one level of the pyramid."""
         if level not in self._levels:
-            edgels, (left, top, right, bottom), side = self.edgels(level), self.window, TILE * 2.0**level
-            rows, columns = (max(math.ceil(span / side), 1) for span in (bottom - top, right - left))
-            points, starts = np.empty((4, len(edgels)), np.float32), np.zeros((rows, columns + 1), np.int64)
-            tiling = np.array([left, top, side], float)
-            # A read-only array would have the kernel compiled once more.
-            x, y, angle, weight = (
-                np.require(a, None, "W") for a in (edgels.x, edgels.y, edgels.angle, edgels.weight)
-            )
-            _sort(x, y, angle, weight, tiling, points, starts)
-            self._levels[level] = Level(points, starts, tiling)
+            edgels = self.edgels(level)
+            sound = (np.abs(edgels.angle) < 1e3) & (edgels.weight > 0) & (edgels.weight < 1e20)
+            edgels = edgels if sound.all() else edgels[sound]
+            index = SpatialIndex.of(edgels.x, edgels.y, self.window, TILE * 2.0**level)
+            points, order = np.empty((4, len(index.order)), np.float32), index.order.astype(np.intp)
+            for row, values in zip(points, (edgels.x, edgels.y, edgels.angle, edgels.weight), strict=True):
+                np.take(values, order, out=row, mode="clip")
+            points[2] *= np.float32(1 / np.pi)
+            points[2] -= np.floor(points[2])
+            self._levels[level] = Level(points, index.starts, np.array([index.left, index.top, index.side]))
         return self._levels[level]
 
-
-@kernel
-def _sort(
-    x: Floats, y: Floats, angle: Floats, weight: Floats, tiling: NDArray, points: Floats, starts: NDArray
-) -> None:
-    """A counting sort, which drops whatever is outside the tiles or not a number."""
-    rows, stride = starts.shape
-    left, top, per_pixel = np.float32(tiling[0]), np.float32(tiling[1]), np.float32(1 / tiling[2])
-    tile, counts = np.empty(len(x), np.uint32), np.zeros(rows * stride + 1, np.uint32)
-    for i in range(len(x)):
-        column, row = (x[i] - left) * per_pixel, (y[i] - top) * per_pixel
-        inside = (column >= 0) & (column < stride - 1) & (row >= 0) & (row < rows)
-        usable = inside & (abs(angle[i]) < 1e3) & (weight[i] > 0) & (weight[i] < 1e20)
-        tile[i] = np.int32(row) * stride + np.int32(column) if usable else rows * stride
-    for i in range(len(x)):
-        counts[tile[i]] += 1
-    total = 0
-    for index in range(rows * stride + 1):
-        if index < rows * stride:
-            starts[index // stride, index % stride] = total
-        counts[index], total = total, total + counts[index]
-    for i in range(len(x)):
-        at, turns = counts[tile[i]], angle[i] * np.float32(1 / np.pi)
-        counts[tile[i]] += 1
-        points[0, at], points[1, at] = x[i], y[i]
-        points[2, at], points[3, at] = turns - np.floor(turns), weight[i]
+    def pixels(self, level: int, points: NDArray[np.float64]) -> Floats | None:
+        """(C, ...) the pixels of a level nearest to (..., 2) points. Only a photograph has any."""
+        if not isinstance(self.source, PhotoEdgels):
+            return None
+        pyramid = self.source.pyramid
+        last = np.array(pyramid.size(level)) - 1
+        corners = (np.reshape(self.window, (2, 2)) + 0.5) // 2**level
+        low, high = np.clip(corners, 0, last).astype(np.int64)
+        high = np.maximum(high, low)
+        if level not in self._pixels:
+            (left, top), (right, bottom) = low.tolist(), (high + 1).tolist()
+            self._pixels[level] = pyramid.planes(level, (left, top, right, bottom))
+        at = np.clip((points + 0.5) * 0.5**level, low, high).astype(np.int64) - low
+        planes = self._pixels[level]
+        return planes.reshape(len(planes), -1).take(at[..., 1] * planes.shape[2] + at[..., 0], axis=1)

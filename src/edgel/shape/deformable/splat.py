@@ -25,7 +25,8 @@ def splat(level: Level, frames: NDArray, shares: NDArray, bends: Floats | None, 
     """
     fields = _UNBENT if bends is None else bends.reshape(len(frames), -1, 5)
     flat, (rows, columns) = sums.reshape(len(frames), -1), sums.shape[2:]
-    _splat(level.points, level.starts, level.tiling, frames, shares, fields, rows, columns, flat)
+    scratch = np.empty((4, _RUN), np.float32), np.empty((2, _RUN), np.uint32)
+    _splat(level.points, level.starts, level.tiling, frames, shares, fields, rows, columns, *scratch, flat)
 
 
 @kernel
@@ -38,9 +39,10 @@ def _splat(
     bends: Floats,
     rows: int,
     columns: int,
+    mapped: Floats,
+    cells: NDArray,
     sums: Floats,
 ) -> None:
-    mapped, cells = np.empty((4, _RUN), np.float32), np.empty((2, _RUN), np.uint32)
     for n in range(len(frames)):
         if not shares[n] > 0:
             continue

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgel.edgels import Edgels, Floats
 from edgel.errors import EdgelError
-from edgel.shape.deformable.channels import CHANNELS, USUAL, Grid, collect
+from edgel.shape.deformable.channels import CHANNELS, CellGrid, collect
 from edgel.shape.deformable.placements import SCALE, Placements
 from edgel.shape.deformable.views import View
 from edgel.shape.deformable.warp import Warp
@@ -30,7 +30,7 @@ def aligned_edgels(view: View, at: Placements, warp: Warp) -> Edgels:
     """One example's edgels in the model's frame, unbent. Each weighs what it adds to the channels."""
     grid, linear, bends = warp.grid, at.linear[0], warp.fields(at)
     level = view.level(round(grid.level(at.scale)[0]))
-    x, y, turns, weight = level.points[:, : level.starts[-1, -1]]
+    x, y, turns, weight = level.points
     points = (np.stack([x, y], axis=1) - at.state[0, :SCALE]) @ np.linalg.inv(linear).T
     normals = np.stack([np.cos(np.pi * turns), np.sin(np.pi * turns)], axis=1) @ linear
     angle = np.arctan2(normals[:, 1], normals[:, 0])
@@ -46,17 +46,17 @@ def aligned_edgels(view: View, at: Placements, warp: Warp) -> Edgels:
 
     (channels,), (known,) = view.read(grid, at, bends)
     (sums,), _ = collect(view, grid, at, bends)
-    gain = np.maximum(channels + USUAL * known, 0) / (sums + 1e-3 * sums.mean() + 1e-20)
+    gain = np.maximum(channels + grid.normalisation.mean * known, 0) / (sums + 1e-3 * sums.mean() + 1e-20)
     return replace(edgels, weight=weight * sample(gain, edgels, grid))
 
 
-def shape_edgels(edgels: Edgels, template: Floats, grid: Grid) -> Edgels:
+def shape_edgels(edgels: Edgels, template: Floats, grid: CellGrid) -> Edgels:
     """An example's aligned edgels, weighted by how much more the examples have there than backgrounds do."""
     weight = edgels.weight * np.maximum(sample(template, edgels, grid), 0)
     return replace(edgels, weight=weight * OBSERVATIONS / max(float(weight.sum()), 1e-20))[weight > 0]
 
 
-def sample(values: NDArray, edgels: Edgels, grid: Grid) -> NDArray[np.floating]:
+def sample(values: NDArray, edgels: Edgels, grid: CellGrid) -> NDArray[np.floating]:
     """(N,) values on a grid of (CHANNELS, rows, columns), interpolated at edgels in the model's frame."""
     from scipy import ndimage
 
@@ -79,19 +79,19 @@ def pooled(examples: Sequence[Edgels]) -> Edgels:
     return Edgels(*(np.concatenate([getattr(each, f.name) for each in examples]) for f in fields(Edgels)))
 
 
-def stroke_prior(grid: Grid) -> Prior:
+def stroke_prior(grid: CellGrid) -> Prior:
     """The prior on the covariances of a shape that is seen on this grid."""
     return Prior(ALONG * grid.cell, ACROSS * grid.cell)
 
 
-def fit_strokes(edgels: Edgels, grid: Grid, bins: int, gaussians: int, rounds: int = _ROUNDS) -> Mixture:
+def fit_strokes(edgels: Edgels, grid: CellGrid, bins: int, gaussians: int, rounds: int = _ROUNDS) -> Mixture:
     """The mixture of pooled :func:`shape_edgels`."""
     edgels, prior = thinned(edgels, _MOST_EDGELS), stroke_prior(grid)
     start = seed_mixture(edgels, bins, np.pi, grid.inner_cells * grid.cell**2, prior, gaussians)
     return fit_mixture(edgels, start, prior, rounds)
 
 
-def choose_counts(examples: Sequence[Edgels], grid: Grid) -> tuple[int, int]:
+def choose_counts(examples: Sequence[Edgels], grid: CellGrid) -> tuple[int, int]:
     """The numbers of bins and of Gaussians under which each half of the examples best predicts the other."""
     if not any(len(each) for each in examples):
         raise EdgelError("the examples have no edges to learn from")
@@ -110,7 +110,7 @@ def choose_counts(examples: Sequence[Edgels], grid: Grid) -> tuple[int, int]:
     return bins, max(GAUSSIAN_COUNTS, key=lambda gaussians: held_out(bins, gaussians))
 
 
-def _cells(points: NDArray[np.floating], grid: Grid) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _cells(points: NDArray[np.floating], grid: CellGrid) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     column, row = (
         np.rint(points / grid.cell + (np.array([grid.columns, grid.rows]) - 1) / 2).astype(np.int64).T
     )

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from edgel.edgels import Edgels, Floats
 from edgel.shape.deformable.background import Background
 from edgel.shape.deformable.channels import contrast
+from edgel.shape.deformable.descriptor import Descriptors
 from edgel.shape.deformable.lda import solve_weights
-from edgel.shape.deformable.likeness import Details
-from edgel.shape.deformable.matcher import Weights
 from edgel.shape.deformable.placements import ASPECT, Placements
 from edgel.shape.deformable.strokes import aligned_edgels, choose_counts, fit_strokes, pooled, shape_edgels
 from edgel.shape.deformable.views import View, mean_reading, read_all
@@ -54,10 +53,10 @@ class Training:
         return [aligned_edgels(view, self.at[i : i + 1], self.warp) for i, view in enumerate(self.views)]
 
     @cached_property
-    def details(self) -> Details:
-        """Each example's details."""
-        return Details.join(
-            [Details.read(view, self.warp, self.at[i : i + 1]) for i, view in enumerate(self.views)]
+    def descriptors(self) -> Descriptors:
+        """Each example's descriptors."""
+        return Descriptors.join(
+            [Descriptors.read(view, self.warp, self.at[i : i + 1]) for i, view in enumerate(self.views)]
         )
 
     def shape_edgels(self, shares: NDArray[np.floating]) -> list[Edgels]:
@@ -74,12 +73,11 @@ class Training:
         edgels = self.shape_edgels(shares)
         return fit_strokes(pooled(edgels), self.warp.grid, *(counts or choose_counts(edgels, self.warp.grid)))
 
-    def weights(self, mixture: Mixture, shares: NDArray[np.floating]) -> Weights:
-        """The scoring weights under which a mixture best tells the examples from backgrounds."""
-        return Weights(
+    def weights(self, mixture: Mixture, shares: NDArray[np.floating]) -> tuple[NDArray, NDArray]:
+        """(S, K, 2) coarse and fine scoring weights of a mixture, for (S, N) weightings of the examples."""
+        return (
             solve_weights(mixture, mean_reading(*self.coarse_readings, shares), self.coarse),
             solve_weights(mixture, mean_reading(*self.fine_readings, shares), self.fine),
-            self.details.span(shares),
         )
 
     def held_out_evidence(self, peers: NDArray[np.floating]) -> NDArray[np.float64]:
@@ -89,4 +87,6 @@ class Training:
         templates = self.fine.template(
             mean_reading(channels, known, peers * (1 - np.eye(count) * (count > 1)))
         )
-        return np.einsum("nbij,nbij->n", templates, channels).astype(float) / contrast(channels, known)
+        return np.einsum("nbij,nbij->n", templates, channels).astype(float) / contrast(
+            channels, known, self.warp.grid
+        )

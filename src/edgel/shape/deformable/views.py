@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import Edgels, Floats, Window
-from edgel.shape.deformable.channels import Grid, read
+from edgel.shape.deformable.channels import CellGrid, read
 from edgel.shape.deformable.placements import BENDS, SCALE, Placements
 from edgel.shape.deformable.scene import Scene
 from edgel.shape.deformable.warp import Warp
@@ -46,7 +46,7 @@ class View(Scene):
             else edgels[self._usable(edgels.x, edgels.y, _IGNORE_REACH * 2**level)]
         )
 
-    def read(self, grid: Grid, at: Placements, bends: Floats | None = None) -> tuple[Floats, Floats]:
+    def read(self, grid: CellGrid, at: Placements, bends: Floats | None = None) -> tuple[Floats, Floats]:
         """:func:`channels.read`, with masked cells unknown."""
         if self.whole is self:
             return read(self, grid, at, bends)
@@ -73,7 +73,7 @@ def boxed(views: Sequence[View]) -> tuple[tuple[float, float], Placements]:
 
 
 def read_all(
-    views: Sequence[View], grid: Grid, at: Placements, warp: Warp | None = None
+    views: Sequence[View], grid: CellGrid, at: Placements, warp: Warp | None = None
 ) -> tuple[Floats, Floats]:
     """Each example's channels under its own placement, and how much of each cell is known."""
     bends = None if warp is None else warp.fields(at)

@@ -1,8 +1,8 @@
-"""The first stage: every edgel votes, on a coarse grid, at each scale and angle."""
+"""The first stage: every edgel votes, on a coarse grid, at each scale and angle (a Hough transform)."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from edgel.compiled import kernel
 from edgel.edgels import EdgelSource, Floats, Window
 from edgel.errors import EdgelError
-from edgel.shape.deformable.channels import CHANNELS, USUAL_ENERGY, Grid, mirrored, read
+from edgel.shape.deformable.channels import CHANNELS, CellGrid, mirrored, read
 from edgel.shape.deformable.placements import Placements
 from edgel.shape.deformable.scene import Scene
+from edgel.shape.deformable.score import size_prior
+from edgel.shape.deformable.templates import Templates
 from edgel.shape.search import Poses, Range, Search
 from edgel.threads import spread
 
@@ -21,6 +23,8 @@ SCALE_STEP = 2**0.25
 TURN_CELLS, WIDEST_TURN = 2.0, 20.0
 # This share of the box's width or height may lie beyond the image.
 OVERHANG = 0.35
+# A peak may lie this many cells from the fit that it leads to, and so outside a region that holds the fit.
+PEAK_ERROR = 1.25
 # In pixels to the root of the box's area: nothing smaller holds a shape.
 SMALLEST = 10
 # The cells of one grid and of a whole search: 1 GB of memory, and some minutes.
@@ -29,37 +33,26 @@ MAX_GRID_CELLS, MAX_SEARCH_CELLS = 20_000_000, 2_000_000_000
 _RUN = 1024
 
 
-def vote(
-    source: EdgelSource,
-    grid: Grid,
-    size: tuple[float, float],
-    templates: Sequence[Floats],
-    mirror: bool,
-    search: Search,
-    least: float,
-) -> Poses:
-    """The local peaks of every template's votes, best first. ``score`` is their evidence, from ``least`` up.
-
-    Args:
-        grid, size: The templates' grid, and the width and height of the shape's box.
-        templates: (CHANNELS, rows, columns) weights for each prototype.
-    """
-    sheets = _plan(source.size, grid, size, search)
-    flips = (False, True)[: 1 + mirror]
-    weights = [
-        (index, flip, mirrored(t) if flip else t) for index, t in enumerate(templates) for flip in flips
-    ]
-    found = [np.empty((0, 7))]
-    if sheets:
-        windows = np.array([at.window(sheet.size) for sheet, at, _ in sheets])
+def vote(templates: Templates, source: EdgelSource, search: Search) -> Poses:
+    """The local peaks of the votes that are worth fitting, best first. ``score`` is their evidence."""
+    grid, prototypes = templates.coarse, templates.prototypes
+    # Unsigned channels look the same after half a turn, so one reading serves two angles.
+    halves = 2 if search.angles[1] - search.angles[0] >= 360 else 1
+    layers = _plan(source.size, grid, templates.warp.size, search, halves)
+    variants = list(product(range(halves), range(1 + templates.mirror), range(len(prototypes))))
+    weights = [_varied(prototypes[index].coarse, flip, half) for half, flip, index in variants]
+    found = [np.empty((0, 6))]
+    if layers:
+        windows = np.array([at.window(layer.size) for layer, at, _ in layers])
         scene = Scene(source, (*windows[:, :2].min(axis=0), *windows[:, 2:].max(axis=0)))
         # Read before the threads start, so that none is read twice.
-        for sheet, at, _ in sheets:
-            scene.level(int(sheet.level(at.scale)[0]))
-        found += spread(lambda each: _peaks_of(scene, *each, weights, least), sheets, search.threads)
+        for layer, at, _ in layers:
+            scene.level(int(layer.level(at.scale)[0]))
+        found += spread(lambda each: _peaks_of(scene, templates, *each, weights), layers, search.threads)
     rows = np.vstack(found)
-    x, y, angle, scale, flip, prototype, score = rows[np.argsort(-rows[:, -1], kind="stable")].T
-    return Poses(x, y, angle, scale, flip > 0, prototype.astype(np.int64), score)
+    x, y, angle, scale, winner, score = rows[np.argsort(-rows[:, -1], kind="stable")].T
+    half, flip, prototype = np.array(variants, np.int64)[winner.astype(np.int64)].T
+    return Poses(x, y, angle + 180 * half, scale, flip > 0, prototype, score)
 
 
 def correlate(channels: Floats, template: Floats) -> Floats:
@@ -75,11 +68,19 @@ def correlate(channels: Floats, template: Floats) -> Floats:
     return votes.reshape(rows, columns)[: rows - tall + 1, : columns - wide + 1]
 
 
-def contrasts(channels: Floats, known: Floats, tall: int, wide: int) -> Floats:
-    """:func:`channels.contrast` under a template of this many rows and columns, wherever it votes."""
-    out = np.empty((known.shape[0] - tall + 1, known.shape[1] - wide + 1), np.float32)
-    _contrasts(channels, known, tall, wide, USUAL_ENERGY, out)
+def contrasts(channels: Floats, known: Floats, grid: CellGrid) -> Floats:
+    """:func:`channels.contrast` under a template on this grid, wherever it votes."""
+    (rows, columns), tall, wide = known.shape, grid.rows, grid.columns
+    out = np.zeros((rows - tall + 1, columns - wide + 1), np.float32)
+    energy = np.empty((rows + 1, columns), np.float32)
+    _contrasts(channels, known, tall, wide, grid.normalisation.energy, energy, out)
     return out
+
+
+def _varied(template: Floats, flip: int, half: int) -> Floats:
+    """A template that is mirrored, or turned by half a turn, or both."""
+    template = mirrored(template) if flip else template
+    return np.ascontiguousarray(template[:, ::-1, ::-1]) if half else template
 
 
 def _middles(low: float, high: float, count: int) -> NDArray[np.float64]:
@@ -100,14 +101,13 @@ def _scales(image: tuple[int, int], size: tuple[float, float], scales: Range) ->
 
 
 def _plan(
-    image: tuple[int, int], grid: Grid, size: tuple[float, float], search: Search
-) -> list[tuple[Grid, Placements, Window]]:
+    image: tuple[int, int], grid: CellGrid, size: tuple[float, float], search: Search, halves: int
+) -> list[tuple[CellGrid, Placements, Window]]:
     """For each scale and angle: a grid over the image, its placement, and where the centre may lie."""
     turn_step = min(math.degrees(TURN_CELLS * grid.cell / (math.hypot(*size) / 2)), WIDEST_TURN)
-    turns = np.radians(
-        _middles(*search.angles, max(round((search.angles[1] - search.angles[0]) / turn_step), 1))
-    )
-    sheets = []
+    first, span = search.angles[0], (search.angles[1] - search.angles[0]) / halves
+    turns = np.radians(_middles(first, first + span, max(round(span / turn_step), 1)))
+    layers = []
     for scale in _scales(image, size, search.scales).tolist():
         for turn in turns.tolist():
             cos, sin, cell = abs(math.cos(turn)), abs(math.sin(turn)), scale * grid.cell
@@ -115,63 +115,49 @@ def _plan(
             inset_y = (0.5 - OVERHANG) * scale * (sin * size[0] + cos * size[1])
             left, top, right, bottom = inset_x, inset_y, image[0] - 1 - inset_x, image[1] - 1 - inset_y
             if search.region is not None:
-                # A peak may lie half a cell from the fit that it leads to.
-                left, top = max(left, search.region[0] - cell / 2), max(top, search.region[1] - cell / 2)
-                right, bottom = (
-                    min(right, search.region[2] + cell / 2),
-                    min(bottom, search.region[3] + cell / 2),
-                )
+                reach = PEAK_ERROR * cell
+                left, top = max(left, search.region[0] - reach), max(top, search.region[1] - reach)
+                right, bottom = min(right, search.region[2] + reach), min(bottom, search.region[3] + reach)
             if left <= right and top <= bottom:
                 columns = grid.columns + 2 + math.ceil((cos * (right - left) + sin * (bottom - top)) / cell)
                 rows = grid.rows + 2 + math.ceil((sin * (right - left) + cos * (bottom - top)) / cell)
                 state = np.array([[(left + right) / 2, (top + bottom) / 2, math.log(scale), 0, turn]])
-                sheet = replace(grid, rows=rows, columns=columns)
-                sheets.append((sheet, Placements(state, np.zeros(1, bool)), (left, top, right, bottom)))
-    cells = [sheet.rows * sheet.columns for sheet, _, _ in sheets]
+                layer = replace(grid, rows=rows, columns=columns)
+                layers.append((layer, Placements(state, np.zeros(1, bool)), (left, top, right, bottom)))
+    cells = [layer.rows * layer.columns for layer, _, _ in layers]
     if max(cells, default=0) > MAX_GRID_CELLS or sum(cells) > MAX_SEARCH_CELLS:
         raise EdgelError(
             f"a search of {sum(cells):.1e} poses is too large; raise the smallest scale from "
             f"{search.scales[0]:g}, narrow the angles or give a region"
         )
-    return sheets
+    return layers
 
 
 def _peaks_of(
     scene: Scene,
-    sheet: Grid,
+    templates: Templates,
+    layer: CellGrid,
     at: Placements,
     centres: Window,
-    weights: list[tuple[int, bool, Floats]],
-    least: float,
+    weights: list[Floats],
 ) -> NDArray[np.float64]:
-    """Rows of x, y, angle, scale, mirrored, prototype and evidence."""
-    (channels,), (known,) = read(scene, sheet, at)
-    contrast = contrasts(channels, known, *weights[0][2].shape[1:])
-    best, winner = correlate(channels, weights[0][2]), np.zeros(contrast.shape, np.int64)
-    for index, (_, _, template) in enumerate(weights[1:], 1):
+    """Rows of x, y, angle, scale, the winning template and its evidence."""
+    (channels,), (known,) = read(scene, layer, at, template=templates.coarse)
+    contrast = contrasts(channels, known, templates.coarse)
+    best, winner = correlate(channels, weights[0]), np.zeros(contrast.shape, np.int64)
+    for index, template in enumerate(weights[1:], 1):
         votes = correlate(channels, template)
         winner[votes > best] = index
         best = np.maximum(best, votes)
     peaks = np.empty((contrast.size, 4))
     x, y, log_scale, _, turn = at.state[0].tolist()
-    cell, cos, sin = sheet.cell * math.exp(log_scale), math.cos(turn), math.sin(turn)
-    peaks = peaks[
-        : _peaks(
-            best / contrast,
-            winner,
-            least,
-            np.array([x, y, cell * cos, cell * sin]),
-            np.array(centres, float),
-            peaks,
-        )
-    ]
-    rows = np.empty((len(peaks), 7))
-    rows[:, :2], rows[:, 2:4], rows[:, 6] = (
-        peaks[:, :2],
-        (math.degrees(turn), math.exp(log_scale)),
-        peaks[:, 3],
-    )
-    rows[:, 4:6] = np.array([(flip, index) for index, flip, _ in weights])[peaks[:, 2].astype(np.int64)]
+    cell, cos, sin = layer.cell * math.exp(log_scale), math.cos(turn), math.sin(turn)
+    frame, bounds = np.array([x, y, cell * cos, cell * sin]), np.array(centres, float)
+    least = templates.least_vote - float(size_prior(math.exp(log_scale), templates.size_spread))
+    count = _peaks(best / contrast, winner, least, frame, bounds, peaks)
+    rows = np.empty((count, 6))
+    rows[:, :2], rows[:, 4:] = peaks[:count, :2], peaks[:count, 2:]
+    rows[:, 2:4] = math.degrees(turn), math.exp(log_scale)
     return rows
 
 
@@ -202,9 +188,11 @@ def _correlate(channels: Floats, columns: int, template: Floats, votes: Floats) 
 
 
 @kernel
-def _contrasts(channels: Floats, known: Floats, tall: int, wide: int, unseen: float, out: Floats) -> None:
+def _contrasts(
+    channels: Floats, known: Floats, tall: int, wide: int, unseen: float, energy: Floats, out: Floats
+) -> None:
+    """``energy`` has room for each cell's, and for one more row."""
     rows, columns = known.shape
-    energy, band = np.empty((rows, columns), np.float32), np.empty(columns, np.float32)
     for row in range(rows):
         line, share = energy[row], known[row]
         for i in range(columns):
@@ -213,15 +201,15 @@ def _contrasts(channels: Floats, known: Floats, tall: int, wide: int, unseen: fl
             values = channels[channel, row]
             for i in range(columns):
                 line[i] += values[i] * values[i]
-    per_cell = np.float32(1 / ((tall - 2) * (wide - 2)))
+    per_cell, band = np.float32(1 / ((tall - 2) * (wide - 2))), energy[rows]
     for row in range(len(out)):
-        band[:] = 0
+        for i in range(columns):
+            band[i] = 0
         for j in range(1, tall - 1):
             line = energy[row + j]
             for i in range(columns):
                 band[i] += line[i]
         target = out[row]
-        target[:] = 0
         for j in range(1, wide - 1):
             line = band[j:]
             for i in range(len(target)):

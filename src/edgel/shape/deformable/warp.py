@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.edgels import Floats
-from edgel.shape.deformable.channels import CHANNELS, Grid
+from edgel.shape.deformable.channels import CHANNELS, CellGrid
 from edgel.shape.deformable.placements import BENDS, Placements
 
 # In cells: the side of a tile, the farthest that it looks, and the standard deviation of its own shift.
@@ -34,7 +34,7 @@ class Warp:
         flexibility: The standard deviation of the longest bends, as a share of the root of the box's area.
     """
 
-    grid: Grid
+    grid: CellGrid
     size: tuple[float, float]
     flexibility: float
 
@@ -98,14 +98,17 @@ class Warp:
         """
         count, tiles = len(channels), len(self._at_tiles)
         votes = np.zeros((count, tiles, _SHIFTS, _SHIFTS), np.float32)
-        _tile_votes(
-            channels.reshape(count, CHANNELS, -1), template.reshape(CHANNELS, -1), self.grid.columns, votes
-        )
+        cells, columns = template[0].size, self.grid.columns
+        padded = np.zeros((CHANNELS, cells + 2 * REACH * (columns + 1)), np.float32)
+        scratch = padded, np.zeros(cells + TILE * columns, np.float32), np.zeros(columns + TILE, np.float32)
+        flat = channels.reshape(count, CHANNELS, -1), template.reshape(CHANNELS, -1)
+        _tile_votes(*flat, columns, *scratch, votes)
         odds = np.exp(np.maximum(SHARPNESS * (votes - votes.max(axis=(2, 3), keepdims=True)), -40))
         start, steps = np.zeros((2, count, self.freedoms))
         start[:, : offsets.shape[1]] = offsets
         stiffness = np.zeros((count, 2 * tiles))
-        _settle(odds, self._at_tiles.reshape(-1, self.freedoms), gain, precision, start, steps, stiffness)
+        moves, room = self._at_tiles.reshape(-1, self.freedoms), np.empty((4, _SHIFTS))
+        _settle(odds, moves, gain, precision, start, np.empty(self.freedoms), room, steps, stiffness)
         return steps, stiffness
 
     @cached_property
@@ -125,12 +128,18 @@ class Warp:
 
 
 @kernel
-def _tile_votes(channels: Floats, template: Floats, columns: int, votes: Floats) -> None:
-    """Each tile's votes at each shift, on flattened grids."""
+def _tile_votes(
+    channels: Floats,
+    template: Floats,
+    columns: int,
+    padded: Floats,
+    product: Floats,
+    band: Floats,
+    votes: Floats,
+) -> None:
+    """Each tile's votes at each shift, on flattened grids. The three scratch arrays start as zeros."""
     cells, pad = template.shape[1], REACH * (columns + 1)
     rows, wide = cells // columns, -(-columns // TILE)
-    padded = np.zeros((CHANNELS, cells + 2 * pad), np.float32)
-    product, band = np.zeros(cells + TILE * columns, np.float32), np.zeros(wide * TILE, np.float32)
     for n in range(len(channels)):
         for channel in range(CHANNELS):
             source, target = channels[n, channel], padded[channel, pad:]
@@ -139,7 +148,8 @@ def _tile_votes(channels: Floats, template: Floats, columns: int, votes: Floats)
         for dy in range(_SHIFTS):
             for dx in range(_SHIFTS):
                 at = dy * columns + dx
-                product[:cells] = 0
+                for i in range(cells):
+                    product[i] = 0
                 for b in range(0, CHANNELS, 4):
                     c0, c1, c2, c3 = (
                         padded[b, at:],
@@ -170,12 +180,14 @@ def _settle(
     gain: NDArray,
     precision: NDArray,
     start: NDArray,
+    slope: NDArray,
+    room: NDArray,
     steps: NDArray,
     stiffness: NDArray,
 ) -> None:
     """Rounds of EM. The E step gives the slope of the log posterior, which the gain turns into a step."""
     freedoms = len(precision)
-    slope, prior, posterior = np.empty(freedoms), np.empty((2, _SHIFTS)), np.empty((2, _SHIFTS))
+    prior, posterior = room[:2], room[2:]
     for n in range(len(odds)):
         step = steps[n]
         for _ in range(_ROUNDS):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import edgel
-from edgel.shape.deformable.grain import grain
+from edgel.shape.deformable.texture import texture
 
 
 def leaf(seed, teeth):
@@ -24,11 +24,11 @@ def test_fine_teeth_tell_two_kinds_of_one_outline_apart():
             assert edgel.find_all(models, leaf(seed, teeth), limit=1).model.tolist() == [kind]
 
 
-def test_the_grain_sorts_edges_by_spread_and_strength_wherever_they_lie():
+def test_the_texture_sorts_edges_by_spread_and_strength_wherever_they_lie():
     sums = np.zeros((2, 1, 8, 5, 5), np.float32)
     sums[0, 0, 2, 1, 1] = sums[1, 0, 7, 3, 2] = 8
     sums[0, 0, :, 2, 3] = sums[1, 0, :, 0, 0] = 0.01
-    first, second = grain(sums, np.array([[1.0], [4.0]]))[:, 0]
+    first, second = texture(sums, np.array([[1.0], [4.0]]))[:, 0]
     np.testing.assert_allclose(first, second, atol=1e-5)
     straight, ragged = first[0], first[-1]
     assert straight.sum() == pytest.approx(100 * ragged.sum(), rel=1e-3)

@@ -1,4 +1,4 @@
-"""The grain of an object's edges: how much of them is straight or ragged, and bold or faint.
+"""The texture of an object's edges: how much of them is straight or ragged, and bold or faint.
 
 Teeth and veins lie in other places on each instance, so no template holds them. A histogram does.
 """
@@ -18,7 +18,7 @@ _TURNS = 2 * np.pi * np.arange(CHANNELS) / CHANNELS
 _MOMENTS = np.array([np.ones(CHANNELS), np.cos(_TURNS), np.sin(_TURNS)], np.float32)
 
 
-def grain(sums: Floats, spacings: NDArray[np.float64]) -> Floats:
+def texture(sums: Floats, spacings: NDArray[np.float64]) -> Floats:
     """(N, L, SPREADS, STRENGTHS) edge strength, shared linearly among the bins of its cell.
 
     Args:
