@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from edgel.atomic import PathLike
 from edgel.edgels import Window
@@ -255,7 +255,13 @@ def find_all(models: Sequence[Model], image: Any, *, limit: int | None = None, *
     found = [model.find(source, **options) for model in models]
     matches = Matches.join([replace(each, model=each.model + i) for i, each in enumerate(found)])
     rigid = [isinstance(model.matcher, RigidMatcher) for model in models]
-    return compete(matches, rigid, source, lambda some: some.score).best(limit)
+
+    def likeness(some: Matches) -> NDArray[np.float64]:
+        model = models[some.model[0]]
+        assert isinstance(model.matcher, DeformableMatcher)
+        return model.matcher.likeness(model.mixtures, source, some)
+
+    return compete(matches, rigid, source, likeness).best(limit)
 
 
 def _check_limit(limit: Any) -> None:
