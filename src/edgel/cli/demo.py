@@ -24,7 +24,7 @@ _COMMANDS = (
     "learn part.png -o part.edgel",
     "find part.edgel scene.png --overlay matches-overlay.png",
     "plane points.csv --image board.png -o plane.json",
-    "learn bracket.png --box 246,168,149,133 --plane plane.json -o bracket.edgel",
+    "learn bracket.png --box 246,168,149,133 --origin 319.38,232.72 --plane plane.json -o bracket.edgel",
     "find bracket.edgel slanted.png --plane plane.json --overlay millimetres-overlay.png",
 )
 

@@ -13,16 +13,19 @@ from edgel.edgels import Edgels
 from edgel.shape.deformable.matcher import DeformableMatcher
 from edgel.shape.mixture import Mixture
 from edgel.shape.model import Model
+from edgel.shape.rigid.matcher import RigidMatcher
 
 _COLUMNS = 7
 _MOST_EXAMPLES = 20
 _PANEL_INCHES = 2.4
 # Ellipses reach this many standard deviations each way.
 _REACH = 1.5
+# The example is drawn at this share of its brightness.
+_DIMMED = 0.6
 
 
 def model_plot(model: Model) -> Figure:
-    """Each mixture's Gaussians, coloured by orientation, and the aligned examples."""
+    """Each mixture's Gaussians, coloured by orientation, and the aligned examples; a part over its picture."""
     mixtures = _titled_mixtures(model)
     # The worst examples are the ones worth seeing.
     worst = sorted(range(len(model.examples)), key=lambda index: model.examples[index].score)
@@ -64,6 +67,12 @@ def _panel(axes: Axes, model: Model) -> Axes:
     margin = 0.08 * max(width, height)
     axes.set(xlim=(-width / 2 - margin, width / 2 + margin), ylim=(height / 2 + margin, -height / 2 - margin))
     axes.set(aspect="equal", xticks=[], yticks=[], facecolor="black")
+    if isinstance(model.matcher, RigidMatcher) and (picture := model.matcher.picture) is not None:
+        low = np.array(picture.corner) - picture.step / 2
+        high = low + picture.step * np.array(picture.pixels.shape[1::-1])
+        # Grey and dimmed, so that the colours are the model's alone.
+        shown = picture.pixels.mean(axis=2)
+        axes.imshow(shown, "gray", vmin=0, vmax=255 / _DIMMED, extent=(low[0], high[0], high[1], low[1]))
     axes.add_patch(
         Rectangle((-width / 2, -height / 2), width, height, fill=False, color="grey", linestyle=":")
     )
