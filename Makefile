@@ -7,6 +7,7 @@ demo: .venv-demo/ready
 	.venv-demo/bin/edgel demo
 
 test: .venv/ready
+	.venv/bin/edgel compile
 	.venv/bin/pytest -n auto --dist loadgroup
 
 lint: .venv/ready

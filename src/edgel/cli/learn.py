@@ -148,14 +148,15 @@ def describe(model: "Model") -> str:
 
 def say_quality(model: "Model", found: "Examples") -> None:
     """Tell the user which examples fit badly, and how well the model found those that were left out."""
+    from edgel.shape.deformable.matcher import DeformableMatcher
+
     # A numbered mask of a depth frame gives several examples of one file.
     paths = found.paths if len(found.paths) == len(model.examples) else [None] * len(model.examples)
     for number, (path, example) in enumerate(zip(paths, model.examples, strict=True), 1):
         if example.poor:
             where = f" ({path})" if path else ""
             say(f"Example {number}{where} fits badly, scoring {example.score:.2f}: check its box.")
-    validation = getattr(model.matcher, "validation", None)
-    if validation is None:
+    if not isinstance(model.matcher, DeformableMatcher) or (validation := model.matcher.validation) is None:
         return
     false = validation.false_matches
     cost = "" if false is None else f", with {false:.2f} false matches a picture"

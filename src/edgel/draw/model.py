@@ -25,7 +25,7 @@ _DIMMED = 0.6
 
 
 def model_plot(model: Model) -> Figure:
-    """Each mixture's Gaussians, coloured by orientation, and the aligned examples; a part over its picture."""
+    """Each mixture's Gaussians, coloured by orientation, and the aligned examples, over a part's picture."""
     mixtures = _titled_mixtures(model)
     # The worst examples are the ones worth seeing.
     worst = sorted(range(len(model.examples)), key=lambda index: model.examples[index].score)
