@@ -141,7 +141,7 @@ def _data_files(folder: Path) -> list[Path]:
 
 
 def _data_file(path: Path) -> _Settings:
-    """As Ultralytics reads it, which also looks for ``path`` in a folder named ``datasets``."""
+    """As Ultralytics reads it, which looks for ``path`` in the working folder and in ``datasets`` too."""
     import yaml
 
     with reading(path, "a YOLO data file"):
@@ -152,7 +152,8 @@ def _data_file(path: Path) -> _Settings:
         wanted = [name for entry in entries for name in ([entry] if isinstance(entry, str) else entry)]
         here, stated = path.parent, PureWindowsPath(keys.get("path") or ".").as_posix()
         splits: list[Path] = []
-        for root in (here / stated, here / "datasets" / stated, here.parent / "datasets" / stated, here):
+        bases = (here, here / "datasets", here.parent / "datasets", Path()) if keys.get("path") else ()
+        for root in (*(base / stated for base in bases), here):
             # Roboflow writes ../train/images for a folder that lies beside the file.
             spellings = [(root / name, root / name.removeprefix("../")) for name in wanted]
             existing = (next(filter(os.path.exists, both), None) for both in spellings)
