@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -12,9 +11,6 @@ from edgel.depth.camera import Camera, as_camera
 from edgel.depth.cloud import Projected, project, project_array
 from edgel.errors import EdgelError
 from edgel.limits import check_pixels
-
-if TYPE_CHECKING:
-    from edgel.edgels import EdgelSource
 
 KINDS = ("depth", "range", "disparity", "relative")
 NAMED_UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001}
@@ -144,12 +140,6 @@ class DepthImage:
         for axis in range(3):
             np.multiply(rays[..., axis], reach, out=points[..., axis])
         return points
-
-    def edgel_source(self, threads: int | None = None) -> "EdgelSource":
-        """The frame's jumps as edgels, which is how ``learn`` and ``find`` read it."""
-        from edgel.depth.find import find_jumps
-
-        return find_jumps(self, threads=threads).edgel_source()
 
 
 def parse_unit(unit: float | str | None) -> float | None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.edgels import Edgels, EdgelSource, Floats
+from edgel.shape.sobel import PhotoEdgels
 from edgel.shape.sources import as_source
 from edgel.tracking.kalman import ANGLE, ZOOM, Pose, X, Y
 
@@ -30,7 +31,7 @@ class Frame:
     def of(cls, image: Any, threads: int) -> "Frame":
         """The frame of anything that ``find`` accepts."""
         source = as_source(image, threads)
-        if source is image or hasattr(image, "edgel_source"):
+        if source is image or not isinstance(source, PhotoEdgels):
             return cls(source, None)
         pixels = np.atleast_3d(image)
         return cls(source, pixels[..., : 3 if pixels.shape[2] >= 3 else 1])
