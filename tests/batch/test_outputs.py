@@ -50,6 +50,12 @@ def test_a_forgotten_output_name_costs_no_frame(edgel, frame, words, suffix):
     assert visible(Path()) == before
 
 
+def test_near_depth_on_an_empty_ground_is_not_taken_for_probabilities(edgel, frame):
+    z = frame("1.npy") / 1200
+    np.save("0.npy", np.where(z < 1, z, 0))
+    assert "would replace a depth frame" in edgel("jumps", "--probability", "0.npy", "1.npy", status=1).err
+
+
 @pytest.mark.parametrize(("name", "mode"), [("0.png", "L"), ("0.png", "RGB"), ("0.jpg", "RGB")])
 def test_a_photograph_is_replaced_only_on_request(edgel, model, name, mode):
     Image.fromarray(save_scene("1.png", Pose(150, 120))).convert(mode).save(name)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from edgel import __version__
 from edgel.atomic import check_writable, remove_abandoned
@@ -29,6 +29,7 @@ SOFTWARE = f"edgel {__version__}"
 _OWN_SOFTWARE = ("edgel", "Matplotlib")
 _PICTURE_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")
 _DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml", ".xml", ".dxf", ".svg")
+_MASK_LEVELS = (0, 1, 128, 255)
 # Every row of results has one of these.
 _RESULT_KEYS = {"frame", "image", "score"}
 
@@ -138,11 +139,17 @@ def _picture_loss(path: Path, kind: Kind, inputs: list[Path]) -> str | None:
     if values.ndim == 3:
         return _depth_loss(path, kind, inputs) if values.dtype != np.uint8 else "a photograph"
     levels, eight_bit = np.unique(values), values.dtype == np.uint8
-    if (eight_bit or levels[-1] <= 1) and 2 * np.count_nonzero(values) < values.size:
+    if np.isin(levels, _MASK_LEVELS).all() or ((eight_bit or levels[-1] <= 1) and _is_lines(values != 0)):
         return None if kind == "edges" else "a mask"
     if kind == "labels" and np.array_equal(levels[levels != 0], np.arange(np.count_nonzero(levels)) + 1):
         return None
     return "a photograph" if eight_bit and kind != "depth" else _depth_loss(path, kind, inputs)
+
+
+def _is_lines(marked: NDArray[np.bool_]) -> bool:
+    """Whether few of the marked pixels lie inside an area."""
+    inner = marked[1:-1, 1:-1] & marked[:-2, 1:-1] & marked[2:, 1:-1] & marked[1:-1, :-2] & marked[1:-1, 2:]
+    return bool(4 * np.count_nonzero(inner) < np.count_nonzero(marked))
 
 
 def _depth_loss(path: Path, kind: Kind, inputs: list[Path]) -> str | None:
@@ -184,8 +191,7 @@ def _is_own_document(path: Path) -> bool:
         document = json.loads(content)
     except (ValueError, RecursionError):
         return path.suffix.lower() == ".json"  # JSON Lines
-    if isinstance(document, list) and document:
-        document = document[0]
     if not isinstance(document, dict):
-        return not document
-    return bool(_RESULT_KEYS & set(document)) or str(document.get("format")).startswith("edgel")
+        return isinstance(document, list) and all(isinstance(r, dict) and "score" in r for r in document)
+    is_row = content.count(b"\n") == 1 and bool(_RESULT_KEYS & set(document))
+    return is_row or str(document.get("format")).startswith("edgel")

@@ -69,11 +69,12 @@ def track(
         say(f"{sources[0].path}: {doubt}")
     newest = done = 0
     with ExitStack() as stack:
+        # The bar is closed last: with the terminal gone that fails, which must not cost the video.
+        update = stack.enter_context(progress("Frames", sum(source.count for source in sources)))
         film = None
         if video is not None:
             film = stack.enter_context(VideoWriter(video, **_rate(sources[0]), software=SOFTWARE))
         write = _row_writer(stack, output, json, model)
-        update = stack.enter_context(progress("Frames", sum(source.count for source in sources)))
         for index, image in chain([first], images):
             matches = tracker.update(image)
             write(index, image, matches)
