@@ -1,6 +1,6 @@
 """Where one surface ends and the next begins."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,13 +11,15 @@ from edgel.depth.camera import Camera
 from edgel.depth.color import aligned_picture
 from edgel.depth.image import DepthImage
 from edgel.depth.jumps.chain import settled
-from edgel.depth.jumps.detect import Cuts, find_cuts
+from edgel.depth.jumps.cuts import Cuts, Placed, marked, parted, sides
+from edgel.depth.jumps.detect import find_cuts, margin_for
 from edgel.depth.jumps.flying import find_flying
+from edgel.depth.jumps.priors import priors_for
 from edgel.depth.jumps.tolerance import Tolerance
 from edgel.depth.noise import supplied
 from edgel.depth.noise.estimate import frame_noise
-from edgel.depth.noise.frame import Frame
 from edgel.depth.noise.model import Noise
+from edgel.depth.noise.readings import Readings
 from edgel.depth.surfaces.frame import CutFrame
 from edgel.depth.surfaces.linking import linked
 from edgel.errors import EdgelError
@@ -67,18 +69,19 @@ def find_jumps(
     """
     if method not in METHODS:
         raise EdgelError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
-    frame = Frame.of(_as_image(depth, camera, kind))
-    picture = None if color is None else aligned_picture(color, frame.depth.z.shape)
-    sigma_map = None
+    image, threads = _as_image(depth, camera, kind), thread_count(threads)
+    picture = None if color is None else aligned_picture(color, image.z.shape)
+    readings, sigmas = Readings.of(image), None
     if isinstance(noise, Noise | str):
-        model = supplied.fitted(noise, frame)
+        model = supplied.fitted(noise, readings)
     elif noise is None:
-        model = frame_noise(frame)
+        model = frame_noise(readings)
     else:
-        model, sigma_map = supplied.with_sigma(frame_noise(frame), noise, frame)
-    tolerance = Tolerance.of(frame, model, sigma_map)
-    cuts = find_cuts(frame, tolerance, method == "window", thread_count(threads))
-    return Jumps(frame.depth, model, picture, frame, tolerance, cuts, method)
+        model, sigmas = supplied.with_sigma(frame_noise(readings), noise, readings)
+    priors = priors_for(model, readings)
+    tolerance = Tolerance.of(readings, model, priors.roughness, sigmas)
+    cuts = find_cuts(readings.w, tolerance, priors, method == "window", threads)
+    return Jumps(image, model, picture, readings, tolerance, cuts, method)
 
 
 def _as_image(depth: DepthImage | ArrayLike, camera: Any, kind: str | None) -> DepthImage:
@@ -104,7 +107,7 @@ class Jumps:
     depth: DepthImage
     noise: Noise
     color: NDArray[np.uint8] | None = field(repr=False)
-    _frame: Frame = field(repr=False)
+    _readings: Readings = field(repr=False)
     _tolerance: Tolerance = field(repr=False)
     _cuts: tuple[Cuts, ...] = field(repr=False)
     _method: str = field(repr=False)
@@ -117,62 +120,60 @@ class Jumps:
     @property
     def camera(self) -> Camera:
         """The caller's camera, or the one that was assumed."""
-        return self._frame.camera
+        return self.depth.camera or Camera.usual(*self.depth.z.shape[::-1])
 
     @cached_property
     def mask(self) -> Mask:
         """Lines one pixel thick on the nearer side of each jump: where ``probability`` is over one half."""
-        return self._marked(*(cuts.near[cuts.sure] for cuts in self._placed))
+        return marked(self.depth.z.shape, *(cuts.near[cuts.sure] for cuts in self._placed))
 
     @cached_property
     def occluded(self) -> Mask:
         """The first valid pixel on the farther side of each jump."""
-        return self._marked(*(cuts.far[cuts.sure] for cuts in self._placed))
+        return marked(self.depth.z.shape, *(cuts.far[cuts.sure] for cuts in self._placed))
 
     @cached_property
     def probability(self) -> Floats:
-        """The probability that a jump lies within a pixel, given on its nearer side only."""
+        """The probability that a jump lies at the pixel or beside it, given on its nearer side only."""
         largest = np.zeros(self.depth.z.size, np.float32)
         for cuts, probability in zip(self._placed, self._probabilities, strict=True):
-            np.maximum.at(largest, cuts.near, probability)
+            np.maximum.at(largest, cuts.near, probability[cuts.cut])
         return largest.reshape(self.depth.z.shape)
 
     @cached_property
     def directions(self) -> Floats:
         """(4, H, W) probabilities of a jump whose farther side is to the right, below, to the left, above."""
         size = self.depth.z.size
-        sides = np.zeros(4 * size, np.float32)
-        for axis, (cuts, probability) in enumerate(zip(self._placed, self._probabilities, strict=True)):
-            np.maximum.at(sides, (axis + 2 * (cuts.far < cuts.near)) * size + cuts.near, probability)
-        return sides.reshape(4, *self.depth.z.shape)
+        ways = np.zeros(4 * size, np.float32)
+        for axis, (cuts, placed) in enumerate(zip(self._cuts, self._placed, strict=True)):
+            way = (axis + 2 * (cuts.far < cuts.near))[placed.cut]
+            np.maximum.at(ways, way * size + placed.near, self._probabilities[axis][placed.cut])
+        return ways.reshape(4, *self.depth.z.shape)
 
-    @property
+    @cached_property
     def cut_right(self) -> Mask:
         """Whether a jump parts each pixel from the one to its right. At a hole, the nearer rim has it."""
-        return self._surfaces.cut_right
+        return self._readings.on_borders(self._surfaces.cut_right, 0)
 
-    @property
+    @cached_property
     def cut_down(self) -> Mask:
         """The same for the pixel below."""
-        return self._surfaces.cut_down
+        return self._readings.on_borders(self._surfaces.cut_down, 1)
 
     @cached_property
     def flying(self) -> Mask:
-        """Pixels that lie on no surface: between the two sides of a jump, or alone."""
-        return self._frame.enlarged(find_flying(self._frame, self._tolerance, self._cuts))
+        """Pixels that lie on no surface: between the two sides of a jump, in mid-air, or in a trail."""
+        return self._enlarged(self._flying)
 
     @cached_property
     def inverse(self) -> Floats:
         """Inverse depth to an unknown factor, for any kind of frame. On a plane it is affine in the ray."""
-        w = self._frame.scale.inverse(self.depth.z)
-        if self.depth.kind == "range":
-            w *= np.linalg.norm(self.camera.rays(w.shape[1], w.shape[0]), axis=-1)
-        return w
+        return self._along_axis(self._readings.scale.inverse(self.depth.z), self.camera)
 
     @cached_property
     def inverse_sigma(self) -> Floats:
         """The sensor's noise in ``inverse``."""
-        return self._frame.enlarged(self._tolerance.sensor_noise(self._frame)) * self.inverse
+        return self._readings.enlarged(self._sensor_noise) * self.inverse
 
     def cleaned(self) -> DepthImage:
         """The frame with no reading at its flying pixels."""
@@ -182,19 +183,21 @@ class Jumps:
         """Where a surface folds with no jump, convex and concave."""
         from edgel.depth.surfaces.creases import find_creases
 
-        return find_creases(self._surfaces)
+        creases = find_creases(self._surfaces)
+        return type(creases)(*(self._enlarged(getattr(creases, part.name)) for part in fields(creases)))
 
     def segments(self) -> NDArray[np.int32]:
         """(H, W) labels of the regions that jumps and concave creases bound. 0 is none."""
         from edgel.depth.surfaces.segments import find_segments
 
-        return find_segments(self._surfaces)
+        return self._enlarged(find_segments(self._surfaces))
 
     def mesh(self, colors: ArrayLike | None = None) -> "Mesh":
         """Triangles that bridge no jump, coloured from an (H, W, 3) picture if one is given."""
         from edgel.depth.mesh import build_mesh
 
-        return build_mesh(self._surfaces, colors)
+        maps = (self.inverse, self.inverse_sigma, self.flying, self.cut_right, self.cut_down)
+        return build_mesh(CutFrame(self.depth, self.camera, self.noise, *maps), colors)
 
     def edgel_source(self, threads: int | None = None) -> "EdgelSource":
         """The jumps as edgels, which is how ``learn`` and ``find`` read them. One thread makes them."""
@@ -205,34 +208,48 @@ class Jumps:
         )
 
     @cached_property
-    def _placed(self) -> tuple[Cuts, ...]:
-        return tuple(cuts.enlarged(self._frame, axis) for axis, cuts in enumerate(self._cuts))
+    def _placed(self) -> tuple[Placed, ...]:
+        return tuple(cuts.placed(self._readings.sampling, axis) for axis, cuts in enumerate(self._cuts))
 
     @cached_property
     def _probabilities(self) -> list[Floats]:
-        near, odds = [cuts.near for cuts in self._placed], [cuts.odds for cuts in self._placed]
+        near, odds = [cuts.near for cuts in self._cuts], [cuts.odds for cuts in self._cuts]
         if self._method == "window":
-            odds = settled(near, odds, self.depth.z.shape)
+            odds = settled(near, odds, self._readings.w.shape)
         # Rounding must not put a pixel of the mask at one half exactly.
         least = np.nextafter(np.float32(0.5), np.float32(1))
         return [
-            np.maximum(some / (1 + some), least * cuts.sure)
-            for some, cuts in zip(odds, self._placed, strict=True)
+            np.maximum(some / (1 + some), least * (cuts.odds > 1))
+            for some, cuts in zip(odds, self._cuts, strict=True)
         ]
 
     @cached_property
-    def _surfaces(self) -> CutFrame:
-        right, down = (
-            self._marked((cuts.near - stride * (cuts.far < cuts.near))[cuts.sure])
-            for cuts, stride in zip(self._placed, (1, self.depth.z.shape[1]), strict=True)
-        )
-        frame = CutFrame(
-            self.depth, self.camera, self.noise, self.inverse, self.inverse_sigma, self.flying, right, down
-        )
-        return linked(frame, self.mask, self.occluded)
+    def _sensor_noise(self) -> Floats:
+        return self._tolerance.sensor_noise(self._readings.w)
 
-    def _marked(self, *pixels: NDArray) -> Mask:
-        marks = np.zeros(self.depth.z.size, bool)
-        for some in pixels:
-            marks[some] = True
-        return marks.reshape(self.depth.z.shape)
+    @cached_property
+    def _flying(self) -> Mask:
+        footprint, blurred = self._tolerance.footprint, margin_for(self.noise.blur) > 0
+        flying = find_flying(self._readings.w, self._sensor_noise, self._cuts, footprint, blurred)
+        return flying if self._readings.trails is None else flying | self._readings.trails
+
+    @cached_property
+    def _surfaces(self) -> CutFrame:
+        """What the surface stage works on: the dense grid, whose results are then enlarged."""
+        readings, camera = self._readings, self._readings.camera
+        w = self._along_axis(readings.w, camera)
+        maps = (w, self._sensor_noise * w, self._flying, *parted(self._cuts, w.shape))
+        return linked(CutFrame(readings.grid(), camera, self.noise, *maps), *sides(self._cuts, w.shape))
+
+    def _along_axis(self, w: Floats, camera: Camera) -> Floats:
+        if self.depth.kind != "range":
+            return w
+        return w * np.linalg.norm(camera.rays(w.shape[1], w.shape[0]), axis=-1)
+
+    def _enlarged(self, plane: NDArray, missing: float = 0) -> NDArray:
+        """An (h, w, ...) map of the grid over the image, with ``missing`` where that has no reading."""
+        if self._readings.sampling is None:
+            return plane
+        plane = self._readings.enlarged(plane)
+        plane[np.isnan(self.depth.z)] = missing
+        return plane

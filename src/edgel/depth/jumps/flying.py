@@ -4,19 +4,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
-from edgel.depth.jumps.detect import Cuts
-from edgel.depth.jumps.tolerance import Tolerance
-from edgel.depth.noise.frame import Frame
+from edgel.depth.jumps.cuts import Cuts, sides
+from edgel.depth.jumps.speckles import find_speckles
 
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
+f32 = np.float32
 
 # A pixel inside a transition flies if it is this many σ from both surfaces, as they are seen to continue.
 _INSIDE = 3.6
 # The same for the pixel at either end. Most of those are sound, so it takes more to condemn one.
 _AT_END = 4.5
-# A pixel flies alone if it is this many σ beyond all its neighbours, and has at least this many.
-_ALONE, _FEWEST_NEIGHBOURS = 5.0, 3
+# Under blur, tails go on for ever. A pixel within this share of a surface's depth is on it.
+_ON_SURFACE = 0.003
+# Blur makes a ridge of a thin thing. It keeps the pixels that are this share of the way up to its crest.
+_RIDGE = 0.6
 # Even a perfect sensor's surfaces curve. In pixel footprints.
 _ROUGHNESS = 0.3
 # Up to this many pixels beyond an end show where its surface is heading, while they bend by less than 8σ.
@@ -34,56 +36,41 @@ _LARGE, _WHOLE = 0.1, 0.8
 _THIN_SHARE, _FEWEST_JUMPS = 0.15, 300
 
 
-def find_flying(frame: Frame, tolerance: Tolerance, cuts: tuple[Cuts, ...]) -> Mask:
-    """The flying pixels of ``frame.z``, given its cuts along each axis."""
-    w = frame.scale.inverse(frame.z)
-    noise = tolerance.sensor_noise(frame)
-    sigma = np.hypot(noise, np.float32(_ROUGHNESS * tolerance.footprint))
+def find_flying(w: Floats, noise: Floats, cuts: tuple[Cuts, ...], footprint: float, blurred: bool) -> Mask:
+    """The flying pixels of an (h, w) inverse depth, given its noise as a share and its cuts on each axis."""
+    floor = max(_ROUGHNESS * footprint, _ON_SURFACE * blurred)
+    sigma = np.sqrt(noise * noise + f32(floor * floor))
     sigma *= w
-    flying = _spikes(w, sigma)
-    if _is_render(w, noise, cuts):
-        return flying
-    on_line = np.zeros(w.size, bool)
-    for some in cuts:
-        on_line[some.near[some.sure]] = on_line[some.far[some.sure]] = True
+    render = _is_render(w, noise, cuts)
+    speckles = find_speckles(w, sigma, footprint, clumps=not render)
+    if render:
+        return speckles
+    on_line = np.logical_or(*sides(cuts, w.shape))
+    flying, ridges = np.zeros((2, w.size), bool)
+    flat = w.reshape(-1), sigma.reshape(-1)
     for axis, some in enumerate(cuts):
         # A line that meets a jump at a slant crosses its mixed pixels too, though it may doubt the jump.
-        taken = some.sure | on_line[some.near] | on_line[some.far]
-        _mark_transitions(w, sigma, some.start[taken], some.end[taken], axis, flying)
+        taken = np.flatnonzero(on_line.take(some.near) | on_line.take(some.far))
+        line = (w.shape[1] if axis else 1, w.shape[1 - axis], some.start[taken], some.end[taken])
+        _mark_transitions(*flat, *line, flying)
+        if blurred:
+            _mark_ridges(flat[0], *line, ridges)
     _mark_unsupported(w, sigma, np.flatnonzero(on_line), flying)
-    return flying
+    return (flying & ~ridges).reshape(w.shape) | speckles
 
 
 def _is_render(w: Floats, noise: Floats, cuts: tuple[Cuts, ...]) -> bool:
     """Whether a frame has neither noise nor mixing, so that whatever lies inside a jump is really there."""
     mixed = count = 0
     for some, stride in zip(cuts, (1, w.shape[1]), strict=True):
-        height, near = np.abs(w.take(some.end) - w.take(some.start)), w.take(some.near)
-        large = some.sure & (np.abs(some.far - some.near) == stride) & (height > _LARGE * near)
-        mixed += int(np.sum(large & (near - w.take(some.far) < _WHOLE * height)))
+        near, far, start, end = (pixels[some.sure] for pixels in (some.near, some.far, some.start, some.end))
+        height = np.abs(w.take(end) - w.take(start))
+        large = (np.abs(far - near) == stride) & (height > _LARGE * w.take(near))
+        mixed += int(np.sum(large & (w.take(near) - w.take(far) < _WHOLE * height)))
         count += int(large.sum())
-    quiet = np.count_nonzero((noise < _NOISELESS) & (w > 0)) > np.count_nonzero(w > 0) / 2
-    return bool(quiet) and count >= _FEWEST_JUMPS and mixed < _THIN_SHARE * count
-
-
-@kernel
-def _spikes(w: Floats, sigma: Floats) -> Mask:
-    height, width = w.shape
-    spikes = np.zeros((height, width), np.bool_)
-    for y in range(1, height - 1):
-        for x in range(1, width - 1):
-            here, bar = w[y, x], np.float32(_ALONE) * sigma[y, x]
-            if np.isnan(here) or abs(w[y, x - 1] - here) <= bar or abs(w[y, x + 1] - here) <= bar:
-                continue
-            valid = above = below = 0
-            for row in range(y - 1, y + 2):
-                for column in range(x - 1, x + 2):
-                    bar = np.float32(_ALONE) * max(sigma[y, x], sigma[row, column])
-                    valid += w[row, column] == w[row, column]
-                    above += w[row, column] > here + bar
-                    below += w[row, column] < here - bar
-            spikes[y, x] = max(above, below) == valid - 1 >= _FEWEST_NEIGHBOURS
-    return spikes
+    if count < _FEWEST_JUMPS or mixed >= _THIN_SHARE * count:
+        return False
+    return bool(np.count_nonzero((noise < _NOISELESS) & (w > 0)) > np.count_nonzero(w > 0) / 2)
 
 
 @kernel
@@ -114,22 +101,14 @@ def _heading(w: Floats, sigma: Floats, at: int, stride: int, room: int) -> tuple
 
 @kernel
 def _mark_transitions(
-    inverse: Floats,
-    noise: Floats,
-    starts: NDArray[np.int32],
-    ends: NDArray[np.int32],
-    axis: int,
-    flying: Mask,
+    w: Floats, sigma: Floats, stride: int, size: int, starts: NDArray, ends: NDArray, marks: Mask
 ) -> None:
     """Mark the pixels of some transitions that are far from the surfaces at both ends."""
-    height, width = inverse.shape
-    w, sigma, marks = inverse.reshape(-1), noise.reshape(-1), flying.reshape(-1)
-    stride = width if axis else 1
     for index in range(len(starts)):
-        start, end = int(starts[index]), int(ends[index])
+        start, end = np.int64(starts[index]), np.int64(ends[index])
         length = (end - start) // stride
-        behind = start // width if axis else start % width
-        ahead = (height if axis else width) - 1 - behind - length
+        behind = start // stride % size
+        ahead = size - 1 - behind - length
         before, first, fall = _heading(w, sigma, start, -stride, behind)
         after, last, climb = _heading(w, sigma, end, stride, ahead)
         sign = 1 if w[end] > w[start] else -1
@@ -145,6 +124,21 @@ def _mark_transitions(
             )
             if clear_left and clear_right:
                 marks[at] = True
+
+
+@kernel
+def _mark_ridges(w: Floats, stride: int, size: int, starts: NDArray, ends: NDArray, marks: Mask) -> None:
+    """Mark the upper pixels of the transitions whose nearer side falls away again within their own length."""
+    for index in range(len(starts)):
+        start, end = np.int64(starts[index]), np.int64(ends[index])
+        crest, foot, way = (end, start, stride) if w[end] > w[start] else (start, end, -stride)
+        length, place = (end - start) // stride, crest // stride % size
+        level, thin = w[foot] + _RIDGE * (w[crest] - w[foot]), False
+        for step in range(1, min(length, size - 1 - place if way > 0 else place) + 1):
+            thin |= w[crest + step * way] < level
+        while thin and w[crest] > level:
+            marks[crest] = True
+            crest -= way
 
 
 @kernel
@@ -167,4 +161,4 @@ def _mark_unsupported(w: Floats, sigma: Floats, pixels: NDArray[np.intp], flying
                     nearer, farther = nearer or rise > bar, farther or rise < -bar
                     supported = supported or abs(later - 2 * rise) <= bar
         if nearer and farther and not supported:
-            flying[y, x] = True
+            flying[pixel] = True

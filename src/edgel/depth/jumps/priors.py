@@ -7,10 +7,11 @@ explanations against each other and are not normalised: the screen has already c
 from dataclasses import dataclass
 
 from edgel.depth.noise.model import Noise
+from edgel.depth.noise.readings import Readings
 
 
 @dataclass(frozen=True)
-class Weights:
+class Priors:
     """One family's weights.
 
     Attributes:
@@ -22,6 +23,9 @@ class Weights:
         face: In pixels. A wider transition is probably the side of something thin, unless it is sheer.
         sideways: In pixels, how far a reading may be displaced across the image.
         joined, alone: What a contour's next cut multiplies the odds by, if it is a jump and if it is not.
+        redundancy: What each pixel of correlation adds to the length of contour that is one observation.
+        hole: Of a jump across a hole, which is often its shadow.
+        soft: The width that a transition may have for each pixel of its own shoulders.
         roughness: How far real surfaces stray from planes, in pixel footprints.
         bar: In σ, the least step that is looked at.
     """
@@ -35,12 +39,15 @@ class Weights:
     sideways: float
     joined: float
     alone: float
+    redundancy: float
+    hole: float
+    soft: float
     roughness: float
     bar: float
 
 
 # Each pixel is measured on its own, and noise that levels off at once shows that the surfaces are flat.
-INDEPENDENT = Weights(
+INDEPENDENT = Priors(
     jump=0.005,
     bend=0.34,
     crease=0.25,
@@ -50,11 +57,14 @@ INDEPENDENT = Weights(
     sideways=0.12,
     joined=700,
     alone=0.74,
+    redundancy=0.19,
+    hole=0.4,
+    soft=0.7,
     roughness=0.25,
     bar=3.2,
 )
 # Pixels share a matching window or a filter. Errors come in bumps and terraces, which pass for steep faces.
-SMOOTHED = Weights(
+SMOOTHED = Priors(
     jump=0.005,
     bend=0.8,
     crease=0.0012,
@@ -64,11 +74,15 @@ SMOOTHED = Weights(
     sideways=1.4,
     joined=1240,
     alone=0.52,
+    redundancy=0.19,
+    hole=0.4,
+    soft=0.7,
     roughness=1.9,
     bar=2.75,
 )
 
 
-def weights_for(noise: Noise) -> Weights:
-    """The weights for a sensor."""
-    return SMOOTHED if noise.correlation else INDEPENDENT
+def priors_for(noise: Noise, readings: Readings) -> Priors:
+    """The priors for a frame. Sparse readings were rounded to pixels, which makes terraces too."""
+    sparse = readings.sampling is not None and readings.sampling.scattered is not None
+    return SMOOTHED if noise.correlation or sparse else INDEPENDENT

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.depth.jumps import candidates
-from edgel.depth.jumps.priors import weights_for
-from edgel.depth.noise.frame import Frame
+from edgel.compiled import kernel
 from edgel.depth.noise.model import Noise
+from edgel.depth.noise.readings import Readings
+from edgel.depth.noise.slopes import slope_laws
 
 Floats = NDArray[np.float32]
+f32 = np.float32
 
 # σ is at least this many quantisation steps, so that one terrace is never a jump.
 _ROUNDING = 0.62
@@ -20,72 +21,171 @@ _ROUGHEST = 0.003
 # This share of any noise's variance is independent from pixel to pixel.
 _GRAIN = 0.03
 
+# σ is tabled at 32 entries to the octave, for inverse depths from 2⁻⁸ to 2⁸. A float's top bits index it.
+_SHIFT, _ENTRIES, _FIRST = 18, 512, (127 - 8) << 5
+_TABLED = (((np.arange(_ENTRIES, dtype=np.int32) + _FIRST) << _SHIFT) + (1 << _SHIFT - 1)).view(f32)
+
+# Local noise is measured in tiles of this many pixels a side, on every other row.
+_TILE = 16
+# One pixel in 25 of white noise is a spike of over 1.5σ.
+_SPIKY_SHARE, _SPIKE_SIGMAS = 0.04, 1.5
+# A lesser excess is chance, and a greater leaves nothing to find.
+_LEAST_GAIN, _MOST_GAIN = 1.4, 1e4
+# A noisy patch does not end at a tile's border: the tiles around take this share of its gain.
+_SPILL = 0.7
+
+# Ripples reach across a JPEG block from a step, and their σ is at most this share of its height.
+_RIPPLE_REACH, _RIPPLE_SHARE = 8, 0.1
+
 
 @dataclass(frozen=True, eq=False)
 class Tolerance:
-    """A pixel's σ, as a share of its depth, is ``table`` at its level times ``gains`` at its tile.
+    """Each pixel's σ on the (h, w) grid, as a share of its depth.
 
     Attributes:
         noise: The sensor's model.
-        laws: The frame's slope laws.
-        table: σ at each of ``candidates.TABLE_LEVELS``.
-        gains: A factor for each tile of ``2**tile_bits`` pixels a side.
+        laws: The grid's slope laws.
+        sigma: (h, w) noise, rounding and roughness together.
         footprint: The width of a pixel, as a share of its depth.
         smooth: The share of a typical pixel's variance that is correlated with its neighbours'.
-        sensor: The sensor's part of ``table``, or the caller's own map of it.
+        rough: The share that is roughness.
+        tables: The sensor's part of σ, and the whole, by inverse depth.
+        own: The caller's map of the sensor's part, if any.
     """
 
     noise: Noise
     laws: Floats
-    table: Floats
-    gains: Floats
-    tile_bits: int
+    sigma: Floats
     footprint: float
     smooth: float
-    sensor: Floats
+    rough: float
+    tables: tuple[Floats, Floats]
+    own: Floats | None
 
     @classmethod
-    def of(cls, frame: Frame, noise: Noise, sigma_map: Floats | None) -> "Tolerance":
-        """From a noise model, and the (H, W) σ of each reading if the caller has it."""
-        laws, scale = frame.slope_laws(), frame.scale
+    def of(cls, frame: Readings, noise: Noise, roughness: float, sigmas: Floats | None = None) -> "Tolerance":
+        """From a noise model, the roughness in footprints, and the (H, W) σ of each reading if known."""
+        w, scale = frame.w, frame.scale
+        laws = slope_laws(frame.camera, w.shape, frame.image.kind == "range")
         footprint = float(laws[:, laws.shape[1] // 2, laws.shape[2] // 2, 1].min())
-        levels = candidates.TABLE_LEVELS.astype(float)
-        readings, share = scale.readings(levels), scale.gain / levels
-        sensor = np.minimum(noise.sigma(readings) * share, 1)
-        rounding = np.minimum(_ROUNDING * noise.step(readings) * share, 1)
-        rough = min(weights_for(noise).roughness * footprint, _ROUGHEST)
-        grain = np.hypot(rounding, rough).astype(np.float32)
-        table = np.hypot(np.maximum(sensor, rounding), rough).astype(np.float32)
-        middle = len(table) // 2
-        smooth = max(0.0, 1 - max(_GRAIN, float(grain[middle] / table[middle]) ** 2))
-        if sigma_map is None:
-            gains = candidates.local_gains(frame.z, scale.offset, scale.gain, table)
-            return cls(
-                noise, laws, table, gains, candidates.TILE_BITS, footprint, smooth, sensor.astype(np.float32)
-            )
-        with np.errstate(all="ignore"):
-            own = np.fmin(np.abs(frame.reduced(sigma_map) / (frame.z + scale.offset)), 1)
-        gains = np.hypot(own, candidates.look_up(frame.z, scale.offset, scale.gain, grain))
-        return cls(noise, laws, np.ones_like(table), gains, 0, footprint, smooth, own)
+        sizes = scale.sizes(_TABLED.astype(float))
+        sensor = np.minimum(noise.sigma(sizes - scale.offset) / sizes, 1).astype(f32)
+        rounding = np.minimum(_ROUNDING * noise.step(sizes - scale.offset) / sizes, 1).astype(f32)
+        rough = f32(min(roughness * footprint, _ROUGHEST))
+        grain, table = np.hypot(rounding, rough), np.hypot(np.maximum(sensor, rounding), rough)
+        smooth = max(0.0, 1 - max(_GRAIN, float(grain[_ENTRIES // 2] / table[_ENTRIES // 2]) ** 2))
+        shares = smooth, float(rough / table[_ENTRIES // 2]) ** 2
+        if sigmas is not None:
+            with np.errstate(all="ignore"):
+                own = np.fmin(frame.reduced(sigmas) / scale.sizes(w), 1)
+            return cls(noise, laws, np.hypot(own, _at(w, grain)), footprint, *shares, (sensor, table), own)
+        sigma = _at(w, table)
+        if noise.ringing:
+            sigma = np.hypot(sigma, _ripples(frame, noise.ringing))
+        _raise_where_spiky(w, sigma)
+        return cls(noise, laws, sigma, footprint, *shares, (sensor, table), None)
 
-    @property
-    def difference(self) -> float:
-        """The noise in the difference of two neighbours, over what it would be if they were independent."""
+    def difference(self, steepest: float) -> float:
+        """σ in the difference of two neighbours, over what it would be if they were independent.
+
+        Blur smooths roughness as it does a step, whose steepest pair holds the share ``steepest``.
+        """
         correlation = self.noise.correlation
-        return math.sqrt(1 - self.smooth * math.exp(-0.25 / correlation**2)) if correlation > 0.1 else 1.0
+        shared = self.smooth * math.exp(-0.25 / correlation**2) if correlation > 0.1 else 0.0
+        return math.sqrt(max(1 - shared - self.rough * (1 - steepest**2), _GRAIN))
 
-    def sensor_noise(self, frame: Frame) -> Floats:
-        """The sensor's σ at each pixel of ``frame.z``, as a share of its depth."""
-        if self.sensor.ndim == 2:
-            return self.sensor
-        sigma = candidates.look_up(frame.z, frame.scale.offset, frame.scale.gain, self.sensor)
-        whole = (
-            candidates.look_up(frame.z, frame.scale.offset, frame.scale.gain, self.table)
-            if self.gains.max() > 1
-            else sigma
-        )
-        tile = 1 << self.tile_bits
-        for row, column in np.argwhere(self.gains > 1):
-            part = np.s_[row * tile : (row + 1) * tile, column * tile : (column + 1) * tile]
-            sigma[part] = whole[part] * self.gains[row, column]
-        return sigma
+    def sensor_noise(self, w: Floats) -> Floats:
+        """The sensor's part of ``sigma``, given the grid. Where σ was raised, that is all of it."""
+        if self.own is not None:
+            return self.own
+        sensor, whole = (_at(w, table) for table in self.tables)
+        np.copyto(sensor, self.sigma, where=self.sigma > whole)
+        return sensor
+
+
+def _at(w: Floats, table: Floats) -> Floats:
+    entries = np.empty_like(w)
+    _look_up(w.reshape(-1).view(np.int32), table, entries.reshape(-1))
+    return entries
+
+
+@kernel
+def _look_up(bits: NDArray[np.int32], table: Floats, entries: Floats) -> None:
+    for index in range(len(bits)):
+        entry = np.int32((bits[index] >> _SHIFT) - _FIRST)
+        entries[index] = table[np.uint32(min(max(entry, np.int32(0)), np.int32(_ENTRIES - 1)))]
+
+
+def _ripples(frame: Readings, ringing: float) -> Floats:
+    """The σ of ringing at each pixel, as a share of its depth: none far from any step."""
+    with np.errstate(all="ignore"):
+        values = frame.scale.sizes(frame.w)
+        steps = np.zeros_like(values)
+        for lines, largest in ((values, steps), (values.T, steps.T)):
+            np.fmax(largest[1:-1], np.abs(lines[2:] - lines[:-2]), out=largest[1:-1])
+        return np.fmin(np.minimum(_RIPPLE_SHARE * _dilated(steps, _RIPPLE_REACH), f32(ringing)) / values, 1)
+
+
+def _dilated(plane: Floats, reach: int) -> Floats:
+    """The largest value in the square round each pixel."""
+    plane, done = plane.copy(), 0
+    while done < reach:
+        shift = min(done + 1, reach - done)
+        for lines in (plane, plane.T):
+            np.maximum(lines[shift:], lines[:-shift], out=lines[shift:])
+            np.maximum(lines[:-shift], lines[shift:], out=lines[:-shift])
+        done += shift
+    return plane
+
+
+def _raise_where_spiky(w: Floats, sigma: Floats) -> None:
+    """Raise σ in the tiles that are noisier than it says: dark, shiny and distant corners are.
+
+    The measure is the height of spikes, pixels above or below all four neighbours, which no step, slope or
+    pole makes.
+    """
+    rows, columns = (-(-size // _TILE) for size in w.shape)
+    gains = np.ones((rows, columns), f32)
+    spikes = np.full((_TILE // 2, columns * _TILE), np.nan, f32)
+    _spike_gains(w, sigma, spikes, np.empty((2, columns * _TILE), np.int32), gains)
+    if gains.size and gains.max() > 1:
+        _multiply(sigma, np.maximum(gains, _SPILL * _dilated(gains, 1)))
+
+
+@kernel
+def _spike_gains(w: Floats, sigma: Floats, spikes: Floats, counts: NDArray[np.int32], gains: Floats) -> None:
+    height, width = w.shape
+    for row in range(len(gains)):
+        for x in range(counts.shape[1]):
+            counts[0, x] = counts[1, x] = 0
+        lines = min(_TILE // 2, (height - 1 - row * _TILE) // 2)
+        for line in range(lines):
+            y = np.uint64(row * _TILE + 2 * line)
+            for x in range(width - 2):
+                a, b, c, d, here = w[y + 1, x], w[y + 1, x + 2], w[y, x + 1], w[y + 2, x + 1], w[y + 1, x + 1]
+                size = max(here - max(max(a, b), max(c, d)), min(min(a, b), min(c, d)) - here)
+                size = size / (sigma[y + 1, x + 1] * here) if a + b + c + d > 0 else f32(np.nan)
+                spikes[line, x] = size
+                counts[0, x] += size == size
+                counts[1, x] += size > f32(_SPIKE_SIGMAS * _LEAST_GAIN)
+        for column in range(gains.shape[1]):
+            seen = over = 0
+            for x in range(_TILE):
+                seen, over = seen + counts[0, column * _TILE + x], over + counts[1, column * _TILE + x]
+            level = f32(_LEAST_GAIN)
+            while over > max(_SPIKY_SHARE * seen, 2.0) and level < _MOST_GAIN:
+                gains[row, column] = level * 2**0.25
+                level, over = level * f32(2**0.5), 0
+                for line in range(lines):
+                    for x in range(_TILE):
+                        over += spikes[line, column * _TILE + x] > level * f32(_SPIKE_SIGMAS)
+
+
+@kernel
+def _multiply(sigma: Floats, gains: Floats) -> None:
+    for y in range(len(sigma)):
+        for column in range(gains.shape[1]):
+            gain = gains[y // _TILE, column]
+            if gain > 1:
+                for x in range(column * _TILE, min((column + 1) * _TILE, sigma.shape[1])):
+                    sigma[y, x] *= gain

@@ -3,10 +3,10 @@
 import numpy as np
 
 from edgel.compiled import kernel
-from edgel.depth.jumps.candidates import Pairs
-from edgel.depth.jumps.transitions import END, FAR, LENGTH, NEAR, PAIR, START, Floats, Indices, Reach
+from edgel.depth.jumps.transitions import BEHIND, END, FIRST, GAP, LENGTH, START, Floats, Indices, Reach
+from edgel.depth.noise.slopes import CELL_BITS
 
-f32 = np.float32
+f32, u64 = np.float32, np.uint64
 
 # Rows of the table of measures. The three links run outer to inner, inner to inner, and inner to outer.
 RISES = 0  # Of the inverse depth along each link, over its mean at the inner pixels.
@@ -14,14 +14,14 @@ LENGTHS = 3  # In pixels; 0 to a missing outer pixel.
 SIGMAS = 6  # At each inner pixel, as a share of its depth.
 LOCATION, SPREAD = 8, 9  # Of the Cauchy law of a slope.
 INCLINE = 10  # The slope that both surfaces have in the step's direction.
-WIDTH = 11  # The transition's height over its steepest slope.
-HOLE = 12  # Pixels with no reading inside it.
-MEASURES = 13
+WIDTH = 11  # The transition's height over its steepest slope; 0 if it is no edge.
+SHOULDERS = 12  # Pixels over which its slope is neither level nor the steepest: 2.94 times a Gaussian's σ.
+HOLE = 13  # Pixels with no reading inside it.
+MEASURES = 14
+# Windows are taken this many at a time, in a flat table with a row for each measure. Rows at distances that
+# are known when compiling are what lets the posterior's loops vectorise. A power of 2 would clash in cache.
+BATCH = 1040
 
-# A line on which a transition is this many times gentler than across it runs along the edge, not through it.
-_ASKEW = f32(1.5)
-# Outer links grow to this share of a hole's width, up to four times their usual length.
-_HOLE_SPACING = f32(0.7)
 # An outer link is shortened if its middle is this many σ off the straight line.
 _BENT = f32(4)
 # In pixels: more than the tread of a terrace.
@@ -29,120 +29,109 @@ _INCLINE_REACH = 10
 # The tangent of 80°. A steeper incline is other jumps, not a face.
 _STEEPEST_INCLINE = f32(6)
 # Under blur, a step that backs onto one this many times its size is the overshoot of bicubic resizing.
-_RINGING = f32(4)
+_OVERSHOOT = f32(4)
+# Under blur, a line on which a step is this many times gentler than across it runs along the edge.
+_ASKEW = f32(1.5)
 # An outlier stands out from all its neighbours by this share of the step.
 _SPIKE = f32(1 / 3)
 
 
-@kernel
 def lay_windows(
-    frame: Floats,
-    offset: np.float32,
-    distance: bool,
-    axis: int,
-    pairs: Pairs,
-    places: Indices,
-    count: int,
-    reach: Reach,
-) -> Floats:
-    """The (MEASURES, N) measures of the windows round some transitions. One that is no edge gets width 0."""
-    z, size, width = frame.reshape(-1), frame.shape[1 - axis], frame.shape[1]
-    stride = width if axis else 1
-    firsts, positions, gaps, given = pairs
-    across, usual, widest_hole = 1 if axis else width, reach.spacing, reach.widest_hole
+    w: Floats, sigma: Floats, laws: Floats, axis: int, places: Indices, reach: Reach, table: Floats
+) -> None:
+    """Fill a flat (MEASURES, BATCH) table with the windows round up to ``BATCH`` transitions."""
+    line = (w.reshape(-1), *w.shape, axis, places)
+    _measure(*line, sigma.reshape(-1), laws, reach.spacing, table)
+    if reach.spacing:
+        _veto(*line, reach.margin, reach.widest_hole, table)
 
-    def inverse(at: int) -> np.float32:
-        return f32(1) / (z[np.uint64(at)] + offset) if distance else z[np.uint64(at)] + offset
 
-    def outer(
-        at: int, way: int, length: int, here: np.float32, sigma: np.float32, gap: int
-    ) -> tuple[int, np.float32]:
-        """The longest straight link from ``at``, halving from ``length``, and its rise."""
-        rise = f32(0)
-        while length:
-            rise = inverse(at + length * way) - here
-            half = length >> 1
-            bend = inverse(at + half * way) - here - rise * f32(half) / f32(length)
-            # One hole is often among others, and then the link may cross those.
-            if (abs(bend) <= _BENT * sigma * here) | ((gap > 1) & np.isnan(bend) & (rise == rise)):
-                break
-            length, rise = half, f32(0)
-        return length, rise
-
-    def hidden(at: int, way: int, room: int, rise: np.float32) -> bool:
-        """Whether the step goes on across the hole beyond ``at``, by more than it has risen so far."""
-        gap, last = 1, min(room, widest_hole)
-        while gap < last and np.isnan(z[at + gap * way]):
-            gap += 1
-        return gap > 1 and bool((inverse(at + gap * way) - inverse(at)) / rise > 1)
-
-    def spike(at: int, least: np.float32) -> bool:
-        """Whether a pixel is above all its valid neighbours, or below them all, by more than ``least``."""
-        above = below = 0
-        if width < at < len(z) - width - 1:
-            for row in range(-1, 2):
-                for column in range(-1, 2):
-                    above += z[at + row * width + column] > z[at] - least
-                    below += z[at + row * width + column] < z[at] + least
-        return min(above, below) == 1
-
-    def incline(start: int, end: int, low: np.float32, high: np.float32) -> np.float32:
-        """The slope that both surfaces have in the step's direction, kept near the lesser of the two."""
-        left = (low - inverse(start - _INCLINE_REACH * stride)) / (high - low)
-        right = (inverse(end + _INCLINE_REACH * stride) - high) / (high - low)
-        share = (
-            min((left + right) / f32(2), f32(2) * min(left, right)) if (left > 0) & (right > 0) else f32(0)
-        )
-        return share * abs(high - low) / f32(_INCLINE_REACH)
-
-    def askew(at: int, slope: np.float32) -> bool:
-        if not across <= at < len(z) - across:
-            return False
-        here, bar = inverse(at), _ASKEW * slope
-        before, after = inverse(at - across) - here, inverse(at + across) - here
-        return bool(before * after < 0 and max(abs(before), abs(after)) > bar)
-
-    lobe = reach.margin + 2
-    measures = np.empty((MEASURES, count), np.float32)
-    for index in range(count):
-        pair, length = np.uint64(places[PAIR, index]), int(places[LENGTH, index])
-        start, end = int(places[START, index]), int(places[END, index])
-        first, gap = firsts[pair], int(gaps[pair])
-        behind = positions[pair] - np.int64(np.uint32(first - start) // np.uint32(stride))
-        ahead = size - 1 - behind - length
-        low, high = inverse(start), inverse(end)
-        rise, unit = high - low, f32(2) / (low + high)
+@kernel
+def _measure(
+    w: Floats, height: int, width: int, axis: int, places: Indices, sigma: Floats, laws: Floats, spacing: int,
+    table: Floats,
+) -> None:  # fmt: skip
+    stride, size = width if axis else 1, height if axis else width
+    for i in range(len(places)):
+        start, end, first, gap = places[i, START], places[i, END], places[i, FIRST], places[i, GAP]
+        length, behind = places[i, LENGTH], np.int64(places[i, BEHIND])
+        ahead, y = size - 1 - behind - length, np.uint32(first) // np.uint32(width)
+        row, column = y >> CELL_BITS, u64(first - y * width) >> CELL_BITS
+        low, high = w[u64(start)], w[u64(end)]
+        rise, unit, spread = high - low, f32(2) / (low + high), laws[row, column, 1]
 
         # On a steep surface a reading displaced sideways is wrong in depth, and many together make terraces.
-        slope = f32(0)
-        if usual and min(behind, ahead) >= _INCLINE_REACH:
-            slope = min(incline(start, end, low, high) * unit, _STEEPEST_INCLINE * given[pair, 3])
-        spacing = max(usual, min(int(f32(gap) * _HOLE_SPACING), 4 * usual))
-        before, fall = outer(start, -stride, min(spacing, behind), low, given[pair, 0] + slope, gap)
-        after, climb = outer(end, stride, min(spacing, ahead), high, given[pair, 1] + slope, gap)
+        incline = f32(0)
+        if min(behind, ahead) >= _INCLINE_REACH:
+            sign = unit if rise > 0 else -unit
+            left = (low - w[u64(start - _INCLINE_REACH * stride)]) * sign
+            right = (w[u64(end + _INCLINE_REACH * stride)] - high) * sign
+            shared = min((left + right) * f32(0.5), f32(2) * min(left, right)) * f32(1 / _INCLINE_REACH)
+            incline = min(shared, _STEEPEST_INCLINE * spread) if (left > 0) & (right > 0) else f32(0)
 
-        at_cut = abs(inverse(places[NEAR, index]) - inverse(places[FAR, index]))
-        steepest = max(at_cut, abs(inverse(first + gap * stride) - inverse(first)))
-        edge = not (gap == 1 and length > 1 and askew(places[NEAR, index], at_cut))
-        if edge and reach.margin and min(behind, ahead) >= lobe:
-            # Resizing acts on the stored values, so the lobes are in proportion there.
-            back, on = z[start] - z[start - lobe * stride], z[end + lobe * stride] - z[end]
-            edge = not (back / (z[end] - z[start]) < -_RINGING or on / (z[end] - z[start]) < -_RINGING)
-        if edge and usual and (before < 2 or after < 2):
-            # A step that ends in a hole is judged across that hole, and a lone outlier makes no line.
-            least = abs(z[start] - z[end]) * _SPIKE
-            edge = not (
-                (before == 0 and gap == 1 and hidden(start, -stride, behind, -rise))
-                or (after == 0 and gap == 1 and hidden(end, stride, ahead, rise))
-                or (fall / rise > _SPIKE and spike(start, least))
-                or (climb / rise < -_SPIKE and spike(end, least))
-            )
+        # Each outer link is the longest straight one, halving from the spacing.
+        for side in range(2):
+            at, way, link = (end, stride, ahead) if side else (start, -stride, behind)
+            here, own = w[u64(at)], sigma[u64(first + side * gap * stride)]
+            link, climb = min(link, spacing), f32(0)
+            while link:
+                climb, half = w[u64(at + link * way)] - here, link >> 1
+                bend = (w[u64(at + half * way)] - here) * f32(link) - climb * f32(half)
+                # One hole is often among others, and then the link may cross those.
+                crosses = (gap > 1) & np.isnan(bend) & (climb == climb)
+                if (abs(bend) <= _BENT * (own + incline) * here * f32(link)) | crosses:
+                    break
+                link, climb = half, f32(0)
+            table[(RISES + 2 * side) * BATCH + i] = climb * unit * f32(2 * side - 1)
+            table[(LENGTHS + 2 * side) * BATCH + i], table[(SIGMAS + side) * BATCH + i] = link, own
 
-        measures[RISES, index], measures[LENGTHS, index] = -fall * unit, before
-        measures[RISES + 1, index], measures[LENGTHS + 1, index] = rise * unit, length
-        measures[RISES + 2, index], measures[LENGTHS + 2, index] = climb * unit, after
-        measures[SIGMAS, index], measures[SIGMAS + 1, index] = given[pair, 0], given[pair, 1]
-        measures[LOCATION, index], measures[SPREAD, index] = given[pair, 2], given[pair, 3]
-        measures[INCLINE, index], measures[HOLE, index] = slope, gap - 1
-        measures[WIDTH, index] = abs(rise) / steepest if edge else f32(0)
-    return measures
+        steepest, shoulders = w[u64(first + gap * stride)] - w[u64(first)], f32(0)
+        for step in range(length if (gap == 1) & (length > 1) else 0):
+            share = (w[u64(start + (step + 1) * stride)] - w[u64(start + step * stride)]) / steepest
+            shoulders += max(f32(4) * share * (f32(1) - share), f32(0))
+        table[(RISES + 1) * BATCH + i], table[(LENGTHS + 1) * BATCH + i] = rise * unit, length
+        table[LOCATION * BATCH + i], table[SPREAD * BATCH + i] = laws[row, column, 0], spread
+        table[INCLINE * BATCH + i], table[HOLE * BATCH + i] = incline, gap - 1
+        table[WIDTH * BATCH + i], table[SHOULDERS * BATCH + i] = rise / steepest, shoulders
+
+
+@kernel
+def _veto(
+    w: Floats, height: int, width: int, axis: int, places: Indices, margin: int, widest_hole: int,
+    table: Floats,
+) -> None:  # fmt: skip
+    """Take the width from steps that are no edge, for a reason that lies outside their window."""
+    stride, size = width if axis else 1, height if axis else width
+    for i in range(len(places)):
+        if (margin == 0) & (min(table[LENGTHS * BATCH + i], table[(LENGTHS + 2) * BATCH + i]) > 1):
+            continue
+        start, end, behind = places[i, START], places[i, END], np.int64(places[i, BEHIND])
+        first, across = np.int64(places[i, FIRST]), 1 if axis else width
+        if (margin > 0) & (places[i, GAP] == 1) & (across <= first) & (first < len(w) - across):
+            before, after = w[u64(first - across)] - w[u64(first)], w[u64(first + across)] - w[u64(first)]
+            slope = abs(w[u64(first + stride)] - w[u64(first)])
+            if (before * after < 0) & (max(abs(before), abs(after)) > _ASKEW * slope):
+                table[WIDTH * BATCH + i] = 0
+        for side in range(2):
+            at, way, other = (end, stride, start) if side else (start, -stride, end)
+            room = size - 1 - behind - places[i, LENGTH] if side else behind
+            here, link = w[u64(at)], table[(LENGTHS + 2 * side) * BATCH + i]
+            rise, vetoed = here - w[u64(other)], False
+            if 0 < margin < room - 1:
+                # Resizing acts on the stored values, which may be depths or their inverses.
+                beyond = w[u64(at + (margin + 2) * way)]
+                vetoed = (here - beyond) / rise * max(w[u64(other)] / beyond, f32(1)) > _OVERSHOOT
+            if (link == 0) & (places[i, GAP] == 1) & (room > 0):
+                # A step that ends in a hole, and goes on across it by more, is judged across that hole.
+                gap = 1
+                while gap < min(room, widest_hole) and np.isnan(w[u64(at + gap * way)]):
+                    gap += 1
+                vetoed |= (gap > 1) & ((w[u64(at + gap * way)] - here) / rise > 1)
+            elif (link < 2) & (width < at) & (at < len(w) - width - 1):
+                # A lone outlier makes no line.
+                alike = 0
+                for around in range(9):
+                    alike += (here - w[u64(at + (around // 3 - 1) * width + around % 3 - 1)]) / rise < _SPIKE
+                vetoed |= alike == 1
+            if vetoed:
+                table[WIDTH * BATCH + i] = 0

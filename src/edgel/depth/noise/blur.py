@@ -1,4 +1,4 @@
-"""How far a sensor smears a step, measured at the frame's strongest ones."""
+"""How far a sensor smears a step, and how much it ripples beside one, measured at the strongest steps."""
 
 import math
 from statistics import NormalDist
@@ -7,10 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
+from edgel.depth.noise.quantisation import is_eight_bit
+from edgel.depth.noise.readings import Readings
 from edgel.depth.noise.scale import Scale
+from edgel.depth.noise.transects import GAP
 
-# Rows, and as many columns, that are searched.
-_LINES = 24
+Floats = NDArray[np.float32]
+f32 = np.float32
+
 # A step is strong if it changes the depth by this share, and by this many times the noise.
 _STRONG_SHARE, _STRONG_SIGMAS = 0.04, 16.0
 # A step ends where its slope falls below this share of its steepest, which must be within this many pixels.
@@ -24,53 +28,66 @@ _BROADEST = 8
 _STEEP = 4.0
 # Beyond each end, for at least this many pixels, the mean slope is under this share of the steepest.
 _LEVEL_RUN, _LEVEL = 3, 0.3
+# Ripples are sought on this many pixels each side of a step. They count from this many times the noise.
+_RIPPLE_RUN, _RIPPLE_SIGMAS, _FEWEST_RIPPLES = 6, 1.6, 12
+# The mean height of a pixel beyond both its neighbours, for white noise of unit σ.
+_ZIGZAG = 0.564
 
 
-def estimate_blur(z: NDArray[np.float32], scale: Scale, sigma: float) -> float:
-    """The blur in pixels, given the typical noise as a share of the depth. 0 without enough steps."""
-    strong = np.float32(max(_STRONG_SHARE, _STRONG_SIGMAS * sigma))
-    shares = np.sort(
-        np.concatenate([_steepest_shares(z, scale.offset, scale.distance, axis, strong) for axis in range(2)])
-    )
-    if len(shares) < _FEWEST_STEPS:
-        return 0.0
-    share = float(shares[math.floor((1 - _QUANTILE) * len(shares))])
+def measure_steps(frame: Readings, sigma: float) -> tuple[float, float]:
+    """The blur in pixels, and the ringing in the readings' unit, given the noise as a share of the depth.
+
+    Both are 0 without enough steps.
+    """
+    transects, side, scale = frame.transects, max(frame.w.shape), frame.scale
+    strong = max(_STRONG_SHARE, _STRONG_SIGMAS * sigma)
+    steps = np.empty((len(transects) // 2, 3), f32)
+    count = _strong_steps(transects, f32(strong), f32(max(strong / _BROADEST, _STEEP / side)), steps)
+    if count < _FEWEST_STEPS:
+        return 0.0, 0.0
+    shares, starts, ends = steps[:count].T
+    share = float(np.sort(shares)[math.floor((1 - _QUANTILE) * count)])
     # The steepest pixel of a step blurred by b holds the share erf(0.5 / (b √2)) of it.
-    return 0.0 if share > 1 - _TAIL else 0.5 / NormalDist().inv_cdf((1 + share) / 2)
+    blur = 0.0 if share > 1 - _TAIL else 0.5 / NormalDist().inv_cdf((1 + share) / 2)
+    # Only a picture of 8 bits can have been a JPEG. Elsewhere, ripples are the scene's own detail.
+    if not is_eight_bit(frame.sample):
+        return blur, 0.0
+    ringing = _ringing(transects, starts.astype(int), ends.astype(int), scale)
+    return blur, ringing if ringing > _RIPPLE_SIGMAS * sigma / scale.gain else 0.0
+
+
+def _ringing(transects: Floats, starts: NDArray, ends: NDArray, scale: Scale) -> float:
+    """The σ of white noise that would zigzag as much as the readings do beside the median step."""
+    run = np.arange(_RIPPLE_RUN + 2)
+    sides = transects.take(np.stack([starts[:, None] - run, ends[:, None] + run]), mode="clip")
+    rises = np.diff(scale.sizes(sides.astype(float)))
+    back, on = rises[..., :-1], rises[..., 1:]
+    zigzags = (np.minimum(np.abs(back), np.abs(on)) * (back * on < 0)).mean(axis=(0, 2))
+    zigzags = np.sort(zigzags[zigzags == zigzags])
+    return float(zigzags[len(zigzags) // 2]) / _ZIGZAG if len(zigzags) >= _FEWEST_RIPPLES else 0.0
 
 
 @kernel
-def _steepest_shares(
-    z: NDArray[np.float32], offset: np.float32, distance: bool, axis: int, strong: np.float32
-) -> NDArray[np.float32]:
-    """For each strong step along some rows (axis 0) or columns, the share that its steepest pixel holds."""
-    flat, lines, width = z.reshape(-1), z.shape[axis], z.shape[1 - axis]
-    across, along = (1, z.shape[1]) if axis else (z.shape[1], 1)
-    pitch, count = max(1, lines // _LINES), 0
-    shares, w = np.empty(_LINES * width, np.float32), np.empty(width, np.float32)
-    least = np.float32(max(strong / _BROADEST, _STEEP / max(z.shape)))
-    for line in range(pitch // 2, lines, pitch):
-        for x in range(width):
-            w[x] = flat[np.uint64(line * across + x * along)] + offset
-        for x in range(width * distance):
-            w[x] = np.float32(1) / w[x]
-        for x in range(1, width - 2):
-            rise = w[x + 1] - w[x]
-            if not abs(rise) > least * w[x]:
-                continue
-            low, high = x, x + 1
-            while low > max(0, x - _WIDEST) and _TAIL < (w[low] - w[low - 1]) / rise < 1:
-                low -= 1
-            while high < min(width - 1, x + _WIDEST) and _TAIL < (w[high + 1] - w[high]) / rise <= 1:
-                high += 1
-            # Both sides must level off, or this is a face between two creases.
-            run = max(_LEVEL_RUN, (high - low) // 2)
-            if low < run or high + run >= width or count == len(shares):
-                continue
-            level = _LEVEL * run * abs(rise)
-            ends = (w[low] - w[low - 1]) / rise <= _TAIL and (w[high + 1] - w[high]) / rise <= _TAIL
-            ends = ends and abs(w[low] - w[low - run]) < level and abs(w[high + run] - w[high]) < level
-            if ends and abs(w[high] - w[low]) > strong * max(w[low], w[high]):
-                shares[count] = rise / (w[high] - w[low])
-                count += 1
-    return shares[:count]
+def _strong_steps(w: Floats, strong: np.float32, steep: np.float32, steps: Floats) -> int:
+    """Fill (N, 3) rows with the share of each step that its steepest pixel holds, and its two ends."""
+    count = 0
+    for x in range(GAP, len(w) - GAP):
+        rise = w[x + 1] - w[x]
+        if not abs(rise) > steep * w[x]:
+            continue
+        low, high = x, x + 1
+        while low > x - _WIDEST and _TAIL < (w[low] - w[low - 1]) / rise < 1:
+            low -= 1
+        while high < x + _WIDEST and _TAIL < (w[high + 1] - w[high]) / rise <= 1:
+            high += 1
+        # Both sides must level off, or this is a face between two creases.
+        run = max(_LEVEL_RUN, (high - low) // 2)
+        if low < run or high + run >= len(w) or count == len(steps):
+            continue
+        level, height = _LEVEL * run * abs(rise), w[high] - w[low]
+        ends = ((w[low] - w[low - 1]) / rise <= _TAIL) & ((w[high + 1] - w[high]) / rise <= _TAIL)
+        ends &= (abs(w[low] - w[low - run]) < level) & (abs(w[high + run] - w[high]) < level)
+        if ends & (abs(height) > strong * max(w[low], w[high])):
+            steps[count, 0], steps[count, 1], steps[count, 2] = rise / height, low, high
+            count += 1
+    return count

@@ -1,7 +1,7 @@
 """A sensor's noise, estimated from its own frames.
 
 Inverse depth is linear along a line of pixels on a plane, so its second differences are noise alone, but
-for the few that cross an edge. Those are clipped away.
+for those that cross an edge. Plain jumps are passed over, and the rest are clipped away.
 """
 
 import math
@@ -14,16 +14,21 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.image import DepthImage
-from edgel.depth.noise.blur import estimate_blur
-from edgel.depth.noise.frame import Frame
+from edgel.depth.noise.blur import measure_steps
 from edgel.depth.noise.model import MOST_BLUR, Noise
 from edgel.depth.noise.quantisation import quantisation_steps
+from edgel.depth.noise.readings import Readings
 from edgel.depth.noise.scale import Scale
 from edgel.errors import EdgelError
+
+Floats = NDArray[np.float32]
+f32 = np.float32
 
 # Places sampled to measure the noise at each depth, and to compare lags.
 _SITES, _LAG_SITES = 6000, 1200
 _BINS_PER_OCTAVE, _OCTAVES = 3, 16
+# Errors are tallied by size, four bins to the octave, down to 2⁻²⁴.
+_SIZES = 4 * 24
 # Second differences have levelled off when doubling the lag raises them by less than this.
 _LEVELLED = 1.25
 # On real sensors they never do. The lag then stops at this share of the frame's longer side, or 4 px.
@@ -43,6 +48,9 @@ _EXPONENTS = np.linspace(0, 2.5, 11)
 _SILENT = 1e-6
 # A reading this many times its neighbour, or the median, is left out.
 _ABSURD = 1e6
+# A plain jump is this share of the depth or more, and this many quantisation steps. It is this many times
+# three of the four differences round it.
+_PLAIN_JUMP, _PLAIN_STEPS, _STANDING_OUT = 0.008, 2.5, f32(4)
 # Frames that differ by more than this many times the noise within one have moved.
 _MOVED = 3.0
 
@@ -53,51 +61,50 @@ def estimate_noise(frames: DepthImage | ArrayLike | Iterable[DepthImage | ArrayL
     A sequence gives the noise from frame to frame, to which the pattern that all frames share is added.
     """
     first, *others = _sequence(frames)
-    frame = Frame.of(first)
-    if len(frame.readings) == 0:
+    frame = Readings.of(first)
+    if len(frame.sample) == 0:
         raise EdgelError("the frame has no valid pixel, so its noise cannot be measured")
     noise = frame_noise(frame)
     if not others:
         return noise
-    return _with_changes(noise, [frame.z, *(frame.reduced(other.z) for other in others)], frame.scale)
+    return _with_changes(noise, [frame.reduced(image.z) for image in (first, *others)], frame.scale)
 
 
-def frame_noise(frame: Frame) -> Noise:
+def frame_noise(frame: Readings) -> Noise:
     """The noise of one frame."""
-    depth, z, readings, scale = frame.depth, frame.z, frame.readings, frame.scale
-    metric = depth.unit is not None
-    if len(readings) == 0:
-        return Noise((1.0,), (0.0,), kind=depth.kind, metric=metric)
-    lag, correlation, knots, shares = _measure(z, scale, max(4, _LONGEST_LAG * max(z.shape)))
-    blur = estimate_blur(z, scale, float(np.interp(1, knots, shares)))
+    sample, scale, side = frame.sample, frame.scale, max(frame.w.shape)
+    kind, metric = frame.image.kind, frame.image.unit is not None
+    if len(sample) == 0:
+        return Noise((1.0,), (0.0,), kind=kind, metric=metric)
+    # Rounding is coarsest in the distance.
+    far = sample[len(sample) * (9 if scale.distance else 1) // 10, None].astype(float)
+    step = quantisation_steps(sample, far, scale.distance, side) / scale.sizes(scale.inverse(far))
+    jump = f32(min(max(_PLAIN_JUMP, _PLAIN_STEPS * step[0]), _ABSURD))
+
+    def measure(longest: float) -> tuple[int, float, NDArray, NDArray, float, float]:
+        lag, correlation, excess = _lag(frame.transects, jump, longest)
+        knots, shares = _noise_curve(*_second_differences(frame.transects, lag, jump, _SITES))
+        shares *= excess / _bend_sigma(lag, correlation)
+        typical = float(np.interp(1, knots, shares))
+        return lag, correlation, knots, shares, *measure_steps(frame, typical)
+
+    lag, correlation, knots, shares, blur, ringing = measure(max(4, _LONGEST_LAG * side))
     # A sensor that blurs widely has bumps as wide, which a short lag takes for a smooth surface.
     if correlation and 2 * blur >= lag:
-        lag, correlation, knots, shares = _measure(z, scale, 4 * blur)
-        blur = estimate_blur(z, scale, float(np.interp(1, knots, shares)))
+        lag, correlation, knots, shares, blur, ringing = measure(4 * blur)
     # The table spans the frame, so that a later frame in another unit can be told from it.
-    values = np.concatenate([readings[:1], scale.readings(knots), readings[-1:]]).astype(float)
-    values = np.array(sorted(set(values.clip(readings[0], readings[-1]).tolist())))
-    at = scale.levels(values)
-    sigmas = np.exp(np.interp(np.log(at), np.log(knots), np.log(shares))) * at / scale.gain
-    steps = quantisation_steps(readings, values, scale.distance, max(z.shape))
-    sigmas = np.maximum(sigmas, steps / math.sqrt(12))
-    return Noise(
-        tuple(values),
-        tuple(sigmas),
-        tuple(steps),
-        min(blur, MOST_BLUR),
-        min(correlation, MOST_BLUR),
-        depth.kind,
-        metric,
-    )
+    low, high = float(sample[0]), float(sample[-1])
+    values = np.array(sorted({low, high, *scale.readings(knots).clip(low, high).tolist()}))
+    steps = quantisation_steps(sample, values, scale.distance, side)
+    sigmas = np.maximum(_sigmas_at(values, knots, shares, scale), steps / math.sqrt(12))
+    blur, correlation = min(blur, MOST_BLUR), min(correlation, MOST_BLUR)
+    return Noise(tuple(values), tuple(sigmas), tuple(steps), blur, correlation, kind, metric, ringing)
 
 
-def _measure(z: NDArray[np.float32], scale: Scale, longest: float) -> tuple[int, float, NDArray, NDArray]:
-    """The lag, the correlation, and the noise curve at that lag."""
-    lag, correlation, excess = _lag(z, scale, longest)
-    levels, bends = _second_differences(z, *scale, lag, _SITES)
-    knots, shares = _noise_curve(levels, bends, scale)
-    return lag, correlation, knots, shares * excess / _bend_sigma(lag, correlation)
+def _sigmas_at(values: NDArray, knots: NDArray, shares: NDArray, scale: Scale) -> NDArray:
+    """A noise curve at some readings, in their unit."""
+    w = scale.inverse(values).astype(float)
+    return np.exp(np.interp(np.log(w), np.log(knots), np.log(shares))) * scale.sizes(w)
 
 
 def _sequence(frames: DepthImage | ArrayLike | Iterable[DepthImage | ArrayLike]) -> list[DepthImage]:
@@ -120,17 +127,13 @@ def _sequence(frames: DepthImage | ArrayLike | Iterable[DepthImage | ArrayLike])
 
 def _with_changes(noise: Noise, planes: list[NDArray[np.float32]], scale: Scale) -> Noise:
     stride = max(1, planes[0].size * len(planes) // (50 * _SITES)) | 1
-    sites = [scale.levels(plane.reshape(-1)[::stride]) for plane in planes]
-    levels = np.concatenate([(before + after) / 2 for before, after in pairwise(sites)])
-    changes = np.concatenate(
-        [(after - before) / np.float32(math.sqrt(2)) for before, after in pairwise(sites)]
-    )
-    valid = levels > 0
-    knots, shares = _noise_curve(levels[valid], changes[valid] / levels[valid], scale)
-    at = scale.levels(np.array(noise.values))
-    shares = np.exp(np.interp(np.log(at), np.log(knots), np.log(shares)))
-    within, between = np.array(noise.sigmas), shares * at / scale.gain
-    change, spread = (np.interp(1, at, sigmas) for sigmas in (between, within))
+    sites = [scale.inverse(plane.reshape(-1)[::stride]) for plane in planes]
+    w = np.concatenate([(before + after) / 2 for before, after in pairwise(sites)])
+    changes = np.concatenate([(after - before) / f32(math.sqrt(2)) for before, after in pairwise(sites)])
+    valid, values = w > 0, np.array(noise.values)
+    knots, shares = _noise_curve(w[valid], changes[valid] / w[valid])
+    within, between = np.array(noise.sigmas), _sigmas_at(values, knots, shares, scale)
+    change, spread = (np.interp(scale.readings(np.ones(1))[0], values, some) for some in (between, within))
     if change > _MOVED * spread:
         raise EdgelError(
             f"the frames are not of a still scene: they differ by {change:.3g} where the noise within one is "
@@ -139,7 +142,8 @@ def _with_changes(noise: Noise, planes: list[NDArray[np.float32]], scale: Scale)
     # What one frame shows beyond the changes is a fixed pattern, or else the scene's own detail: take it
     # for pattern up to the size of the changes. Readings that never change teach nothing more.
     sigmas = np.clip(within, np.minimum(between, _MOVED * within), math.sqrt(2) * between)
-    sigmas = np.where(shares > 2 * _SILENT, np.maximum(sigmas, np.array(noise.steps) / math.sqrt(12)), within)
+    changing = between > 2 * _SILENT * scale.sizes(scale.inverse(values).astype(float))
+    sigmas = np.where(changing, np.maximum(sigmas, np.array(noise.steps) / math.sqrt(12)), within)
     return replace(noise, sigmas=tuple(sigmas))
 
 
@@ -155,110 +159,94 @@ _CORRELATIONS = np.linspace(0.1, 0.5, 17)
 _GROWTHS = np.array([_bend_sigma(1, share) / _bend_sigma(0.5, share) for share in _CORRELATIONS])
 
 
-def _lag(z: NDArray[np.float32], scale: Scale, longest: float) -> tuple[int, float, float]:
+def _lag(transects: Floats, jump: np.float32, longest: float) -> tuple[int, float, float]:
     """The lag at which the noise is nearly independent, its correlation, and its excess at longer lags."""
 
     def size(lag: int) -> float:
-        bends = np.sort(np.abs(_second_differences(z, *scale, lag, _LAG_SITES)[1]))
+        bends = np.sort(np.abs(_second_differences(transects, lag, jump, _LAG_SITES)[1]))
         return float(bends[: len(bends) * 2 // 3].sum()) / max(len(bends), 1) + _SILENT
 
-    lag, half, this, double = 1, 0.0, size(1), size(2)
-    while 2 * lag <= longest and double > _LEVELLED * this:
-        lag, half, this, double = 2 * lag, this, double, size(4 * lag)
+    # Resampling can make one doubling look level, so every lag up to 4 px is tried.
+    sizes = {lag: size(lag) for lag in (1, 2, 4)}
+    lag = 4 if sizes[4] > _LEVELLED * sizes[2] else 2 if sizes[2] > _LEVELLED * sizes[1] else 1
+    while lag >= 4:
+        sizes[2 * lag] = size(2 * lag)
+        if 2 * lag > longest or sizes[2 * lag] <= _LEVELLED * sizes[lag]:
+            break
+        lag *= 2
+    half, this, double = sizes.get(lag // 2), sizes[lag], sizes[2 * lag]
     correlation = lag * float(np.interp(this / half, _GROWTHS, _CORRELATIONS)) if half else 0.0
     expected = _bend_sigma(2 * lag, correlation) / _bend_sigma(lag, correlation)
     return lag, correlation, min(max(double / this / expected / _CHANCE, 1), _MOST_EXCESS)
 
 
-def _noise_curve(levels: NDArray, errors: NDArray, scale: Scale) -> tuple[NDArray, NDArray]:
-    """Rising levels, and at each the noise as a share of the level: a power law that full bins may leave."""
-    counts, logs, sigmas = _clipped_bins(levels, errors)
+def _noise_curve(w: Floats, errors: Floats) -> tuple[NDArray, NDArray]:
+    """Rising inverse depths, and at each the noise as a share of it: a power law that full bins may leave."""
+    counts, means, sigmas = _clipped_bins(w, errors)
     # A flat fill, such as a sky, says nothing of the noise elsewhere.
     noisy = sigmas > _SILENT
-    kept = np.flatnonzero(noisy if counts @ noisy > len(levels) / 4 else counts)
+    kept = np.flatnonzero(noisy if counts @ noisy > len(w) / 4 else counts)
     if len(kept) == 0:
         return np.ones(1), np.full(1, _SILENT)
-    logs = logs[kept]
-    return np.exp(logs), _near_power_law(counts[kept], logs, sigmas[kept], 1.0 if scale.distance else -1.0)
+    return means[kept], _near_power_law(counts[kept], means[kept], sigmas[kept])
 
 
-@kernel
-def _near_power_law(counts: NDArray, logs: NDArray, sigmas: NDArray, sign: float) -> NDArray:
+def _near_power_law(counts: NDArray, w: NDArray, sigmas: NDArray) -> NDArray:
     """Each bin's σ, drawn towards the law of least absolute error, which passes through one of them."""
-    sizes, drawn = np.empty(len(logs)), np.empty(len(logs))
-    for index in range(len(logs)):
-        sizes[index] = math.log(max(sigmas[index], _SILENT))
-    least, slope, height = np.inf, 0.0, 0.0
-    for exponent in _EXPONENTS:
-        tried = (exponent - 1) * sign
-        for through in range(len(logs)):
-            # The first term only settles ties.
-            cost, own = 1e-3 * abs(exponent - 1.6), sizes[through] - tried * logs[through]
-            for index in range(len(logs)):
-                cost += counts[index] * abs(sizes[index] - tried * logs[index] - own)
-            if cost < least:
-                least, slope, height = cost, tried, own
-    for index in range(len(logs)):
-        law = height + slope * logs[index]
-        excess = (sizes[index] - law) * counts[index] / (counts[index] + _TRUSTED)
-        drawn[index] = math.exp(law + min(max(excess, _LEEWAY[0]), _LEEWAY[1]))
-    return drawn
+    sizes = np.log(np.maximum(sigmas, _SILENT))
+    heights = sizes - (1 - _EXPONENTS[:, None]) * np.log(w)
+    # The second term only settles ties.
+    costs = np.abs(heights[:, None] - heights[..., None]) @ counts + 1e-3 * np.abs(_EXPONENTS[:, None] - 1.6)
+    exponent, through = divmod(int(costs.argmin()), len(w))
+    excess = heights[exponent] - heights[exponent, through]
+    return np.exp(sizes - excess + (excess * counts / (counts + _TRUSTED)).clip(*_LEEWAY))
+
+
+def _second_differences(transects: Floats, lag: int, jump: np.float32, sites: int) -> tuple[Floats, Floats]:
+    """Inverse depth at about ``sites`` places, and its second difference there as a share of it."""
+    stride = len(transects) // sites | 1
+    w, bends = np.empty((2, len(transects) // stride + 1), f32)
+    count = _bends(transects, lag, stride, jump, w, bends)
+    return w[:count], bends[:count]
 
 
 @kernel
-def _second_differences(
-    z: NDArray[np.float32], offset: np.float32, gain: np.float32, distance: bool, lag: int, sites: int
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Levels at about ``sites`` places, and the second difference of inverse depth over its value there."""
-    height, width = z.shape
-    pitch = max(1, int(math.sqrt(height * width / sites)))
-    levels = np.empty((height // pitch + 1) * (width // pitch + 1), np.float32)
-    bends = np.empty_like(levels)
-    count = 0
-    for row, y in enumerate(range(0, height, pitch)):
-        down = lag * (row % 2)
-        right = lag - down
-        if down <= y < height - down:
-            # Rows are staggered, so that an upright edge is not sampled all along or not at all.
-            for x in range(right + (row // 2 * 3) % pitch, width - right, pitch):
-                before, after = z[y - down, x - right] + offset, z[y + down, x + right] + offset
-                middle = z[y, x] + offset
-                bend = (middle / before + middle / after if distance else (before + after) / middle) - 2
-                levels[count], bends[count] = middle * gain, bend
-                count += abs(bend) < _ABSURD and 1 / _ABSURD < middle * gain < _ABSURD
-    return levels[:count], bends[:count]
+def _bends(w: Floats, lag: int, stride: int, jump: np.float32, middles: Floats, bends: Floats) -> int:
+    count, x = 0, lag + 2
+    while x < len(w) - lag - 2:
+        bend = (w[x - lag] + w[x + lag]) / w[x] - f32(2)
+        usable = (abs(bend) < _ABSURD) & (w[x] < _ABSURD) & (w[x] * _ABSURD > 1)
+        # Where relief fills the frame most sites cross a jump, and clipping alone would take it for noise.
+        if usable & (abs(bend) > jump):
+            for at in range(x - lag, x + lag):
+                rise, quiet = abs(w[at + 1] - w[at]), 0
+                for other in range(at - 2, at + 3):
+                    quiet += _STANDING_OUT * abs(w[other + 1] - w[other]) < rise
+                usable &= not (quiet >= 3 and rise > jump * w[at])
+        middles[count], bends[count] = w[x], bend
+        count += usable
+        x += stride
+    return count
 
 
-@kernel
-def _clipped_bins(
-    levels: NDArray[np.float32], errors: NDArray[np.float32]
-) -> tuple[NDArray, NDArray, NDArray]:
-    """For bins of level: the count, the mean logarithm of the level, and the clipped RMS of the errors."""
-    bins, sizes = _BINS_PER_OCTAVE * _OCTAVES, 4 * 24
-    tally, squares = np.zeros((bins, sizes), np.float32), np.zeros((bins, sizes), np.float32)
-    counts, logs, sigmas = np.zeros(bins), np.zeros(bins), np.zeros(bins)
-    for index in range(len(levels)):
-        # A float's bits are a rough logarithm: 2²³ to the octave, with 1 at octave 127.
-        octaves = np.float32(levels[index]).view(np.int32) / 2**23 - 127
-        row = min(max(int((octaves + _OCTAVES / 2) * _BINS_PER_OCTAVE), 0), bins - 1)
-        column = min(
-            max(int(np.float32(abs(errors[index])).view(np.int32) >> 21) - 4 * 127 + sizes, 0), sizes - 1
-        )
-        tally[row, column] += 1
-        squares[row, column] += errors[index] * errors[index]
-        counts[row] += 1
-        logs[row] += levels[index]
-    for row in range(bins):
-        if counts[row]:
-            logs[row] = math.log(logs[row] / counts[row])
-            # From the median outwards, for as long as the errors are within reach of those before.
-            seen = total = 0.0
-            for column in range(sizes):
-                if tally[row, column]:
-                    square = squares[row, column] / tally[row, column]
-                    if seen > 0.6 * counts[row] and square > _CLIP**2 * total / seen:
-                        break
-                    seen += tally[row, column]
-                    total += squares[row, column]
-            sigmas[row] = math.sqrt(total / seen) / _CLIPPED_SHARE
-    return counts, logs, sigmas
+def _clipped_bins(w: Floats, errors: Floats) -> tuple[NDArray, NDArray, NDArray]:
+    """For bins of inverse depth: the count, the mean, and the clipped RMS of the errors."""
+    bins = _BINS_PER_OCTAVE * _OCTAVES
+    # A float's bits are a rough logarithm: 2²³ to the octave, with 1 at octave 127.
+    rows = ((w.view(np.int32) >> 13) - ((127 - _OCTAVES // 2) << 10)) * _BINS_PER_OCTAVE >> 10
+    columns = (np.abs(errors).view(np.int32) >> 21) - (4 * 127 - _SIZES)
+    rows = rows.clip(0, bins - 1).astype(np.intp)
+    cells = rows * _SIZES + columns.clip(0, _SIZES - 1)
+    counts = np.bincount(rows, minlength=bins)
+    kept = np.flatnonzero(counts)
+    tally, squares = (
+        np.bincount(cells, weights, bins * _SIZES).reshape(bins, _SIZES)[kept]
+        for weights in (None, np.square(errors, dtype=float))
+    )
+    # From the median outwards, for as long as the errors are within reach of those before.
+    seen, totals = tally.cumsum(axis=1), squares.cumsum(axis=1)
+    beyond = np.ones(seen.shape, bool)
+    beyond[:, :-1] = squares[:, 1:] * seen[:, :-1] > _CLIP**2 * totals[:, :-1] * tally[:, 1:]
+    last = np.arange(len(kept)), (beyond & (seen > 0.6 * seen[:, -1:])).argmax(axis=1)
+    means = np.bincount(rows, w, bins)[kept] / counts[kept]
+    return counts[kept].astype(float), means, np.sqrt(totals[last] / seen[last]) / _CLIPPED_SHARE

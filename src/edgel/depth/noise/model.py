@@ -31,6 +31,7 @@ class Noise:
         correlation: The same for the Gaussian that smooths the noise.
         kind: The kind of frame that it describes.
         metric: Whether the unit is known, so that distances are metres.
+        ringing: The standard deviation of the ripples beside strong steps, such as JPEG leaves.
     """
 
     values: tuple[float, ...]
@@ -40,12 +41,13 @@ class Noise:
     correlation: float = 0.0
     kind: str = "depth"
     metric: bool = False
+    ringing: float = 0.0
 
     def __post_init__(self) -> None:
         try:
             for name in ("values", "sigmas", "steps"):
                 object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
-            for name in ("blur", "correlation"):
+            for name in ("blur", "correlation", "ringing"):
                 object.__setattr__(self, name, float(getattr(self, name)))
         except (TypeError, ValueError, OverflowError) as error:
             raise EdgelError(f"a noise model is made of numbers and lists of them: {error}") from error
@@ -62,8 +64,8 @@ class Noise:
         lowest = -math.inf if self.kind == "relative" else 0.0
         if not all(a < b for a, b in zip((lowest, *self.values), (*self.values, math.inf), strict=True)):
             raise EdgelError("a noise model's values must be finite and rising, and distances positive")
-        if not all(0 <= size < math.inf for size in (*self.sigmas, *self.steps)):
-            raise EdgelError("a noise model's sigmas and steps must be finite and not negative")
+        if not all(0 <= size < math.inf for size in (*self.sigmas, *self.steps, self.ringing)):
+            raise EdgelError("a noise model's sigmas, steps and ringing must be finite and not negative")
         if not (0 <= self.blur <= MOST_BLUR and 0 <= self.correlation <= MOST_BLUR):
             raise EdgelError(
                 f"blur and correlation must be 0 to {MOST_BLUR:g} px, not {self.blur} and {self.correlation}"
@@ -95,13 +97,14 @@ def _published(
     return Noise(tuple(z), tuple(sigmas), tuple(steps), blur, correlation, metric=True)
 
 
-# The laws for σ are quoted at second hand. Blur and correlation are typical of real frames.
+# The published laws for σ are quoted at second hand. Blur and correlation are typical of real frames.
 PRESETS = {
     # Nguyen, Izadi and Lovell 2012. Disparity comes in eighths of a pixel; f = 580 px, baseline 75 mm.
     "kinect1": _published(lambda z: 1.2 + 1.9 * (z - 0.4) ** 2, step=1 / (8 * 580 * 0.075), correlation=1.2),
     # Fankhauser and others 2015.
     "kinect2": _published(lambda z: 1.5 - 0.5 * z + 0.3 * z**2, correlation=1.0),
-    # Between two frames of a still scene: 1.5 mm at 1 m, 2.3 mm at 4 m.
+    # Our own fit, to the differences between consecutive frames of three still scenes (NFOV binned) from the
+    # test vectors of catid/Zdepth: 1.5 mm at 1 m, 2.3 mm at 4 m.
     "azure_kinect": _published(lambda z: 1.45 + 0.053 * z**2, blur=0.7, correlation=1.3),
     # Ahn and others 2019.
     "d435": _published(lambda z: 1.063 + 0.7278 * z + 3.949 * z**2, blur=0.8, correlation=1.5),

@@ -4,43 +4,56 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from edgel.compiled import kernel
 from edgel.depth.image import DepthImage
 from edgel.depth.noise.model import DISTANCES
 
 # A network's inverse depth has lost its shift. Give it that of a room five times as deep as it is near.
 _FARTHEST_SHARE = 0.25
-# Levels are held within this factor of 1, so that one absurd reading overflows nothing.
-_EXTREME = 1e12
+# Inverse depths are held within this factor of 1, so that one absurd reading overflows nothing.
+_EXTREME = np.float32(1e12)
 _SAMPLES = 4096
 # Keeps the round ratios of whole-number readings off the borders between table entries.
 _OFF_ROUND = 1.0137
 
 
 class Scale(NamedTuple):
-    """``(z + offset) * gain`` is a frame's *level*: positive, and near 1 at its median.
+    """``(z + offset) * gain`` is positive, and near 1 at a frame's median.
 
-    The level is a distance if ``distance`` is set, and otherwise the inverse of one.
+    It is a distance if ``distance`` is set, and otherwise the inverse of one.
     """
 
     offset: np.float32
     gain: np.float32
     distance: bool
 
-    def levels(self, z: NDArray) -> NDArray:
-        """The levels of readings."""
-        with np.errstate(over="ignore"):
-            return np.minimum(np.maximum((z + self.offset) * self.gain, 1 / _EXTREME), _EXTREME)
-
-    def readings(self, levels: NDArray) -> NDArray:
-        """The inverse of :meth:`levels`."""
-        return levels / self.gain - self.offset
-
-    def inverse(self, z: NDArray) -> NDArray:
+    def inverse(self, z: ArrayLike) -> NDArray[np.float32]:
         """The inverse depth of readings, to a common factor."""
-        levels = self.levels(z)
-        return 1 / levels if self.distance else levels
+        readings = np.require(z, np.float32, ("C", "A", "W"))
+        w = np.empty_like(readings)
+        _invert(readings.reshape(-1), self.offset, self.gain, self.distance, w.reshape(-1))
+        return w
+
+    def readings(self, w: NDArray) -> NDArray:
+        """The inverse of :meth:`inverse`."""
+        return self.sizes(w) - self.offset
+
+    def sizes(self, w: NDArray) -> NDArray:
+        """What an error of 100% in inverse depth is worth, to first order, in the readings' unit."""
+        return (1 / w if self.distance else w) / self.gain
+
+
+@kernel
+def _invert(
+    z: NDArray[np.float32], offset: np.float32, gain: np.float32, distance: bool, w: NDArray[np.float32]
+) -> None:
+    for index in range(len(z)):
+        value = (z[index] + offset) * gain
+        value = _EXTREME if value > _EXTREME else value
+        value = np.float32(1) / _EXTREME if value < np.float32(1) / _EXTREME else value
+        w[index] = np.float32(1) / value if distance else value
 
 
 def sample(z: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgel.depth.noise.frame import Frame
 from edgel.depth.noise.model import DISTANCES, PRESETS, Noise
+from edgel.depth.noise.readings import Readings
 from edgel.errors import EdgelError
 
 NoiseLike = Noise | str | float | Callable[[NDArray], ArrayLike] | NDArray
@@ -18,9 +18,9 @@ _ENTRIES = 32
 _OTHER_UNIT = 3.0
 
 
-def fitted(model: Noise | str, frame: Frame) -> Noise:
+def fitted(model: Noise | str, frame: Readings) -> Noise:
     """A saved model or a preset, checked against a frame."""
-    depth, readings = frame.depth, frame.readings
+    depth, readings = frame.image, frame.sample
     if isinstance(model, str):
         if model not in PRESETS:
             raise EdgelError(f"noise must be one of the presets {', '.join(PRESETS)}, not {model!r}")
@@ -42,10 +42,10 @@ def fitted(model: Noise | str, frame: Frame) -> Noise:
 
 
 def with_sigma(
-    estimate: Noise, sigma: ArrayLike | Callable[[NDArray], ArrayLike], frame: Frame
+    estimate: Noise, sigma: ArrayLike | Callable[[NDArray], ArrayLike], frame: Readings
 ) -> tuple[Noise, NDArray | None]:
     """A frame's estimated model with the caller's σ in place of its own, and the (H, W) map if σ is one."""
-    depth, values = frame.depth, np.array(estimate.values)
+    depth, values = frame.image, np.array(estimate.values)
     if len(values) > 1:
         between = (np.geomspace if depth.kind in DISTANCES else np.linspace)(values[0], values[-1], _ENTRIES)
         values = np.unique(between)
@@ -76,6 +76,7 @@ def _stretched(model: Noise, low: float, high: float) -> Noise:
         values=tuple(low + factor * (value - model.values[0]) for value in model.values),
         sigmas=tuple(factor * sigma for sigma in model.sigmas),
         steps=tuple(factor * step for step in model.steps),
+        ringing=factor * model.ringing,
     )
 
 

@@ -178,7 +178,7 @@ def test_threads_make_no_difference():
 
 @pytest.mark.parametrize(
     "options",
-    [{"method": "best"}, {"kind": "height"}, {"camera": (1, 2, 3, 4)}, {"threads": 0}, {"kind": ""}],
+    [{"method": "best"}, {"kind": "height"}, {"camera": (1, 2, 3)}, {"threads": 0}, {"kind": ""}],
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(EdgelError):
