@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
-from edgel.depth.noise.quantisation import patch_starts
 from edgel.depth.surfaces.frame import CutFrame, Floats, Mask
 
 Runs = NDArray[np.uint8]
@@ -18,8 +17,6 @@ WIDEST_DROPOUT = 12
 # Its two rims may differ by this tangent over its width, and this many σ. More may be a shadow's jump.
 _STEEPEST_DROPOUT, _DROPOUT_SIGMAS = 2.0, 3.0
 _LONGEST_RUN = 254
-# The most that a surface's inverse depth changes, as a share, over one patch of an enlarged frame.
-_STEEPEST_PATCH = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,23 +42,9 @@ class Connectivity:
         np.copyto(w, np.nan, where=frame.flying)
         cuts = frame.cut_right, frame.cut_down
         _fill_dropouts(frame, cuts, w, sigma)
-        for axis, starts in enumerate(patch_starts(frame.depth.z) or ()):
-            _tilt_patches(w.swapaxes(0, axis), starts)
         runs = np.zeros((4, *w.shape), np.uint8)
         _count_runs(w, *cuts, runs)
         return cls(w, sigma, cuts, runs)
-
-
-def _tilt_patches(w: Floats, starts: NDArray) -> None:
-    """Give each band of repeated rows the gentler slope beside it, or its terraces would be creases."""
-    sizes = np.diff(starts, append=len(w))
-    middles = starts + (sizes - 1) / 2
-    slopes = np.diff(w[starts], axis=0) / np.diff(middles)[:, None]
-    slopes = np.pad(np.nan_to_num(slopes, nan=np.inf), ((1, 1), (0, 0)), constant_values=np.inf)
-    gentler = np.where(np.abs(slopes[:-1]) < np.abs(slopes[1:]), slopes[:-1], slopes[1:])
-    # Between two jumps, as on a thin pole, neither is the patch's own.
-    gentler[~(np.abs(gentler) * sizes[:, None] < _STEEPEST_PATCH * w[starts])] = 0
-    w += gentler.repeat(sizes, axis=0) * (np.arange(len(w)) - middles.repeat(sizes))[:, None]
 
 
 def _fill_dropouts(frame: CutFrame, cuts: tuple[Mask, Mask], w: Floats, sigma: Floats) -> None:
