@@ -32,7 +32,8 @@ def command(name: str | None = None, **settings: Any) -> Callable[[Callable[...,
                     stack.enter_context(compiling_ahead(values.get("threads")))
                 function(**values)
 
-        return click.command(name, **{"no_args_is_help": True} | settings)(run)
+        settings.setdefault("no_args_is_help", True)
+        return click.command(name, **settings)(run)
 
     return decorate
 

@@ -81,7 +81,8 @@ def find(
         also_read=[*files, ids, plane],
     ) as run:
         numbering = None if coco is None else CocoIds(run.plan.sources, files, ids, category)
-        results, total = [], 0
+        results: list[dict[str, Any]] = []
+        total = 0
         for index, (label, result) in enumerate(run):
             if index == 0:
                 for file, each in zip(files, models, strict=True):
