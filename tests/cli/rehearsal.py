@@ -59,8 +59,18 @@ STAGES = {
     ],
     "shapes in depth": ["find part.edgel room.png --depth"],
     "track a part": ["track part.edgel 0.png 1.png 2.png"],
+    "several views": [
+        "learn 0.png 1.png 2.png --box 95,70,110,96 --limit 1 --rigid -o views.edgel",
+        "find views.edgel 0.png --exact",
+    ],
+    "tilt": ["find part.edgel 0.png --tilt 20 --angles -10,10"],
+    "demo": ["demo demo"],
     "learn a kind": ["learn 0.png 1.png 2.png --box 95,70,110,96 -o kind.edgel"],
     "find a kind": ["find kind.edgel 0.png", "find kind.edgel rgb.png room.npy --polarity keep"],
+    "other kinds": [
+        "learn part.png --deformable --mirror -o one.edgel",
+        "find one.edgel 0.png --also kind.edgel --also part.edgel",
+    ],
     "track a kind": ["track kind.edgel 0.png 1.png 2.png rgb.png --scales 0.9,1.1"],
 }
 
@@ -134,7 +144,7 @@ def rehearse():
         write_scenes()
         for stage, lines in STAGES.items():
             for line in lines:
-                app.main([*line.split(), "--overwrite"], "edgel", standalone_mode=False)
+                app.main(line.split(), "edgel", standalone_mode=False)
             for name, kernel in kernels.items():
                 if kernel.signatures:
                     # Parts and kinds both need the kernels of edgel.shape itself, and not each other's.
@@ -167,7 +177,6 @@ if __name__ == "__main__":
         print(json.dumps(report))
     else:
         # Compiling also loads the kernels that only other kernels call, so that takes a second run.
-        signatures.FILE.write_text("[]")
         rows, compiled = in_a_new_process()
         if compiled:
             rows, _ = in_a_new_process()
