@@ -22,12 +22,12 @@ def compile_kernels(threads: int | None) -> None:
     For an image that will run on another processor, set NUMBA_CPU_NAME=generic both now and then.
     """
     from edgel.cli.kernels.pool import Pool
-    from edgel.cli.kernels.signatures import all_kernels, named
+    from edgel.cli.kernels.signatures import all_kernels
     from edgel.threads import thread_count
 
     kernels = all_kernels()
-    folders = [named(kernel.name).stats.cache_path for kernel in kernels]
-    if None in folders:
+    folders = [folder for kernel in kernels if (folder := kernel.cache_folder)]
+    if len(folders) < len(kernels):
         raise EdgelError("there is nowhere to save the kernels: set NUMBA_CACHE_DIR to a writable folder")
     workers, done = min(thread_count(threads), _MOST_PROCESSES) - 1, count(1)
     with progress("Compiling", len(kernels)) as update:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from numba.core import event
 
 from edgel.cli.console import say
+from edgel.errors import EdgelError
 from edgel.threads import thread_count
 
 if TYPE_CHECKING:
@@ -67,6 +68,6 @@ class _FirstRun(event.Listener):
 
 
 def _try_to_compile(kernel: "Kernel") -> None:
-    """In a checkout, the list may be older than the code."""
-    with suppress(Exception):
+    """A list that is out of date costs a command only time."""
+    with suppress(EdgelError):
         kernel.compile()

@@ -1,6 +1,8 @@
 """The list of kernels and their argument types. ``python -m tests.cli.rehearsal`` writes it."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -8,6 +10,8 @@ from typing import Any
 
 import numba
 import numpy as np
+
+from edgel.errors import EdgelError
 
 FILE = Path(__file__).with_suffix(".json")
 
@@ -28,8 +32,24 @@ class Kernel:
 
     def compile(self) -> None:
         """Load it from the cache, or else compile it and save it there."""
-        for arguments in self.signatures:
-            named(self.name).compile(tuple(numba.typeof(_example(one)) for one in arguments))
+        with self._listed():
+            for arguments in self.signatures:
+                named(self.name).compile(tuple(numba.typeof(_example(one)) for one in arguments))
+
+    @property
+    def cache_folder(self) -> str | None:
+        """Where Numba saves it, if anywhere."""
+        with self._listed():
+            return named(self.name).stats.cache_path
+
+    @contextmanager
+    def _listed(self) -> Iterator[None]:
+        """In a checkout, the list may be older than the code."""
+        try:
+            yield
+        except (ImportError, AttributeError, TypeError, numba.NumbaError) as error:
+            advice = "run 'python -m tests.cli.rehearsal'"
+            raise EdgelError(f"{FILE}: {self.name} has changed: {advice}") from error
 
 
 def all_kernels() -> list[Kernel]:
