@@ -38,7 +38,7 @@ def demo(folder: Path, output: Path | None) -> None:
     The inputs and the results go to FOLDER, by default edgel-demo.
     """
     folder = output or folder
-    names = {word for line in _COMMANDS for word in line.split() if "." in word}
+    names = {word for line in _COMMANDS for word in line.split() if Path(word).suffix[1:].isalpha()}
     taken = [name for name in sorted({*names, *_INPUTS}) if (folder / name).exists()]
     if taken and not (folder / _NOTE).exists():
         raise EdgelError(f"{folder / taken[0]}: the demo would overwrite this: choose another folder")
