@@ -17,7 +17,7 @@ SIDE, VOTE, LOWEST_VOTE = 40.0, 3.0, 1.2
 # Other objects and pictures will differ from those seen. Each example's evidence, and each false peak's, is
 # spread by a logistic kernel of this width in its logarithm.
 EXAMPLE_WIDTH, FALSE_WIDTH = 0.14, 0.09
-# However plain the pictures are, this share of them are taken to have a false peak this far above the least vote.
+# However plain the pictures are, this share of them are given a false peak this far above the least vote.
 USUAL_SHARE, USUAL_EXCESS = 0.4, 2.6
 # Unlabelled objects are counted from this evidence at least. So many false peaks beat the median example by
 # chance: in all, and in each picture.

@@ -29,7 +29,7 @@ SHIFT, ZOOM, LEAN = 0.25, 1.3, 10.0
 ALIGNMENT_GAIN = 4.0
 # False peaks are sought at these scales, beyond which the prior leaves few; within so many sizes of an
 # example; and in so many pictures.
-SCALES, REACH, MOST_PICTURES = (0.45, 2.5), 10.0, 12
+SCALES, REACH, MOST_PICTURES = (0.55, 2.5), 10.0, 12
 # A picture is a crop unless it is this many times as large as the boxes of its examples.
 ROOMY = 1.4
 
