@@ -66,7 +66,7 @@ STAGES = {
     "tilt": ["find part.edgel 0.png --tilt 20 --angles -10,10"],
     "demo": ["demo demo"],
     "learn a kind": ["learn 0.png 1.png 2.png --box 95,70,110,96 -o kind.edgel"],
-    "find a kind": ["find kind.edgel 0.png", "find kind.edgel rgb.png room.npy --polarity keep"],
+    "find a kind": ["find kind.edgel 0.png", "find kind.edgel rgb.png room.npy"],
     "other kinds": [
         "learn part.png --deformable --mirror -o one.edgel",
         "find one.edgel 0.png --also kind.edgel --also part.edgel",
