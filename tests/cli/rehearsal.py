@@ -19,6 +19,8 @@ import numpy as np
 from numba import types
 from numba.core import event
 from numba.extending import is_jitted
+from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 import edgel
 from edgel.cli import app
@@ -33,6 +35,7 @@ METRIC = "--unit mm --camera camera.json"
 STAGES = {
     "jumps": ["jumps room.png -o e.png"],
     "probability": ["jumps room.png --probability p.npy --overlay o.png"],
+    "clean": ["clean room.png -o c.png --overlay o.png", "clean blurred.npy --json"],
     "colour": ["jumps room.png --color color.png --json", "clean room.png --color color.png --json"],
     "other frames": [
         "jumps room.png --method pair --json",
@@ -42,9 +45,9 @@ STAGES = {
         "jumps room.npy --kind range --json",
         "jumps lattice.png --json",
         "jumps repeated.png --json",
+        "jumps aligned.png --json",
         "noise room.png room.npy",
     ],
-    "clean": ["clean room.png -o c.png --overlay o.png"],
     "segment": ["segment room.png -o s.png --overlay o.png", "jumps room.png --creases k.png"],
     "mesh": [f"mesh room.png {METRIC} -o m.ply", f"mesh room.png {METRIC} --color color.png -o m.ply"],
     "score edges": ["eval room.png truth.png --maps maps"],
@@ -71,7 +74,7 @@ STAGES = {
         "learn part.png --deformable --mirror -o one.edgel",
         "find one.edgel 0.png --also kind.edgel --also part.edgel",
     ],
-    "track a kind": ["track kind.edgel 0.png 1.png 2.png rgb.png --scales 0.9,1.1"],
+    "track a kind": ["track kind.edgel 0.png 1.png 2.png rgb.png --scales 0.9,1.1 --min-score 0.1"],
 }
 
 
@@ -85,6 +88,8 @@ def write_scenes():
     z = edgel.read_image("room.png")
     np.save("room.npy", z.astype(np.float64))
     write_image("repeated.png", z.repeat(2, 0).repeat(2, 1))
+    write_image("aligned.png", np.array(Image.fromarray(z).resize((200, 150), Image.Resampling.NEAREST)))
+    np.save("blurred.npy", gaussian_filter(room.z, 2) + np.random.default_rng(0).normal(0, 1e-3, z.shape))
     z[::3], z[:, ::3] = 0, 0
     write_image("lattice.png", z)
 
