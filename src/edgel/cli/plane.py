@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # A pair is pointed out if it is this many pixels off, and this many times as far as the median pair.
 _STRAY_PIXELS, _STRAY_RATIO = 2.0, 3.0
+# As a share of a square. Asked for the wrong count, OpenCV may take things beside the board for corners.
+_WORST_BOARD = 0.025
 
 
 @command()
@@ -61,6 +63,10 @@ def plane(
     with naming(source):
         size = None if picture is None else picture.shape[1::-1]
         fitted = WorldPlane.from_points(pixels, points, lens, size=size)
+        if square is not None and fitted.rms > _WORST_BOARD * square:
+            raise EdgelError(
+                f"the corners are {fitted.rms:.2g} mm RMS from a flat grid: check --corners and --camera"
+            )
     if overlay is not None:
         save_picture(overlay, plane_picture(picture, fitted))
     fitted.save(output)

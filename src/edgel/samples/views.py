@@ -82,14 +82,21 @@ class View:
         poses: Sequence[WorldPose],
         seed: int = 0,
         *,
+        ground: float | None = None,
         distractors: int = 12,
         blur: float = 0.7,
         noise: float = 3.0,
     ) -> Picture:
-        """A picture of one of ``PARTS`` with its drawing's origin at each pose, among other shapes."""
-        ground = scene([], seed, size=self.size, distractors=distractors, noise=0).image
+        """A picture of one of ``PARTS`` with its drawing's origin at each pose.
+
+        The table is mottled, with other shapes on it, unless ``ground`` gives it one grey value.
+        """
+        if ground is None:
+            table = scene([], seed, size=self.size, distractors=distractors, noise=0).image
+        else:
+            table = np.full(self.size[::-1], ground, np.uint8)
         shapes = [[placed(ring, pose) for ring in outline(name)] for pose in poses]
-        return self._exposed(ground, shapes, LIGHT, seed, blur, noise)
+        return self._exposed(table, shapes, LIGHT, seed, blur, noise)
 
     @cached_property
     def _projection(self) -> Projection:
@@ -125,8 +132,13 @@ def corners() -> Ring:
 
 def outline(name: str) -> list[Ring]:
     """One of ``PARTS`` as it is drawn: in millimetres, with y up, from the centre of its bounds."""
-    rings = [MM_PER_UNIT * ring * (1, -1) for ring in PARTS[name].rings]
-    return [ring - (rings[0].min(axis=0) + rings[0].max(axis=0)) / 2 for ring in rings]
+    return [drawn(name, ring + (PARTS[name].side - 1) / 2) for ring in PARTS[name].rings]
+
+
+def drawn(name: str, pixels: Ring) -> Ring:
+    """(N, 2) pixels of a part's ``picture()`` as points of its drawing."""
+    rim = PARTS[name].rings[0] + (PARTS[name].side - 1) / 2
+    return MM_PER_UNIT * (pixels - (rim.min(axis=0) + rim.max(axis=0)) / 2) * (1, -1)
 
 
 def placed(points: Ring, pose: WorldPose) -> Ring:

@@ -24,6 +24,7 @@ from edgel.shape.matches import Match, Matches
 from edgel.shape.mixture import Mixture
 from edgel.shape.perspective.homography import Matrix, Points, transform
 from edgel.shape.perspective.plane import WorldPlane, as_points, check_plane
+from edgel.shape.perspective.tilt import find_tilted
 from edgel.shape.perspective.viewpoint import Viewpoint
 from edgel.shape.rigid.matcher import RigidMatcher
 from edgel.shape.search import POLARITIES, Matcher, Range, Search
@@ -137,6 +138,9 @@ class Model:
         options = scales, angles, min_score, limit, region, polarity, threads, exact, tilt, plane
         view = self.viewpoint(source.size, self.plan(source.size, *options))
         source, search = view.source(source), view.search
+        if search.tilt and isinstance(self.matcher, RigidMatcher):
+            slanted = find_tilted(self.matcher, self.mixtures[0], source, search, self.box, self.origin)
+            return view.in_users_terms(slanted).best(limit)
         matcher: Matcher = self.matcher
         peaks = matcher.vote(self.mixtures, source, search)
         fits = matcher.refine(self.mixtures, source, peaks, search)

@@ -24,8 +24,10 @@ from edgel.shape.perspective.resample import Warp
 
 # The picture is sampled on a grid of this many points a side.
 SAMPLES = 41
+# Towards the horizon, the ground is left out where a pixel covers this many times the median length of it.
+LONGEST_PIXEL = 5.0
 # A rectified picture has at most this many times the pixels that it is made from. To stay within that, it is
-# made coarser by up to this factor, and then it leaves out the distance, where the plane is seen least well.
+# made coarser by up to this factor, and then it leaves out more of the distance.
 MOST_GROWTH, MOST_COARSENING = 6.0, 1.5
 
 
@@ -73,12 +75,14 @@ def rectify(
     """
     pixels = box_points(area, SAMPLES)
     points, linear = plane.to_world(pixels), jacobian(plane.to_world, pixels)
-    fineness = 1 / magnification(linear)
-    order = np.argsort(-fineness)[: np.isfinite(fineness).sum()]
+    # About the length of a pixel on the plane, in the direction in which it is longest.
+    length = np.linalg.norm(linear, axis=(1, 2))
+    order = np.argsort(length)[: np.isfinite(length).sum()]
     if len(order) < 4:
         raise EdgelError("the plane cannot be seen in this part of the picture, which is above its horizon")
+    order = order[length[order] <= LONGEST_PIXEL * length[order[len(order) // 2]]]
     points, middle = points[order], order[len(order) // 2]
-    resolution = pixels_per_mm or float(fineness[middle])
+    resolution = pixels_per_mm or float(1 / magnification(linear[middle]))
     flip = np.diag([1.0, -1.0 if plane.y_up else 1.0])
     (a, b), (c, d) = flip @ linear[middle]
     angle = 0.0 if upright else math.degrees(math.atan2(c - b, a + d))

@@ -11,6 +11,7 @@ from edgel.shape.matches import Matches, place
 from edgel.shape.perspective.homography import (
     Map,
     Matrix,
+    Points,
     affine,
     bounding_box,
     box_points,
@@ -19,11 +20,14 @@ from edgel.shape.perspective.homography import (
     magnification,
     transform,
 )
+from edgel.shape.perspective.plane import WorldPlane
 from edgel.shape.perspective.rectification import Rectification, rectify
 from edgel.shape.search import Fits, Search
 
 # Points to a side of the grid over a box that gives its bounds, and the homography nearest to a lens.
 GRID = 5
+# A shape and the ground that its edges need lie within this share of its diagonal from its centre.
+REACH = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +55,7 @@ class Viewpoint:
     @cached_property
     def rectification(self) -> Rectification | None:
         """The picture that is searched, if there is a plane."""
-        return self.asked.plane and rectify(self.asked.plane, (0, 0, *self.image_size))
+        return self.asked.plane and rectify(self.asked.plane, self._area(self.asked.plane))
 
     @cached_property
     def search(self) -> Search:
@@ -113,9 +117,25 @@ class Viewpoint:
         """The scale of the model's pixels in the searched picture, when the user's scale is 1."""
         return (self.rectification.pixels_per_mm if self.rectification else 1) / (self.pixels_per_mm or 1)
 
-    def _bounds(self, region: Window, view: Rectification) -> Window:
+    def _area(self, plane: WorldPlane) -> Box:
+        """The box of the camera's picture in which a shape that is centred in the region may lie."""
+        reach = REACH * np.hypot(*self.box[2:]) * self.asked.scales[1] / (self.pixels_per_mm or 1)
+        if self.asked.region is not None:
+            centres = plane.to_world(self._samples(self.asked.region))
+            pixels = plane.to_pixels(centres[:, None] + reach * np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]))
+            if np.isfinite(pixels).all():
+                low, high = np.floor(pixels.min(axis=(0, 1))) - 1, np.ceil(pixels.max(axis=(0, 1))) + 1
+                low, high = np.maximum(low, 0), np.minimum(high, self.image_size)
+                return (*low.tolist(), *(high - low).tolist())
+        return 0, 0, *self.image_size
+
+    def _samples(self, region: Window) -> Points:
+        """Pixels all over the part of a region that is in the camera's picture."""
         (left, top), (right, bottom) = np.clip(np.reshape(region, (2, 2)), -0.5, self.image_size)
-        points = view.from_image(box_points((left + 0.5, top + 0.5, right - left, bottom - top), 4 * GRID))
+        return box_points((left + 0.5, top + 0.5, right - left, bottom - top), 4 * GRID)
+
+    def _bounds(self, region: Window, view: Rectification) -> Window:
+        points = view.from_image(self._samples(region))
         if not np.isfinite(points).all():
             return -0.5, -0.5, *view.size
         (left, top), (right, bottom) = points.min(axis=0) - 1, points.max(axis=0) + 1
