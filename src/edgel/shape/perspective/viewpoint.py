@@ -122,7 +122,9 @@ class Viewpoint:
         reach = REACH * np.hypot(*self.box[2:]) * self.asked.scales[1] / (self.pixels_per_mm or 1)
         if self.asked.region is not None:
             centres = plane.to_world(self._samples(self.asked.region))
-            pixels = plane.to_pixels(centres[:, None] + reach * np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]))
+            pixels = plane.to_pixels(
+                centres[:, None] + reach * np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)])
+            )
             if np.isfinite(pixels).all():
                 low, high = np.floor(pixels.min(axis=(0, 1))) - 1, np.ceil(pixels.max(axis=(0, 1))) + 1
                 low, high = np.maximum(low, 0), np.minimum(high, self.image_size)
