@@ -25,6 +25,9 @@ from edgel.shape.search import Fits, Poses, Search, linear_maps
 
 # Views lie about this far apart in the logarithm of the ratio of their two axes.
 VIEW_SPACING = 0.27
+# A place is this many cells of the vote wide. So many of its peaks go on, if they have this share of the best
+# vote in it and the places round it.
+PLACE, PEAKS_IN_PLACE, RUNNER_UP = 5, 3, 0.88
 # A fit may be slanted this many degrees more than was asked: a part away from the picture's middle is seen
 # more obliquely than the camera is tilted. It may also leave the angles by so many degrees, and the scales by
 # this factor.
@@ -42,6 +45,7 @@ def find_tilted(
     """The matches of a part with this box and origin, at any slant up to ``search.tilt``."""
     views, mixtures = _foreshortened(mixture, matcher.part.pivot, search.tilt)
     peaks = matcher.vote(mixtures, source, search)
+    peaks = peaks[_leading(peaks, PLACE * matcher.part.cell)]
     starts = _similarities(peaks) @ views[peaks.prototype]
     fits, homographies, covariance = matcher.refine_homographies(source, starts, replace(search, limit=None))
     kept = _in_range(homographies, search) & search.holds(fits.x, fits.y) & (fits.score >= search.min_score)
@@ -82,6 +86,25 @@ def _foreshortened(mixture: Mixture, pivot: complex, tilt: float) -> tuple[Matri
         for view, normal in zip(views, normals, strict=True)
     )
     return views, mixtures
+
+
+def _leading(peaks: Poses, side: float) -> NDArray[np.intp]:
+    """The peaks, which are best first, that lead in their place: a square of this side at the part's scale.
+
+    Every view answers to an object, so most peaks are worse poses of what a better one has found.
+    """
+    octave = np.rint(np.log2(peaks.scale))
+    column, row = np.floor(np.array([peaks.x, peaks.y]) / (side * 2**octave))
+    rows = 2.0**20
+    keys = (octave * rows + row) * rows + column
+    places, first, place = np.unique(keys, return_index=True, return_inverse=True)
+    around = places + (np.arange(-1, 2)[:, None] * rows + np.arange(-1, 2)).reshape(-1, 1)
+    at = np.searchsorted(places, around).clip(max=len(places) - 1)
+    best = np.where(places[at] == around, peaks.score[first[at]], 0).max(axis=0)
+    close = np.flatnonzero(peaks.score >= RUNNER_UP * best[place])
+    close = close[np.argsort(place[close], kind="stable")]
+    rank = np.arange(len(close)) - np.searchsorted(place[close], place[close])
+    return np.sort(close[rank < PEAKS_IN_PLACE])
 
 
 def _similarities(poses: Poses) -> Matrix:
