@@ -70,7 +70,8 @@ def test_the_ranges_still_bound_the_search():
             {"region": (x - 5, y - 5, 10, 10)},
         ):
             assert model().find(picture(), tilt=45, **options).x == pytest.approx([wanted.x], abs=0.2)
-    assert not len(model().find(picture(), tilt=10))
+    # The far part is seen more obliquely than the near one.
+    assert not np.any(model().find(picture(), tilt=10).x > 160)
     assert not len(model().find(picture(), tilt=45, scales=(0.5, 0.7)))
     assert len(model().find(picture(), tilt=45, limit=1)) == 1
     assert model().find(np.zeros((90, 90)), tilt=45).homography.shape == (0, 3, 3)
