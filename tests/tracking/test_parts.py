@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import edgel
-from edgel.samples.parts import PARTS, Pose, gear
-from edgel.samples.video import Actor, video, wander
-from edgel.tracking.finder import Finder
-from edgel.tracking.parts import MEMORY
+from edgel.samples.parts import PARTS, Pose, gear, scene
+from edgel.samples.video import Actor, leaping, video, wander
+from edgel.shape.silhouette import silhouette
+from edgel.tracking.detector import Detector
+from edgel.tracking.lifecycle import MEMORY
 from tests.tracking.scenes import SIZE, clip, follow, gap, part_model, plain
 
 
@@ -139,8 +140,8 @@ def test_depth_frames():
 
 
 def test_the_whole_frame_is_seldom_searched(monkeypatch):
-    calls, everywhere = [], Finder.everywhere
-    monkeypatch.setattr(Finder, "everywhere", lambda *args: calls.append(1) or everywhere(*args))
+    calls, everywhere = [], Detector.everywhere
+    monkeypatch.setattr(Detector, "everywhere", lambda *args: calls.append(1) or everywhere(*args))
     follow(part_model("cam"), [plain(PARTS["cam"], Pose(100 + 4 * n, 150, n)) for n in range(48)])
     assert 2 <= len(calls) <= 4
 
@@ -173,3 +174,62 @@ def test_bad_input_is_refused_and_does_no_harm():
     with pytest.raises(edgel.EdgelError, match="an image must be"):
         tracker.update(None)
     assert tracker.update(image).track_id.tolist() == [1]
+
+
+@pytest.mark.parametrize("boxed", [False, True])
+def test_a_part_that_leaps_keeps_its_identity_and_none_is_reported_while_it_is_absent(boxed):
+    part, absent = PARTS["lever"].resized(72), range(10, 15)
+    path = leaping(lambda n: Pose(60 + n, 70, n), 5, 3 * 60, SIZE)
+    frames = list(video([Actor(part, path, absent=absent)], 18, 3, size=SIZE))
+    model = (
+        edgel.learn([frames[0].image], boxes=[(26, 42, 70, 56)]) if boxed else edgel.learn([part.picture()])
+    )
+    for number, (found, lost) in enumerate(follow(model, frames)):
+        assert (found.track_id.tolist(), lost) == (([], (1,)) if number in absent else ([1], ()))
+        assert all(gap(match, path(number)) < 1.5 for match in found)
+
+
+def test_a_part_that_comes_in_is_not_one_that_was_taken_away():
+    poses = [Pose(300, 150)] * 3 + [Pose(-90 + 15 * number, 150) for number in range(12)]
+    results = follow(part_model("cam"), [plain(PARTS["cam"], pose) for pose in poses])
+    assert (results[-1][0].track_id.tolist(), results[-1][1]) == ([2], (1,))
+
+
+def test_a_crowd_on_a_belt_keeps_its_identities_with_few_searches(monkeypatch):
+    calls, everywhere = [], Detector.everywhere
+    monkeypatch.setattr(Detector, "everywhere", lambda *args: calls.append(1) or everywhere(*args))
+    part, rng = PARTS["bracket"].resized(40), np.random.default_rng(0)
+    poses = [Pose(25 + 50 * i, 25 + 50 * j, rng.uniform(0, 360)) for i in range(10) for j in range(6)]
+    belt = scene([part] * 60, poses=poses, background=np.full((300, 500), 40), distractors=0).image
+    names = {}
+    for number, (found, _) in enumerate(
+        follow(edgel.learn([part.picture()]), [belt[:, 6 * n : 6 * n + 400] for n in range(13)])
+    ):
+        assert len(found) >= 42
+        for match in found:
+            names.setdefault(((match.x + 6 * number) // 50, match.y // 50), set()).add(match.track_id)
+    assert len(names) >= 54
+    assert sorted(map(sorted, names.values())) == [[number + 1] for number in range(len(names))]
+    assert len(calls) <= 6
+
+
+def test_on_a_plane_a_track_is_in_millimetres():
+    square = np.array([(0, 0), (130, 0), (130, 100), (0, 100)], float)
+    plane = edgel.WorldPlane.from_points([(60, 30), (340, 20), (395, 280), (5, 270)], square)
+
+    def seen(pose):
+        return 40 + 170 * silhouette(
+            [plane.to_pixels(pose.apply(ring)) for ring in PARTS["lever"].rings], SIZE
+        )
+
+    model = edgel.learn(
+        [seen(Pose(65, 50, 0, 0.35))],
+        boxes=[(140, 85, 130, 100)],
+        origin=plane.to_pixels((65, 50)),
+        plane=plane,
+    )
+    poses = [Pose(30 + 7 * n, 75 - 5 * n, 5 * n, 0.35) for n in range(9)]
+    for (found, _), pose in zip(follow(model, map(seen, poses), plane=plane), poses, strict=True):
+        assert found.track_id.tolist() == [1]
+        assert found[0].world == pytest.approx([pose.x, pose.y, -pose.angle], abs=0.1)
+        assert (found[0].x, found[0].y) == pytest.approx(plane.to_pixels((pose.x, pose.y)), abs=0.3)

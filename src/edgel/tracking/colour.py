@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.edgels import Floats
-from edgel.tracking.cells import Grid
-from edgel.tracking.kalman import Pose, X, Y
+from edgel.tracking.cells import CellGrid
+from edgel.tracking.kalman import State, X, Y
 
 # Lightness and two colour differences, in standard deviations of the first view's lightness.
 TONES = 3
@@ -23,6 +23,8 @@ STRONGEST_TONE = 2.0
 UNSEEN = 0.3
 # A colour with less than this share of either histogram counts as background.
 _RARE = 1e-4
+# So many pixels of the first view set the unit of colour.
+_SAMPLES = 5000
 _OUTSIDE = LEVELS**TONES
 _OPPONENTS = np.array([(1 / 3, 1, 0.5), (1 / 3, -1, 0.5), (1 / 3, 0, -1)]) * (1, CHROMA_GAIN, CHROMA_GAIN)
 # Spreads a histogram by half a bin.
@@ -44,26 +46,28 @@ class Colours:
     bins: NDArray[np.int32]
 
 
-class Palette:
+class ColourModel:
     """Running histograms of an object and its surroundings. The first view sets the unit of colour."""
 
-    def __init__(self, pixels: NDArray, grid: Grid, pose: Pose) -> None:
-        values, inside = _picked(pixels, grid, pose)
-        with np.errstate(all="ignore"):
-            values = values[inside & np.isfinite(values).all(axis=-1)]
-            tones = values @ _OPPONENTS if len(values) else np.zeros((1, TONES))
-            unit = tones.std(axis=0).max()
-            self._transform = np.vstack([_OPPONENTS, -tones.mean(axis=0)]) / (unit or 1)
+    def __init__(self, planes: Floats) -> None:
+        values = np.broadcast_to(planes, (3, *planes.shape[1:])).reshape(3, -1).T
+        values = values[:: 1 + len(values) // _SAMPLES].astype(float)
+        values = values[np.isfinite(values).all(axis=1)]
+        tones = values @ _OPPONENTS if len(values) else np.zeros((1, TONES))
+        self._transform = np.vstack([_OPPONENTS, -tones.mean(axis=0)]) / (tones.std(axis=0).max() or 1)
         self._histograms = np.zeros((2, _OUTSIDE))
         self._chances = np.full(_OUTSIDE + 1, UNSEEN, np.float32)
 
-    def read(self, pixels: NDArray, grid: Grid, pose: Pose) -> Colours:
-        """The colours on a grid at a pose."""
-        shape = grid.rows, grid.columns
+    def read(self, planes: Floats, corner: complex, grid: CellGrid, pose: State) -> Colours:
+        """The colours on a grid at a pose, from planes whose first pixel is at x + iy in the frame."""
+        shape, step = (grid.rows, grid.columns), grid.step(pose)
         tones, share = np.zeros((TONES, *shape), np.float32), np.zeros(shape, np.float32)
-        values, inside = _picked(pixels, grid, pose)
-        bins = np.full(inside.shape, _OUTSIDE, np.int32)
-        _pool(values, inside, self._transform, self._chances, tones, share, bins)
+        bins = np.full((2 * grid.rows, 2 * grid.columns), _OUTSIDE, np.int32)
+        first = (
+            complex(pose[X], pose[Y]) - corner - step * complex(grid.columns / 2 + 0.25, grid.rows / 2 + 0.25)
+        )
+        lattice = np.array([first.real, first.imag, step.real / 2, step.imag / 2])
+        _pool(planes, lattice, self._transform, self._chances, tones, share, bins)
         return Colours(tones, share, bins)
 
     def learn(self, colours: Colours, regions: NDArray[np.float64], rate: float) -> None:
@@ -76,46 +80,34 @@ class Palette:
         self._chances[:_OUTSIDE] = self._histograms[0] / (self._histograms.sum(axis=0) + _RARE)
 
 
-def _picked(pixels: NDArray, grid: Grid, pose: Pose) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """(2 rows, 2 columns, 3) nearest pixels, and which of them are in the image."""
-    height, width, channels = pixels.shape
-    places = grid.quarters * grid.step(pose) + complex(pose[X], pose[Y])
-    x, y = np.rint(places.real).astype(np.intp), np.rint(places.imag).astype(np.intp)
-    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-    values = np.empty((*inside.shape, 3))
-    if pixels.flags.c_contiguous:  # Several times faster than indexing by row and column.
-        values[:] = pixels.reshape(-1, channels).take((y * width + x) * inside, axis=0)
-    else:
-        values[:] = pixels[y * inside, x * inside]
-    return values, inside
-
-
 @kernel
 def _pool(
-    values: NDArray[np.float64],
-    inside: NDArray[np.bool_],
+    planes: Floats,
+    lattice: NDArray[np.float64],
     transform: NDArray[np.float64],
     chances: Floats,
     tones: Floats,
     share: Floats,
     bins: NDArray[np.int32],
 ) -> None:
-    for y in range(values.shape[0]):
-        for x in range(values.shape[1]):
-            red, green, blue = values[y, x, 0], values[y, x, 1], values[y, x, 2]
-            if inside[y, x]:
-                code = 0
-                for k in range(TONES):
-                    tone = (
-                        red * transform[0, k]
-                        + green * transform[1, k]
-                        + blue * transform[2, k]
-                        + transform[3, k]
-                    )
-                    tone = tone if math.isfinite(tone) else 0.0
-                    tones[k, y // 2, x // 2] += 0.25 * min(max(tone, -STRONGEST_TONE), STRONGEST_TONE)
-                    code = code * LEVELS + int(
-                        min(max(tone * LEVELS_PER_UNIT + LEVELS / 2, 0.0), LEVELS - 1.0)
-                    )
-                bins[y, x] = code
-            share[y // 2, x // 2] += 0.25 * chances[bins[y, x]]
+    """Read the pixel nearest to each quarter of a cell. ``lattice`` is the first's place and the step."""
+    channels, height, width = planes.shape
+    for row in range(bins.shape[0]):
+        for column in range(bins.shape[1]):
+            x = lattice[0] + column * lattice[2] - row * lattice[3] + 0.5
+            y = lattice[1] + column * lattice[3] + row * lattice[2] + 0.5
+            if 0 <= x < width and 0 <= y < height:
+                i, j, code = int(y), int(x), 0
+                red, green, blue = planes[0, i, j], planes[channels // 2, i, j], planes[channels - 1, i, j]
+                if math.isfinite(red + green + blue):
+                    for k in range(TONES):
+                        tone = red * transform[0, k] + green * transform[1, k] + blue * transform[2, k]
+                        tone += transform[3, k]
+                        tones[k, row // 2, column // 2] += 0.25 * min(
+                            max(tone, -STRONGEST_TONE), STRONGEST_TONE
+                        )
+                        code = code * LEVELS + int(
+                            min(max(tone * LEVELS_PER_UNIT + LEVELS / 2, 0.0), LEVELS - 1.0)
+                        )
+                    bins[row, column] = code
+            share[row // 2, column // 2] += 0.25 * chances[bins[row, column]]

@@ -1,4 +1,4 @@
-"""A linear filter that answers 1 on an object and 0 on everything round it, learned as frames arrive.
+"""A discriminative correlation filter (DCF): it answers 1 on an object and 0 on everything round it.
 
 It is ridge regression on every shift of every frame so far. The normal equations are kept in the Fourier
 domain, where they are one small matrix for each frequency, so memory does not grow. The filter is confined to
@@ -8,7 +8,6 @@ the object's box, and is brought up to date by a few steps of conjugate gradient
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.compiled import kernel
 from edgel.edgels import Floats
 
 Spectra = NDArray[np.complex64]
@@ -18,7 +17,7 @@ _SHARED_POWER = 0.3
 _TINY = 1e-20
 
 
-class RidgeFilter:
+class CorrelationFilter:
     """A filter over channels on a grid.
 
     Args:
@@ -37,12 +36,19 @@ class RidgeFilter:
         self._wanted = forward(np.fft.ifftshift(wanted).astype(np.float32)).conj()
         self.weights = np.zeros((channels, *wanted.shape), np.float32)
         self._right_side = np.zeros_like(self.weights)
-        self._gram = np.zeros((channels, channels, self._wanted.size), np.complex64)
+        self._gram = np.zeros((channels, channels, *self._wanted.shape), np.complex64)
         self._spectra = forward(self.weights)
 
     def respond(self, channels: Floats) -> Floats:
-        """(rows, columns) the response if the object were centred on each cell. Its mean is 0."""
-        product = (forward(channels) * self._spectra).sum(axis=0)
+        """(rows, columns) the response if the object were centred on each cell. Its mean is 0.
+
+        The channels may be larger than those that were learned, by an even number of rows and columns.
+        """
+        spectra = self._spectra
+        if channels.shape != self.weights.shape:
+            margins = np.subtract(channels.shape, self.weights.shape) // 2
+            spectra = forward(np.pad(self.weights, margins[:, None])).conj()
+        product = (forward(channels) * spectra).sum(axis=0)
         product[0, 0] = 0
         return np.fft.fftshift(backward(product))
 
@@ -50,11 +56,12 @@ class RidgeFilter:
         """Give a centred view of the object this share of all the weight, and improve the filter."""
         spectra = forward(channels)
         spectra[:, 0, 0] = 0  # Dropping the mean is the same as fitting a free bias.
-        _blend_gram(self._gram, spectra.reshape(len(spectra), -1), np.float32(rate))
+        self._gram *= np.float32(1 - rate)
+        self._gram += np.float32(rate) * spectra[:, None] * spectra.conj()
         self._right_side += np.float32(rate) * (
             backward(spectra * self._wanted) * self._support - self._right_side
         )
-        power = self._gram.diagonal().T.real.reshape(spectra.shape)
+        power = np.einsum("iiyx->iyx", self._gram).real
         easing = 1 / (
             (1 - _SHARED_POWER) * power + _SHARED_POWER * power.mean(axis=0) + 3 * self._least_penalty
         )
@@ -74,9 +81,7 @@ class RidgeFilter:
 
     def _normal(self, weights: Floats) -> Floats:
         """The left side of the normal equations."""
-        spectra = forward(weights)
-        product = np.zeros_like(spectra)
-        _apply_gram(self._gram, spectra.reshape(len(spectra), -1), product.reshape(len(spectra), -1))
+        product = (self._gram * forward(weights)).sum(axis=1)
         return (backward(product) + self._penalty * weights) * self._support
 
 
@@ -92,21 +97,3 @@ def backward(spectra: Spectra) -> Floats:
     from scipy.fft import irfft2
 
     return irfft2(spectra)
-
-
-@kernel
-def _blend_gram(gram: Spectra, spectra: Spectra, rate: np.float32) -> None:
-    for i in range(len(spectra)):
-        for j in range(len(spectra)):
-            line, first, second = gram[i, j], spectra[i], spectra[j]
-            for f in range(len(line)):
-                line[f] += rate * (first[f] * second[f].conjugate() - line[f])
-
-
-@kernel
-def _apply_gram(gram: Spectra, spectra: Spectra, product: Spectra) -> None:
-    for i in range(len(spectra)):
-        for j in range(len(spectra)):
-            line, factor, total = gram[i, j], spectra[j], product[i]
-            for f in range(len(line)):
-                total[f] += line[f] * factor[f]

@@ -1,15 +1,18 @@
-"""Where an object will be next: a Kalman filter of constant velocity."""
+"""Where an object will be next: a Kalman filter of constant velocity, for one object or many at once."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import Window
-from edgel.shape.search import Poses
+from edgel.shape.search import Fits, Poses
 
-# x and y of the box's centre in pixels, the angle in degrees, and the logarithm of the scale.
-Pose = NDArray[np.float64]
+# The part of a pose that is filtered, in the units of :class:`Poses`: x and y of the box's centre, the angle
+# in degrees counter-clockwise on screen, and the logarithm of the scale.
+State = NDArray[np.float64]
 X, Y, ANGLE, ZOOM = range(4)
 
 # Standard deviations for one frame. Positions are in units of the object's size.
@@ -17,93 +20,148 @@ FIRST_SPEED = np.array([0.15, 0.15, 5.0, 0.005])
 ACCELERATION = np.array([0.022, 0.022, 0.7, 0.0005])
 # Movement that does not last: a stride, a shaking camera.
 JITTER = np.array([0.03, 0.03, 1.0, 0.01])
-# The weight of the latest frame in the mean square error of the predictions.
-SURPRISE_RATE = 0.2
+# The weight of the latest frame in the mean square of the innovations.
+INNOVATION_RATE = 0.2
+# An object is within this many sizes and standard deviations of its prediction, unless it has leapt.
+NEAR, GATE = 0.75, 4.0
 # Bounds on an object's size, in pixels.
 SMALLEST, LARGEST = 3.0, 20_000.0
 
-_STEP = np.eye(8) + np.eye(8, k=4)
+# The four coordinates are independent, so each has its own 2x2 covariance, of its value and its velocity.
+_VALUE, _VELOCITY, _VARIANCE, _COVARIANCE, _VELOCITY_VARIANCE, _INNOVATION, _LAST_ERROR = range(7)
+_IS_PLACE = np.array([True, True, False, False])
 
 
+@dataclass(eq=False)
 class Motion:
-    """A pose and its velocity, with their covariance.
+    """States and their velocities, with their covariance. Every method takes any leading axes.
 
-    Args:
-        pose: Where the object was first seen.
-        side: Its size at scale 1, in pixels.
+    Attributes:
+        table: (7, ..., 4).
+        side: An object's size at scale 1, in pixels.
     """
 
-    def __init__(self, pose: Pose, side: float) -> None:
-        self._side = side
-        self._state = np.concatenate([pose, np.zeros(4)])
-        self._covariance = np.diag(np.concatenate([JITTER * self.units, FIRST_SPEED * self.units]) ** 2)
-        self._surprise = np.zeros(4)
+    table: NDArray[np.float64]
+    side: float
+
+    @classmethod
+    def starting(cls, state: State, side: float) -> "Motion":
+        """For objects that have just been seen for the first time."""
+        motion = cls(np.zeros((7, *state.shape)), side)
+        motion.table[_VALUE] = state
+        motion.table[_VARIANCE] = (JITTER * motion.units) ** 2
+        motion.table[_VELOCITY_VARIANCE] = (FIRST_SPEED * motion.units) ** 2
+        return motion
+
+    @classmethod
+    def gathered(cls, motions: Sequence["Motion"], side: float) -> "Motion":
+        """Single objects' filters as one. Each becomes a view of its row, and so shares all changes."""
+        rows = np.array([motion.table for motion in motions]).reshape(-1, 7, 4)
+        for motion, row in zip(motions, rows, strict=True):
+            motion.table = row
+        return cls(rows.swapaxes(0, 1), side)
+
+    def __getitem__(self, index: int | NDArray) -> "Motion":
+        return Motion(self.table[:, index], self.side)
 
     @property
-    def pose(self) -> Pose:
+    def state(self) -> State:
         """The best estimate."""
-        return self._state[:4].copy()
+        return self.table[_VALUE].copy()
 
     @property
-    def velocity(self) -> complex:
+    def velocity(self) -> NDArray[np.complex128]:
         """Pixels a frame, as x + iy."""
-        return complex(*self._state[4:6])
+        return self.table[_VELOCITY, ..., :2] @ (1, 1j)
 
     @property
-    def size(self) -> float:
+    def size(self) -> NDArray[np.float64]:
         """The object's size in the image, in pixels."""
-        return self._side * math.exp(self._state[ZOOM])
+        return self.side * np.exp(self.table[_VALUE, ..., ZOOM])
 
     @property
-    def covariance(self) -> NDArray[np.float64]:
-        """(4, 4) of the pose."""
-        return self._covariance[:4, :4].copy()
+    def variance(self) -> State:
+        """Of each coordinate."""
+        return self.table[_VARIANCE].copy()
 
     @property
-    def spread(self) -> Pose:
-        """The standard deviation of each part of the pose, or its recent error if that was more."""
-        return np.sqrt(np.maximum(self._covariance.diagonal()[:4], self._surprise))
+    def spread(self) -> State:
+        """The standard deviation of each coordinate, or its recent error if that was more."""
+        return np.sqrt(np.maximum(self.table[_VARIANCE], self.table[_INNOVATION]))
 
     @property
-    def units(self) -> Pose:
-        """Turns positions in units of its size into pixels."""
-        return np.array([self.size, self.size, 1.0, 1.0])
+    def last_error(self) -> NDArray[np.float64]:
+        """How far the last measured place was from its prediction, in pixels."""
+        return np.linalg.norm(self.table[_LAST_ERROR, ..., :2], axis=-1)
 
-    def doubt(self, spread: Pose) -> None:
-        """Add these standard deviations to the pose's."""
-        self._covariance[:4, :4] += np.diag(spread**2)
+    @property
+    def units(self) -> State:
+        """Turns positions in units of the object's size into pixels."""
+        return np.where(_IS_PLACE, self.size[..., None], 1.0)
+
+    def doubt(self, spread: State) -> None:
+        """Add these standard deviations to the state's."""
+        self.table[_VARIANCE] += spread**2
 
     def predict(self) -> None:
         """Move on by one frame."""
-        noise = np.concatenate([JITTER * self.units, ACCELERATION * self.units])
-        self._state = _STEP @ self._state
-        self._covariance = _STEP @ self._covariance @ _STEP.T + np.diag(noise**2)
+        value, velocity, variance, covariance, velocity_variance, *_ = self.table
+        units = self.units
+        value += velocity
+        variance += 2 * covariance + velocity_variance + (JITTER * units) ** 2
+        covariance += velocity_variance
+        velocity_variance += (ACCELERATION * units) ** 2
 
-    def error(self, pose: Pose) -> Pose:
-        """A pose, or (N, 4) poses, less the estimate. Angles go the short way round."""
-        error = pose - self._state[:4]
+    def error(self, state: State) -> State:
+        """A state less the estimate. Angles go the short way round."""
+        error = state - self.table[_VALUE]
         error[..., ANGLE] = (error[..., ANGLE] + 180) % 360 - 180
         return error
 
-    def correct(self, pose: Pose, spread: Pose) -> None:
-        """Take in a measured pose, whose parts have these standard deviations."""
-        error = self.error(pose)
-        self._surprise += SURPRISE_RATE * (error**2 - self._surprise)
-        gain = np.linalg.solve(self._covariance[:4, :4] + np.diag(spread**2), self._covariance[:4]).T
-        self._state += gain @ error
-        covariance = self._covariance - gain @ self._covariance[:4]
-        self._covariance = (covariance + covariance.T) / 2
+    def distance(self, state: State) -> NDArray[np.float64]:
+        """From the estimate to a state's place, in pixels."""
+        return np.linalg.norm((state - self.table[_VALUE])[..., :2], axis=-1)
 
-    def confine(self, area: Window, margin: float) -> None:
-        """Stop an estimate that is more than a margin outside an area, or that shrinks or grows for ever."""
-        left, top, right, bottom = area
-        x, y, _, zoom = self._state[:4].tolist()
-        x, y = min(max(x, left - margin), right + margin), min(max(y, top - margin), bottom + margin)
-        zoom = min(max(zoom, math.log(SMALLEST / self._side)), math.log(LARGEST / self._side))
-        if (x, y, zoom) != tuple(self._state[[X, Y, ZOOM]]):
-            self._state[:] = x, y, self._state[ANGLE], zoom, 0, 0, 0, 0
+    def correct(self, state: State, spread: State) -> None:
+        """Take in a measured state, whose coordinates have these standard deviations.
+
+        A leap says nothing of the velocity, so the filter starts again from where the object landed.
+        """
+        leapt = self.distance(state) > NEAR * self.size + GATE * self.spread[..., X]
+        value, velocity, variance, covariance, velocity_variance, innovation, last_error = self.table
+        error, total = self.error(state), variance + spread**2
+        innovation += INNOVATION_RATE * (error**2 - innovation)
+        last_error[:] = error
+        value += variance / total * error
+        velocity += covariance / total * error
+        velocity_variance -= covariance**2 / total
+        covariance *= spread**2 / total
+        variance *= spread**2 / total
+        if leapt.any():
+            self.table[:] = np.where(leapt[..., None], Motion.starting(state, self.side).table, self.table)
+
+    def confine(self, area: Window) -> None:
+        """Stop an estimate that is half its size outside an area, or that shrinks or grows for ever."""
+        value, margin = self.table[_VALUE], np.where(_IS_PLACE, self.size[..., None] / 2, 0)
+        low = np.array([*area[:2], -np.inf, math.log(SMALLEST / self.side)]) - margin
+        high = np.array([*area[2:], np.inf, math.log(LARGEST / self.side)]) + margin
+        self.table[_VELOCITY] *= np.all((value >= low) & (value <= high), axis=-1, keepdims=True)
+        value.clip(low, high, out=value)
 
 
-def poses_of(fits: Poses) -> Pose:
-    """(N, 4) poses."""
-    return np.array([fits.x, fits.y, fits.angle, np.log(fits.scale)], float).T
+def states_of(poses: Poses) -> State:
+    """(N, 4) states."""
+    return np.array([poses.x, poses.y, poses.angle, np.log(poses.scale)], float).T
+
+
+def spreads_of(fits: Fits) -> State:
+    """(N, 4) the standard deviations of their states."""
+    spread = np.sqrt(fits.covariance.diagonal(axis1=1, axis2=2))
+    spread[:, ZOOM] /= fits.scale
+    return spread
+
+
+def within(state: State, area: Window, margin: float | NDArray = 0.0) -> NDArray[np.bool_]:
+    """Whether each state's place is in an area, by at least a margin."""
+    place = state[..., :2]
+    return np.minimum(place - area[:2], area[2:] - place).min(axis=-1) >= margin

@@ -8,18 +8,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgel.edgels import EdgelSource
 from edgel.shape.search import Column, Fits, linear_maps
-from edgel.tracking.cells import Frame
-from edgel.tracking.kalman import ZOOM, Pose, X, Y, poses_of
-from edgel.tracking.movers import Witness
-from edgel.tracking.track import CLEAR, SEEN, SEEN_AGAIN, Track
+from edgel.tracking.appearance_track import CLEAR, SEEN, SEEN_AGAIN, AppearanceTrack
+from edgel.tracking.detector import Detector
+from edgel.tracking.kalman import states_of
+from edgel.tracking.moving_edges import MotionCue
 
 # The standard deviation of a fit of this strength or more. Positions are in units of the object's size.
 FIT_SPREAD, FIRM = np.array([0.08, 0.1, 8.0, 0.05]), 0.9
-# A fit may belong to a track within this many deviations. A prediction's count up to these.
-GATE, WIDEST = 3.5, np.array([0.25, 0.25, 90.0, 0.05])
 # The likeness that it needs with a fit, and without one.
 SEEN_FITTED, SEEN_ALONE = 0.25, 0.5
+# And to be a fit that is more than this many sizes from its prediction.
+SEEN_AFAR, AFAR = 0.7, 1.0
 # It is reported once its evidence reaches BELIEVED and while it stays above SHOWN, and it ends at 0. It never
 # holds more than MOST, so that it cannot live on its past.
 BELIEVED, SHOWN, MOST = 0.55, 0.2, 2.0
@@ -35,17 +36,17 @@ ASSURED, ASSURED_LIKENESS = 1.5, 0.75
 PACE, ASSURED_PACE = 2, 5
 
 
-class KindTrack(Track):
+class KindTrack(AppearanceTrack):
     """Fuses the appearance with the model's fits, and adds up the evidence.
 
     Attributes:
         evidence: The sum of each frame's merit: its strength less the bar that it had to pass.
         merit: The recent mean of that.
-        mobility, wholeness: From :meth:`Movers.witness`.
+        mobility, wholeness: From :meth:`MovingEdges.cue`.
     """
 
-    def __init__(self, frame: Frame, fit: Fits, size: tuple[float, float], min_score: float) -> None:
-        super().__init__(frame, fit, size, min_score)
+    def __init__(self, frame: EdgelSource, fit: Fits, detector: Detector) -> None:
+        super().__init__(frame, fit, detector)
         self.evidence = self.merit = self.mobility = self.wholeness = 0.0
         self._aspect = float(fit.aspect[0])
         self.motion.doubt(FIT_SPREAD * self.motion.units)
@@ -58,7 +59,7 @@ class KindTrack(Track):
     @property
     def assured(self) -> bool:
         """Whether its last fit and its likeness are so strong that the appearance can carry it."""
-        strong = self.fit.score[0] >= score_at(ASSURED, self.min_score)
+        strong = self.fit.score[0] >= score_at(ASSURED, self._detector.min_score)
         return bool(strong and self.believed and not self.missed and self.likeness >= ASSURED_LIKENESS)
 
     @property
@@ -70,32 +71,27 @@ class KindTrack(Track):
     def strength(self) -> float:
         """That of this frame's fit."""
         return (
-            UNFITTED if self.unfitted else max(float(strengths(self.fit.score, self.min_score)[0]), UNFITTED)
+            UNFITTED
+            if self.unfitted
+            else max(float(strengths(self.fit.score, self._detector.min_score)[0]), UNFITTED)
         )
 
     @property
     def box(self) -> Column:
         """The tight COCO box of its outline."""
-        return tight_boxes(self.report())[0]
+        return tight_boxes(self.report()[0])[0]
 
-    def affinity(self, poses: Pose, scores: Column) -> Column:
-        """Greatest at the prediction, and lower and wider for a track that has been lost."""
-        units = self.motion.units
-        spread = np.hypot(np.minimum(self.motion.spread / units, WIDEST), FIT_SPREAD)
-        distance2 = np.sum((self.motion.error(poses) / (spread * units))[:, [X, Y, ZOOM]] ** 2, axis=1)
-        return np.maximum(1 - distance2 / GATE**2, 0) * scores / spread[X] * (1 + self.believed)
-
-    def observe(self, frame: Frame, fit: Fits | None) -> None:
+    def observe(self, frame: EdgelSource, fit: Fits | None) -> None:
         """Follow the appearance, and then lean towards the fit."""
         view, pose, likeness = self._look(frame)
         held = likeness >= SEEN and not self.missed
+        afar = fit is not None and self.motion.distance(states_of(fit)[0]) > AFAR * self.motion.size
         if fit is not None and not held:
-            there = self.resemblance(frame, poses_of(fit)[0])
-            fit, likeness = (
-                (fit, there)
-                if there >= (SEEN_AGAIN if self.missed > 1 else SEEN_FITTED)
-                else (None, likeness)
-            )
+            there = self.resemblance(frame, states_of(fit)[0])
+            needed = SEEN_AFAR if afar else SEEN_AGAIN if self.missed > 1 else SEEN_FITTED
+            fit, likeness = (fit, there) if there >= needed else (None, likeness)
+        elif afar:
+            fit = None
         self.unfitted = self.unfitted + 1 if fit is None else 0
         if fit is None and likeness < SEEN_ALONE:
             self.missed += 1
@@ -103,29 +99,29 @@ class KindTrack(Track):
         if held or fit is None:
             self._follow(view, pose, likeness)
         if fit is not None:
-            self.fit = fit
+            self.take(fit)
             self.motion.correct(
-                poses_of(fit)[0], FIT_SPREAD * self.motion.units * max(FIRM / self.strength, 1) ** 2
+                states_of(fit)[0], FIT_SPREAD * self.motion.units * max(FIRM / self.strength, 1) ** 2
             )
             self._aspect += RATE * (float(fit.aspect[0]) - self._aspect)
         self._saw(likeness)
         if likeness >= CLEAR and self.age % (ASSURED_PACE if self.assured else PACE) == 1:
             self.appearance.learn(frame, self.last_seen)
 
-    def witnessed(self, witness: Witness) -> None:
+    def take_cue(self, cue: MotionCue) -> None:
         """Take in what the moving edges say of it."""
-        rate = max(RISE, 1 / max(self.age, 1)) if witness.mobility > self.mobility else FALL
-        self.mobility += rate * (witness.mobility - self.mobility)
-        self.wholeness = witness.wholeness
+        rate = max(RISE, 1 / max(self.age, 1)) if cue.mobility > self.mobility else FALL
+        self.mobility += rate * (cue.mobility - self.mobility)
+        self.wholeness = cue.wholeness
 
     def weigh(self, merit: float) -> None:
         """Add a frame's merit to the evidence."""
         self.evidence = min(self.evidence + merit, MOST)
         self.merit += max(RATE, 1 / (self.age + 1)) * (merit - self.merit)
 
-    def report(self) -> Fits:
+    def report(self) -> tuple[Fits, int]:
         """The last fit at the filter's pose, with a steadier aspect ratio."""
-        return replace(super().report(), aspect=np.array([self._aspect]))
+        return replace(super().report()[0], aspect=np.array([self._aspect])), 0
 
 
 def strengths(scores: Column, min_score: float) -> Column:

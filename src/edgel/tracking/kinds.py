@@ -1,20 +1,19 @@
-"""The tracks of a model that was learned from several examples."""
-
-import math
+"""Where to search for a kind of object, and which of its tracks to believe."""
 
 import numpy as np
 
-from edgel.evaluation.detections import intersections, overlaps
-from edgel.shape.model import Model
+from edgel.edgels import EdgelSource
 from edgel.shape.search import Column, Fits
-from edgel.tracking.cells import Frame
-from edgel.tracking.finder import Finder
-from edgel.tracking.kind_track import BELIEVED, KindTrack, score_at, strengths, tight_boxes
-from edgel.tracking.movers import Movers, Past
-from edgel.tracking.pairing import pooled
-from edgel.tracking.stature import Stature
-from edgel.tracking.track import Track
+from edgel.tracking.association import Rows
+from edgel.tracking.detector import Detector
+from edgel.tracking.kalman import Motion, State
+from edgel.tracking.kind_track import BELIEVED, FIT_SPREAD, KindTrack, score_at, strengths, tight_boxes
+from edgel.tracking.lifecycle import Detections
+from edgel.tracking.moving_edges import MovingEdges, Past
+from edgel.tracking.size_prior import SizePrior
 
+# A fit may belong to a track within this many deviations. A prediction's count up to these.
+GATE, WIDEST = 3.5, np.array([0.25, 0.25, 90.0, 0.05])
 # Fits are of use from this strength.
 WEAK = 0.5
 # The strength that says nothing either way. It is 1 for what is still, as in a single image; but more where
@@ -26,8 +25,6 @@ SMALL, SMALL_POWER = 130.0, 0.4
 ODDNESS = 0.25
 # A believed track that moves is forgiven this much. But a frame with no fit always costs a little.
 LOYALTY, UNFITTED_MERIT = 0.1, -0.05
-# Frames for which a lost track is remembered.
-MEMORY = 30
 # Frames between searches of the whole image for one assured object, and what is divided among any other
 # crowd.
 RESCAN, CROWD_RESCAN = 20, 16
@@ -49,126 +46,125 @@ LARGER = 0.08
 TOGETHER, YOUNG = 0.04, 10
 
 
-class Kinds:
-    """Which tracks start and which end, by the evidence of many frames."""
+class KindPolicy:
+    """Which tracks of a kind are believed, by the evidence of many frames."""
 
-    def __init__(self, model: Model, finder: Finder) -> None:
-        self.tracks: list[KindTrack] = []
-        self._size, self._finder = model.box[2:], finder
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
         self._history: list[Past] = []
-        self._movers: Movers | None = None
-        self._since_scan = self._scans = 0
+        self._moving: MovingEdges | None = None
+        self._unwatched = self._scans = 0
         self._resting: list[KindTrack] = []
-        self._stature, self._started = Stature(), False
+        self._sizes, self._started, self._others_move = SizePrior(), False, False
 
-    def search(self, frame: Frame) -> Fits:
+    def search(self, frame: EdgelSource, tracks: list[KindTrack], motion: Motion) -> Detections:
         """The fits in the whole frame if that is due, and near each track that needs its own search."""
-        least, self._movers = score_at(WEAK, self._finder.min_score), None
-        seen = [track for track in self.tracks if not track.missed]
+        least, self._moving = score_at(WEAK, self._detector.min_score), None
+        seen = [track for track in tracks if not track.missed]
         shown = sum(track.believed for track in seen)
         alone = len(seen) == 1 and seen[0].assured
-        self._since_scan, self._resting = self._since_scan + 1, []
-        if shown and self._since_scan < (RESCAN if alone else CROWD_RESCAN / (shown**2 + 1)):
+        just_lost = any(track.identity and track.missed == 1 for track in tracks)
+        unwatched, self._resting = self._unwatched, []
+        if shown and not just_lost and unwatched + 1 < (RESCAN if alone else CROWD_RESCAN / (shown**2 + 1)):
             self._resting = [track for track in seen if track.assured and track.unfitted < REST]
-            searches, wanting = [], [track for track in self.tracks if track not in self._resting]
+            searches, wanting = [], [track for track in tracks if track not in self._resting]
         else:
             quick = alone and (self._scans + 1) % THOROUGH_PACE
-            self._since_scan, searches = 0, [self._glance(frame) if quick else self._scan(frame, least)]
+            searches = [self._glance(frame) if quick else self._scan(frame, least)]
             # A still object shows best in the frame as it is.
             wanting = [track for track in seen if not track.mobile]
-        searches += [self._finder.near(frame, track.motion, least) for track in wanting]
-        return pooled(searches, self._finder.side)
+        self._unwatched = 0 if self._moving else unwatched + 1
+        searches += [self._detector.near(frame, track.motion, least) for track in wanting]
+        return Detections(self._detector.pooled(searches)[0], {}, unwatched if self._moving else None)
 
-    def renew(self, frame: Frame, fits: Fits, pairs: dict[Track, int]) -> None:
-        """Weigh this frame's evidence, end the tracks that have none left, and start new ones."""
-        seen = [track for track in self.tracks if not track.missed]
+    def gates(self, tracks: list[KindTrack], motion: Motion) -> State:
+        """So many deviations of the prediction and of a fit together."""
+        return GATE * np.hypot(np.minimum(motion.spread / motion.units, WIDEST), FIT_SPREAD) * motion.units
+
+    def review(self, frame: EdgelSource, tracks: list[KindTrack]) -> None:
+        """Add this frame's merit to the evidence of each track that is seen."""
+        seen = [track for track in tracks if not track.missed]
         boxes = np.reshape([track.box for track in seen], (-1, 4))
+        self._others_move = any(track.believed and track.mobile for track in tracks)
         for track, box in zip(seen, boxes, strict=True):
             if track in self._resting:
                 continue
-            if self._movers:
-                track.witnessed(self._movers.witness(box))
-            bar = self._bar(track.motion.size, track.mobility, track.wholeness)
+            if self._moving:
+                track.take_cue(self._moving.cue(box))
+            bar = self._bar(float(track.motion.size), track.mobility, track.wholeness)
             merit = track.strength - bar + LOYALTY * track.mobility * track.believed
             track.weigh(min(merit, UNFITTED_MERIT) if track.unfitted else merit)
         _compete(seen, boxes)
-        self._stature.learn([(track.motion.size, track.merit) for track in seen if track.believed])
-        self.tracks = [t for t in self.tracks if t.evidence > 0 and t.missed <= (MEMORY if t.identity else 0)]
-        if self._movers and len(fits):
-            taken = [row for track, row in pairs.items() if not track.unfitted]
-            self._admit(frame, fits[np.delete(np.arange(len(fits)), taken)], self._movers)
-        self._started = True
+        self._sizes.learn([(float(track.motion.size), track.merit) for track in seen if track.believed])
 
-    def _glance(self, frame: Frame) -> Fits:
+    def admit(self, frame: EdgelSource, tracks: list[KindTrack], fits: Fits, free: Rows) -> list[KindTrack]:
+        """A track on each fit that has merit, and more than any track that it is nested with."""
+        started, self._started, new = self._started, True, []
+        if not self._moving or not len(free):
+            return []
+        fits = fits[free]
+        strength, boxes = strengths(fits.score, self._detector.min_score), tight_boxes(fits)
+        cues, sizes = [self._moving.cue(box) for box in boxes], self._detector.side * fits.scale
+        bars = [self._bar(size, cue.mobility, cue.wholeness) for size, cue in zip(sizes, cues, strict=True)]
+        merits, rivals = strength - bars, [(track.box, track.merit) for track in tracks if not track.missed]
+        for row in np.argsort(-merits, kind="stable")[: np.sum(merits >= 0)]:
+            if rivals and _barred(*map(np.array, zip(*rivals, strict=True)), boxes[row], merits[row]):
+                continue
+            track = KindTrack(frame, fits[row, None], self._detector)
+            track.take_cue(cues[row])
+            track.weigh(merits[row])
+            track.evidence = track.evidence if started else max(track.evidence, BELIEVED)
+            new.append(track)
+            rivals.append((boxes[row], merits[row]))
+        return new
+
+    def _glance(self, frame: EdgelSource) -> Fits:
         """What ``find`` sees, at a fifth of the cost of a scan."""
-        self._movers = Movers(frame.source, [])
+        self._moving = MovingEdges(frame, [])
         self._scans += 1
-        return self._finder.everywhere(frame, self._finder.min_score)
+        return self._detector.everywhere(frame)
 
-    def _scan(self, frame: Frame, least: float) -> Fits:
-        self._movers = Movers(frame.source, self._history)
+    def _scan(self, frame: EdgelSource, least: float) -> Fits:
+        self._moving = MovingEdges(frame, self._history)
         self._scans += 1
-        source = self._movers if self._scans % PLAIN_PACE else frame.source
-        fits = pooled(self._finder.by_band(Frame(source, None), least), self._finder.side)
-        self._history = self._movers.history
+        fits = self._detector.by_band(self._moving if self._scans % PLAIN_PACE else frame, least)
+        self._history = self._moving.history
         return fits
 
     def _bar(self, size: float, mobility: float, wholeness: float) -> float:
-        still = CROWD_BAR if any(track.believed and track.mobile for track in self.tracks) else 1.0
+        still = CROWD_BAR if self._others_move else 1.0
         moving = (MOVING_BAR - WHOLENESS * wholeness) * max(SMALL / size, 1) ** SMALL_POWER
-        moving += ODDNESS * self._stature.oddness(size)
+        moving += ODDNESS * self._sizes.oddness(size)
         return still + mobility * min(moving - still, 0)
-
-    def _admit(self, frame: Frame, fits: Fits, movers: Movers) -> None:
-        """Start a track on each fit that has merit, and more than any track that it is nested with."""
-        strength, boxes = strengths(fits.score, self._finder.min_score), tight_boxes(fits)
-        said, sizes = [movers.witness(box) for box in boxes], self._finder.side * fits.scale
-        merits = strength - [
-            self._bar(size, w.mobility, w.wholeness) for size, w in zip(sizes, said, strict=True)
-        ]
-        rivals = [(track.box, track.merit) for track in self.tracks if not track.missed]
-        for row in np.argsort(-merits, kind="stable")[: np.sum(merits >= 0)]:
-            if any(_bars(box, merit, boxes[row], merits[row]) for box, merit in rivals):
-                continue
-            track = KindTrack(frame, fits[row, None], self._size, self._finder.min_score)
-            track.witnessed(said[row])
-            track.weigh(merits[row])
-            if not self._started:
-                track.evidence = max(track.evidence, BELIEVED)
-            self.tracks.append(track)
-            rivals.append((boxes[row], merits[row]))
 
 
 def _compete(tracks: list[KindTrack], boxes: Column) -> None:
     """Nested tracks that move together cannot both be right. Those that do not are passing each other."""
-    order = sorted(range(len(tracks)), key=lambda row: -_standing(boxes[row], tracks[row].merit))
-    for rank, row in enumerate(order):
-        track = tracks[row]
-        for other in order[:rank]:
-            better = tracks[other]
-            if better.missed or not _nested(boxes[row], boxes[other]):
-                continue
-            drift = abs(track.motion.velocity - better.motion.velocity)
-            if (
-                drift < TOGETHER * max(track.motion.size, better.motion.size)
-                or not track.identity
-                or track.age < YOUNG
-            ):
+    standing = _standing(boxes, np.array([track.merit for track in tracks]))
+    for row, track in enumerate(tracks):
+        better = np.flatnonzero((standing > standing[row]) & (_overlaps(boxes, boxes[row])[1] > NESTED))
+        for other in (tracks[index].motion for index in better):
+            together = abs(track.motion.velocity - other.velocity) < TOGETHER * max(
+                track.motion.size, other.size
+            )
+            if together or not track.identity or track.age < YOUNG:
                 track.evidence -= NESTED_COST
                 break
 
 
-def _bars(box: Column, merit: float, new_box: Column, new_merit: float) -> bool:
-    """Whether a track keeps a newcomer out."""
-    if overlaps(box[None], new_box[None])[0, 0] > SAME:
-        return True
-    return _nested(box, new_box) and _standing(new_box, new_merit) < _standing(box, merit) + USURP
+def _barred(boxes: Column, merits: Column, box: Column, merit: float) -> bool:
+    """Whether some tracks keep a newcomer out."""
+    same, nested = _overlaps(boxes, box)
+    weaker = _standing(box, merit) < _standing(boxes, merits) + USURP
+    return bool(np.any((same > SAME) | ((nested > NESTED) & weaker)))
 
 
-def _standing(box: Column, merit: float) -> float:
-    return merit + LARGER * math.log(max(box[2] * box[3], 1))
+def _standing(boxes: Column, merits: Column | float) -> Column:
+    return merits + LARGER * np.log(np.maximum(boxes[..., 2] * boxes[..., 3], 1))
 
 
-def _nested(first: Column, second: Column) -> bool:
-    shared = intersections(first[None], second[None])[0, 0]
-    return bool(shared > NESTED * min(first[2:].prod(), second[2:].prod()))
+def _overlaps(boxes: Column, box: Column) -> tuple[Column, Column]:
+    """What some COCO boxes share with one: over their union, and over the smaller of the two."""
+    sides = np.minimum(boxes[:, :2] + boxes[:, 2:], box[:2] + box[2:]) - np.maximum(boxes[:, :2], box[:2])
+    shared, areas, area = sides.clip(0).prod(axis=1), boxes[:, 2:].prod(axis=1), max(box[2:].prod(), 1)
+    return shared / (areas + area - shared), shared / np.clip(areas, 1, area)

@@ -1,119 +1,169 @@
-"""The tracks of a model that was learned from one example."""
-
-import math
+"""Where to search for a rigid part, and which of its fits start tracks."""
 
 import numpy as np
 
-from edgel.shape.model import Model
+from edgel.edgels import EdgelSource
+from edgel.shape.examples import Box
 from edgel.shape.search import Fits
-from edgel.tracking.cells import Frame
-from edgel.tracking.finder import Finder
-from edgel.tracking.kalman import Pose, poses_of
-from edgel.tracking.pairing import pooled
+from edgel.tracking.association import NO_FITS, Rows
+from edgel.tracking.detector import Detector
+from edgel.tracking.kalman import GATE, NEAR, Motion, State, X, states_of, within
+from edgel.tracking.lifecycle import Detections
 from edgel.tracking.part_track import PartTrack
-from edgel.tracking.record import sure
+from edgel.tracking.record import SURE_SCORE
 from edgel.tracking.track import Track
 
-# Frames from one search of the whole image to the next, while one object is followed. With more objects the
-# searches come sooner, so that they keep the same share of the time.
-RESCAN = 20
-# The most, while an object is lost.
-RESCAN_FOR_LOST = 4
+# Frames from one search of the whole image to the next, while one object is followed. With more they come
+# sooner, and while one is lost they come as soon as they ever do.
+RESCAN, SOONEST_RESCAN = 20, 4
+# A fit with this share of the last one's score is the same object, fitted as well. A track goes on down to
+# this share of the score that started it.
+AS_GOOD, HYSTERESIS = 0.8, 0.75
+# A search of the whole frame costs as much as this many local ones, or as one for each square of this many
+# sizes a side.
+FEW, LOCAL_COST = 3, 6.0
+# A crowd is refitted from its predictions while those are this close, in pixels or as a share of its size.
+PREDICTABLE = (2.0, 0.05)
+# A gate grows by at most this many sizes; more outside the frame, where an object moves unseen.
+FAR, FAR_OUTSIDE = 0.75, 2.5
 # Within this many sizes, two tracks are on one object; and a fit is on an object that the model fits poorly.
 ON_TOP, BESIDE = 0.25, 0.75
-# The likeness to a known object that a middling fit needs, and to a stray, which shows the model to be poor.
+# The likeness to the boxed object that a middling fit needs, and that if the model fits that object poorly.
 KIN, STRAY_KIN = 0.45, 0.7
-# Frames for which a lost track is remembered, and one that was never more than a middling fit.
-MEMORY, SHORT_MEMORY = 90, 20
 # A video that starts just after the example is searched this far round the example's box, in sizes, degrees
 # and log scale. So few poses allow this share of the least score.
 HOME, HOME_SCORE = (0.3, 4.0, 0.05), 0.7
 
 
-class Parts:
-    """The tracks of a model that was learned from one example: which start, and which end."""
+class PartPolicy:
+    """Tracking by detection, for a model of one part.
 
-    def __init__(self, model: Model, finder: Finder) -> None:
-        self.tracks: list[PartTrack] = []
-        self._box, self._finder = model.box, finder
-        self._guide: PartTrack | None = None
-        self._started, self._since_scan = False, 0
+    The example may instead be a walker or a ball, boxed in the first frame. So the first object that is found
+    is also followed by its appearance. Any others are copies that the model fits, and need none.
+    """
 
-    def search(self, frame: Frame) -> Fits:
-        """The fits near each track, and in the whole frame if that is due."""
-        wanted = {track: track.least_score for track in self.tracks}
-        near = {
-            t: self._finder.near(frame, t.motion, least, t.fit if t.record.run else None)
-            for t, least in wanted.items()
-            if least is not None
-        }
-        searches = list(near.values())
-        self._since_scan += 1
-        if self._since_scan >= self._interval() or any(track.slipped(fits) for track, fits in near.items()):
-            searches.append(self._finder.everywhere(frame, self._finder.min_score))
-            self._since_scan = 0
-        return pooled(searches, self._finder.side)
+    def __init__(self, detector: Detector, box: Box) -> None:
+        self._detector, self._box = detector, box
+        self._first: PartTrack | None = None
+        self._started, self._unwatched = False, 0
 
-    def renew(self, frame: Frame, fits: Fits, pairs: dict[Track, int]) -> None:
-        """End the tracks that are spent or false, and start one on each believable fit that is left."""
-        self._guide = next((t for t in (*self.tracks, self._guide) if t and t.record.stray), None)
-        fitted = [track for track in self.tracks if not track.unfitted]
-        for track in self.tracks:
-            if not track.missed and track.unfitted and _among(track.motion.pose, fitted, ON_TOP):
-                track.missed = 1
-        self.tracks = [track for track in self.tracks if self._lasts(track, frame)]
-        # A fit that a lost track is not yet sure of is kept for it.
-        taken = {row for track, row in pairs.items() if track.missed or not track.unfitted}
-        left = [row for row in np.argsort(-fits.score, kind="stable").tolist() if row not in taken]
-        self._admit(frame, [fits[row, None] for row in left if fits.score[row] >= self._finder.min_score])
-        if not self._started and self._box[:2] != (0, 0) and not any(t.record.vouched for t in self.tracks):
-            self._start_at_home(frame)
-        self._started = True
-
-    def _interval(self) -> float:
-        seen = sum(not track.missed for track in self.tracks)
-        hidden = any(track.missed and track.inside for track in self.tracks)
-        return min(RESCAN / seen, RESCAN_FOR_LOST if hidden else RESCAN) if seen else 1
-
-    def _lasts(self, track: PartTrack, frame: Frame) -> bool:
-        if track.record.vouched:
-            return track.missed <= MEMORY
-        if self._guide:
-            return not track.missed and self._kin(self._guide, frame, track.last_seen)
-        return track.missed <= SHORT_MEMORY
-
-    def _admit(self, frame: Frame, newcomers: list[Fits]) -> None:
-        """A video gives clutter many chances, so a middling fit must also look like a known object."""
-        loose = [t for t in self.tracks if not t.missed and (t.unfitted or t.record.stray)]
-        known = self._guide or next((t for t in reversed(self.tracks) if t.record.vouched), None)
-        for fit in newcomers:
-            pose = poses_of(fit)[0]
-            if not _among(pose, loose, BESIDE) and (sure(fit) or self._kin(known, frame, pose)):
-                self._start(frame, fit)
-
-    def _kin(self, known: PartTrack | None, frame: Frame, pose: Pose) -> bool:
-        return not known or known.resemblance(frame, pose) >= (STRAY_KIN if known.record.stray else KIN)
-
-    def _start(self, frame: Frame, fit: Fits) -> PartTrack:
-        self.tracks.append(PartTrack(frame, fit, self._box[2:], self._finder.min_score))
-        return self.tracks[-1]
-
-    def _start_at_home(self, frame: Frame) -> None:
-        """Look where the example's box was, for a walker who has already moved on from it."""
-        x, y, width, height = self._box
-        home = np.array([x + (width - 1) / 2, y + (height - 1) / 2, 0, 0])
-        fits = self._finder.around(
-            frame, home, (HOME[0] * self._finder.side, *HOME[1:]), HOME_SCORE * self._finder.min_score
+    def search(self, frame: EdgelSource, tracks: list[Track], motion: Motion) -> Detections:
+        """Refit each track from its prediction; vote near those that have moved; search all if it is due."""
+        detector, states = self._detector, motion.state
+        least = np.array([self._least_score(track) for track in tracks])
+        seen = np.array([not track.missed for track in tracks], bool)
+        left, top, right, bottom = detector.area
+        affordable = max(
+            FEW, (right - left) * (bottom - top) / (LOCAL_COST * np.median(motion.size if tracks else 1)) ** 2
         )
-        if len(fits):
-            fit = fits[fits.score.argmax(), None]
-            track = _among(poses_of(fit)[0], self.tracks, ON_TOP) or self._start(frame, fit)
-            track.record.vouched = True
+        exact = np.array([not track.unfitted for track in tracks], bool) & (least <= 1)
+        predictable = motion.last_error < np.maximum(PREDICTABLE[0], PREDICTABLE[1] * motion.size)
+        rows = np.flatnonzero(exact & (predictable | (seen.sum() <= affordable)))
+        fits, owners = self._refitted(frame, [tracks[row] for row in rows], states[rows], least[rows])
+        waiting, inside = least <= 1, within(states, detector.area)
+        waiting[rows[owners]] = False
+        moved, lost = np.flatnonzero(waiting & seen), np.flatnonzero(waiting & ~seen)
+        crowded = len(moved) > affordable
+        wanting = [] if crowded else [*moved, *lost[:FEW]]
+        near = {row: detector.near(frame, tracks[row].motion, least[row]) for row in wanting}
 
+        # A part that was fitted well and is not near its prediction may have leapt.
+        slipped = seen.sum() <= affordable and any(
+            found.score.max(initial=0) < max(AS_GOOD * tracks[row].score, detector.min_score)
+            for row, found in near.items()
+            if exact[row] and inside[row] and tracks[row].score >= detector.min_score
+        )
+        interval = (
+            SOONEST_RESCAN if np.any(inside & ~seen) else max(RESCAN / max(seen.sum(), 1), SOONEST_RESCAN)
+        )
+        scanned = crowded or slipped or not seen.any() or self._unwatched + 1 >= interval
+        searches = [fits, *near.values(), detector.everywhere(frame) if scanned else NO_FITS]
+        unwatched, self._unwatched = 0 if slipped else self._unwatched, 0 if scanned else self._unwatched + 1
+        if not tracks:
+            return Detections(searches[-1])
+        pooled, origin = detector.pooled(searches)
+        owned = dict(zip(rows[owners[origin[origin < len(fits)]]].tolist(), range(len(pooled)), strict=False))
+        return Detections(pooled, owned, unwatched if scanned else None)
 
-def _among(pose: Pose, tracks: list[PartTrack], sizes: float) -> PartTrack | None:
-    """A track that lies within this many of its sizes of a pose."""
-    near = (
-        track for track in tracks if math.hypot(*track.motion.error(pose)[:2]) < sizes * track.motion.size
-    )
-    return next(near, None)
+    def gates(self, tracks: list[Track], motion: Motion) -> State:
+        """Wider for a track that has coasted, since its object may have stopped where it was last seen."""
+        coasted = np.abs(motion.velocity) * [track.missed + 1 for track in tracks]
+        far = np.where(within(motion.state, self._detector.area), FAR, FAR_OUTSIDE)
+        reach = NEAR * motion.size + np.minimum(GATE * motion.spread[:, X] + coasted, far * motion.size)
+        return np.column_stack([reach, reach, np.full((len(reach), 2), np.inf)])
+
+    def review(self, frame: EdgelSource, tracks: list[Track]) -> None:
+        """End the tracks on the background that the example's box held, once its object has shown that up."""
+        first = self._first
+        if first is None or first not in tracks:
+            return
+        others = [track for track in tracks if track is not first and not track.missed]
+        on_top = (first.motion.distance(each.motion.state) < ON_TOP * first.motion.size for each in others)
+        if first.unfitted and not first.missed and any(on_top):
+            first.missed = 1
+        for track in others if first.record.stray else ():
+            if track.score < SURE_SCORE and first.resemblance(frame, track.motion.state) < STRAY_KIN:
+                track.evidence = 0
+
+    def admit(self, frame: EdgelSource, tracks: list[Track], fits: Fits, free: Rows) -> list[Track]:
+        """A track on each believed fit, best first."""
+        detector, states = self._detector, states_of(fits)
+        free = free[np.argsort(-fits.score[free], kind="stable")]
+        rows = [
+            row
+            for row in free[fits.score[free] >= detector.min_score].tolist()
+            if self._first is None or self._distinct(frame, self._first, tracks, states[row], fits.score[row])
+        ]
+        new: list[Track] = []
+        if not self._started and not np.any(fits.score >= SURE_SCORE):
+            new += self._at_home(frame)
+            rows = [
+                r for r in rows if not any(t.motion.distance(states[r]) < ON_TOP * t.motion.size for t in new)
+            ]
+        if rows and not new and self._first not in tracks and not detector.search.exact:
+            self._first = PartTrack(frame, fits[rows.pop(0), None], detector)
+            new.append(self._first)
+        self._started, motion = True, Motion.starting(states[rows], detector.side)
+        return new + [Track(fits, row, motion[index]) for index, row in enumerate(rows)]
+
+    def _least_score(self, track: Track) -> float:
+        if isinstance(track, PartTrack):
+            return track.least_score
+        return self._detector.min_score * (1 if track.missed else HYSTERESIS)
+
+    def _refitted(
+        self, frame: EdgelSource, tracks: list[Track], states: State, least: np.ndarray
+    ) -> tuple[Fits, Rows]:
+        """The fits from some tracks' predictions that are about as good as their last, and whose each is."""
+        if not tracks:
+            return NO_FITS, np.empty(0, np.intp)
+        least = np.maximum(least, AS_GOOD * np.array([track.score for track in tracks]))
+        mirrored = [track.fits.mirrored[track.row] for track in tracks]
+        fits, owners = self._detector.refitted(frame, states, mirrored, float(least.min()))
+        good = fits.score >= least[owners]
+        return (fits, owners) if good.all() else (fits[good], owners[good])
+
+    def _distinct(
+        self, frame: EdgelSource, first: PartTrack, tracks: list[Track], state: State, score: float
+    ) -> bool:
+        """Whether a fit is another object: neither a poor fit to the first, nor the background in its box."""
+        loose = first.unfitted or first.record.stray
+        if loose and first.missed <= 1 and first.motion.distance(state) < BESIDE * first.motion.size:
+            return False
+        if score >= SURE_SCORE or first.record.proven or not first.record.vouched:
+            return True
+        return first.resemblance(frame, state) >= (STRAY_KIN if first.record.stray else KIN)
+
+    def _at_home(self, frame: EdgelSource) -> list[Track]:
+        """The track of a walker who has already moved on from the example's box, if one is there."""
+        (x, y, width, height), detector = self._box, self._detector
+        if (x, y) == (0, 0) or detector.search.exact or detector.fixed_scale:
+            return []
+        home = np.array([x + (width - 1) / 2, y + (height - 1) / 2, 0, 0])
+        reach = HOME[0] * detector.side, *HOME[1:]
+        fits = detector.around(frame, home, reach, HOME_SCORE * detector.min_score)
+        if not len(fits):
+            return []
+        self._first = PartTrack(frame, fits[fits.score.argmax(), None], detector)
+        self._first.record.vouched = True
+        return [self._first]

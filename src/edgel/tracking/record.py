@@ -3,10 +3,8 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from edgel.shape.search import Fits
-from edgel.tracking.kalman import ZOOM, Motion, Pose, poses_of
+from edgel.tracking.kalman import ZOOM, Motion, State, spreads_of, states_of
 
 # No background and no other object scores this high.
 SURE_SCORE = 0.85
@@ -38,8 +36,8 @@ class Record:
     """
 
     score: float
-    start: Pose
-    last: Pose
+    start: State
+    last: State
     vouched: bool
     run: int = 1
     held: bool = False
@@ -60,11 +58,11 @@ class Record:
 
     def fitted(self, fit: Fits, motion: Motion) -> None:
         """Note a frame in which a fit was taken."""
-        pose, certain = poses_of(fit)[0], sure(fit)
+        pose, certain = states_of(fit)[0], sure(fit)
         steady = certain or self.rigid or abs(pose[ZOOM] - self.last[ZOOM]) < STEADY
         if not (self.run and steady):
             self.run, self.start = 0, pose
-        self.run, self.last = self.run + 1 if precise(fit, motion.size) else 0, pose
+        self.run, self.last = self.run + 1 if precise(fit, float(motion.size)) else 0, pose
         self.score += (float(fit.score[0]) - self.score) / HABIT
         self.unsure, self.held = 0 if certain else self.unsure + 1, self.run >= HOLD
         x, y, turn, _ = motion.error(self.start)
@@ -87,9 +85,4 @@ def sure(fit: Fits) -> bool:
 
 def precise(fit: Fits, size: float) -> bool:
     """Whether one fit, to an object of this size in pixels, is as close as only a rigid shape allows."""
-    return sure(fit) or bool(fit.error[0] < CLOSE and spread_of(fit)[ZOOM] * size < PRECISE)
-
-
-def spread_of(fit: Fits) -> Pose:
-    """The standard deviations of one fit's pose."""
-    return np.sqrt(fit.covariance[0].diagonal()) / (1, 1, 1, fit.scale[0])
+    return sure(fit) or bool(fit.error[0] < CLOSE and spreads_of(fit)[0, ZOOM] * size < PRECISE)

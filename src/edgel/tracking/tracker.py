@@ -1,6 +1,5 @@
 """Objects followed from frame to frame, each under one identity."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -8,28 +7,33 @@ import numpy as np
 
 from edgel.errors import EdgelError
 from edgel.shape.examples import Box
-from edgel.shape.matches import Matches, place
+from edgel.shape.matches import Matches
 from edgel.shape.model import Model
+from edgel.shape.perspective.plane import WorldPlane
+from edgel.shape.perspective.viewpoint import Viewpoint
 from edgel.shape.rigid.matcher import RigidMatcher
 from edgel.shape.search import Range
-from edgel.tracking.finder import Finder
-from edgel.tracking.kinds import Kinds
-from edgel.tracking.pairing import joined, pair
-from edgel.tracking.parts import Parts
-from edgel.tracking.track import Track
+from edgel.shape.sources import as_source
+from edgel.tracking.detector import Detector
+from edgel.tracking.kinds import KindPolicy
+from edgel.tracking.lifecycle import LifeCycle
+from edgel.tracking.parts import PartPolicy
+from edgel.tracking.track import reported
 
 
 class Tracker:
     """Follows every instance of a model through a video, from a still or a moving camera.
 
     Each object is sought only where it is predicted to be, and the whole frame is searched now and then for
-    newcomers. Memory does not grow with the video, and no image is kept.
+    newcomers, and at once for an object that is lost.
+    Memory does not grow with the video, and no image is kept.
 
     Args:
         model: From :func:`edgel.learn`. One that was learned from a box in the first frame follows that
             object even as it changes shape.
         scales, min_score: As in :meth:`Model.find`, for starting a track. A track may then go beyond both.
-        angles, region, polarity, threads: As in :meth:`Model.find`.
+        angles, region, polarity, exact, threads: As in :meth:`Model.find`.
+        plane: The plane that the objects move on. Matches then have ``world``, and keep to ``scales``.
 
     Attributes:
         lost: The identities that were not seen in the last frame, but are remembered and may come back.
@@ -56,15 +60,17 @@ class Tracker:
         min_score: float | None = None,
         region: Box | None = None,
         polarity: str = "ignore",
+        exact: bool = False,
+        plane: WorldPlane | None = None,
         threads: int | None = None,
     ) -> None:
         if not isinstance(model, Model):
             raise EdgelError(f"a Tracker needs a model from learn or load_model, not {type(model).__name__}")
         self.model = model
-        self._finder = Finder(model, scales, angles, min_score, region, polarity, threads)
-        rigid = isinstance(model.matcher, RigidMatcher)
-        self._crowd = Parts(model, self._finder) if rigid else Kinds(model, self._finder)
-        self._identities = 0
+        self._options = scales, angles, min_score, None, region, polarity, threads, exact, 0.0, plane
+        # A bad option is refused at once. The first frame settles the default scales.
+        self._threads = model.plan(None, *self._options).threads
+        self._video: tuple[Viewpoint, LifeCycle] | None = None
         self.lost: tuple[int, ...] = ()
         self.ended: tuple[int, ...] = ()
 
@@ -74,26 +80,22 @@ class Tracker:
         Args:
             image: A photograph or a ``DepthImage``, of the same size as the first.
         """
-        frame = self._finder.frame(image)
-        tracks: list[Track] = list(self._crowd.tracks)
-        for track in tracks:
-            track.predict(self._finder.area)
-        fits = self._crowd.search(frame)
-        pairs = pair(tracks, fits)
-        for track in tracks:
-            track.observe(frame, fits[pairs[track], None] if track in pairs else None)
-        self._crowd.renew(frame, fits, pairs)
+        source = as_source(image, self._threads)
+        view, tracks = self._video = self._video or self._start(source.size)
+        if source.size != view.image_size:
+            raise EdgelError(
+                "this frame is {}x{}, but the first was {}x{}".format(*source.size, *view.image_size)
+            )
+        tracks.step(view.source(source))
+        self.lost, self.ended = tracks.lost, tracks.ended
+        seen, fits = reported(tracks.seen)
+        matches = replace(view.matches(fits), track_id=np.array([track.identity for track in seen], np.int64))
+        return matches.best() if len(seen) > 1 else matches
 
-        shown = [track for track in self._crowd.tracks if track.believed and not track.missed]
-        for track in shown:
-            if not track.identity:
-                track.identity = self._identities = self._identities + 1
-        self.lost = _identities(set(self._crowd.tracks).difference(shown))
-        self.ended = _identities(set(tracks).difference(self._crowd.tracks))
-        matches = place(joined([track.report() for track in shown]), self.model.box, self.model.origin)
-        matches = replace(matches, track_id=np.array([track.identity for track in shown], np.int64))
-        return matches.best() if len(shown) > 1 else matches
-
-
-def _identities(tracks: Iterable[Track]) -> tuple[int, ...]:
-    return tuple(sorted(track.identity for track in tracks if track.identity))
+    def _start(self, size: tuple[int, int]) -> tuple[Viewpoint, LifeCycle]:
+        view = self.model.viewpoint(size, self.model.plan(size, *self._options))
+        detector = Detector(self.model, view)
+        rigid = isinstance(self.model.matcher, RigidMatcher)
+        return view, LifeCycle(
+            detector, PartPolicy(detector, self.model.box) if rigid else KindPolicy(detector)
+        )

@@ -31,11 +31,11 @@ END_LEVEL, END_RANGE = 0.3, (0.6, 1.6)
 # How much what moves beyond a box's ends counts against it.
 SPILL = 0.5
 # A box is judged at the level at which it is about this many pixels across.
-WITNESS_PIXELS = 32
+CUE_PIXELS = 32
 
 
 @dataclass(frozen=True)
-class Witness:
+class MotionCue:
     """What the moving edges say of a box.
 
     Attributes:
@@ -56,7 +56,7 @@ class Past:
     back: Affine
 
 
-class Movers:
+class MovingEdges:
     """A frame as an :class:`edgel.edgels.EdgelSource` in which what is still has faded.
 
     Args:
@@ -87,9 +87,9 @@ class Movers:
         found = replace(found, weight=STILL_WEIGHT * found.weight + self._motion(level))
         return found if window is None else found.within(window)
 
-    def witness(self, box: NDArray[np.float64]) -> Witness:
+    def cue(self, box: NDArray[np.float64]) -> MotionCue:
         """What the moving edges say of a tight COCO box."""
-        wanted = math.log2(max(math.sqrt(box[2] * box[3]) / WITNESS_PIXELS, 1))
+        wanted = math.log2(max(math.sqrt(box[2] * box[3]) / CUE_PIXELS, 1))
         level = min(self._read, key=lambda level: abs(level - wanted))
         found = self._plain(level)
         left, top, width, height = box.tolist()
@@ -105,7 +105,7 @@ class Movers:
         within = profile[_SLICE_COUNT // 2 - SLICES : _SLICE_COUNT // 2 + SLICES]
         before, after = profile.reshape(2, -1) / (within.mean() or 1)
         (fill, spill), (other_fill, other_spill) = _end(before[::-1]), _end(after)
-        return Witness(mobility, min(fill, other_fill, 1) - min(SPILL * max(spill, other_spill), 1))
+        return MotionCue(mobility, min(fill, other_fill, 1) - min(SPILL * max(spill, other_spill), 1))
 
     def _plain(self, level: int) -> Edgels:
         if level not in self._read:

@@ -8,7 +8,7 @@ LEAST_SPREAD, USUAL = 0.15, 1.3
 PRIOR_MERIT, KEPT = 1.0, 0.98
 
 
-class Stature:
+class SizePrior:
     """A running mean and variance of the log size, in which each object counts by its merit."""
 
     def __init__(self) -> None:
