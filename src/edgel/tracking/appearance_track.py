@@ -73,8 +73,8 @@ class AppearanceTrack(Track, ABC):
         state, response = view.peak(spread)
         return view, state, response / self._usual if self._wanted(state) else 0.0
 
-    def _wanted(self, state: State) -> bool:
-        return bool(within(state, self._detector.area) and self._detector.holds(state[None])[0])
+    def _wanted(self, state: State, margin: float = 0.0) -> bool:
+        return bool(within(state, self._detector.area, margin) and self._detector.holds(state[None])[0])
 
     def _follow(self, view: View, state: State, likeness: float) -> None:
         """Take the appearance's word for the place and the scale."""

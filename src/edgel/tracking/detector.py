@@ -115,10 +115,14 @@ class Detector:
             return fits, np.arange(len(fits))
         later = np.repeat(np.arange(len(searches)), [len(search) for search in searches]) > 0
         order = np.argsort(BETTER * later - fits.score, kind="stable")
-        hulls = convex_outline(fits.outline[:1] if isinstance(self.matcher, RigidMatcher) else fits.outline)
-        hulls = hulls @ linear_maps(fits.angle, fits.scale, fits.mirrored, fits.aspect).transpose(0, 2, 1)
-        rows = np.sort(order[suppress_by_area((hulls + states_of(fits)[:, None, :2])[order], SAME).kept])
+        rows = np.sort(order[suppress_by_area(self.hulls(fits)[order], SAME).kept])
         return fits if len(rows) == len(fits) else fits[rows], rows
+
+    def hulls(self, fits: Fits) -> NDArray[np.float64]:
+        """(N, K, 2) the convex outline of each fit, in the frame."""
+        hulls = convex_outline(fits.outline[:1] if isinstance(self.matcher, RigidMatcher) else fits.outline)
+        linear = linear_maps(fits.angle, fits.scale, fits.mirrored, fits.aspect)
+        return hulls @ linear.transpose(0, 2, 1) + states_of(fits)[:, None, :2]
 
     def _angles(self, angle: float, turn: float) -> Range:
         low, high = self.search.angles

@@ -19,9 +19,9 @@ from edgel.tracking.track import Track
 MEMORY = 90
 # An object that has leapt keeps its scale to within this ratio.
 SAME_SCALE = 1.25
-# What is this many sizes from the border is coming in, and so is not an object that was lost in the picture.
-# The margin grows by so much for each frame since the last search of the whole picture, up to a limit.
-ENTERING, ENTERING_SPEED, MOST_ENTERING = 0.35, 0.15, 1.0
+# What is cut by the border is coming in, and so is not an object that was lost in the picture. Nor is what is
+# this many sizes inside for each frame since the last search of the whole picture, up to a limit.
+ENTERING_SPEED, MOST_ENTERING = 0.15, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,11 +119,11 @@ class LifeCycle:
         wanting = within(motion.state, area) & np.array([track.identity > 0 for track in self._tracks], bool)
         wanting[[index for index, row in pairs.items() if believed[row]]] = False
         believed[list(pairs.values())] = False
-        margin = min(ENTERING + ENTERING_SPEED * found.unwatched, MOST_ENTERING) * self._detector.side
-        lost, free = (
-            np.flatnonzero(wanting),
-            np.flatnonzero(believed & within(states, area, margin * found.fits.scale)),
-        )
+        lost, free = np.flatnonzero(wanting), np.flatnonzero(believed)
+        if len(lost) and len(free):
+            margin = min(ENTERING_SPEED * found.unwatched, MOST_ENTERING) * self._detector.side
+            hulls = self._detector.hulls(found.fits[free])
+            free = free[within(hulls, area, margin * found.fits.scale[free, None]).all(axis=1)]
         if not len(lost) or not len(free):
             return {}
         # A few lost objects are sought in all of the frame, and each of many in its share of it.

@@ -6,6 +6,8 @@ example, while the background in its box goes on matching for ever. The appearan
 
 import math
 
+import numpy as np
+
 from edgel.edgels import EdgelSource
 from edgel.shape.search import Fits
 from edgel.tracking.appearance import View
@@ -32,6 +34,8 @@ SUDDEN = 0.6
 # Away from its path an object needs this likeness, and this many times that of the best distractor, which is
 # measured at this interval while it is seen. It must beat the place that was predicted by as much.
 SEEN_AFAR, OVER_DISTRACTOR, DISTRACTOR_PACE = 0.5, 1.25, 20
+# What is within this many sizes of the border is coming in, and is no object that was lost in the picture.
+ENTERING = 0.45
 # A lost object is still on its path for this many frames, unless it vanished suddenly.
 ON_PATH = 20
 # Frames between searches for a shape that has changed.
@@ -43,13 +47,18 @@ YOUTH = 8
 
 
 class PartTrack(AppearanceTrack):
-    """Follows the model's fits while they hold, and the appearance when they do not."""
+    """Follows the model's fits while they hold, and the appearance when they do not.
+
+    Attributes:
+        others: (N, 4) the predictions of the other objects that are seen.
+    """
 
     def __init__(self, frame: EdgelSource, fit: Fits, detector: Detector) -> None:
         super().__init__(frame, fit, detector)
         self.record = Record(self.score, self.last_seen, self.last_seen, sure(fit))
+        self.others = np.empty((0, 4))
         self._unlearned, self._vanished, self._measured = 0, False, 0
-        self._distractor = self._elsewhere(frame, 0)[2]
+        self._distractor = self._elsewhere(frame, None)[2]
 
     @property
     def least_score(self) -> float:
@@ -90,7 +99,7 @@ class PartTrack(AppearanceTrack):
         if not self.missed and self.likeness >= (RIGID_SEEN if self.record.held else CLEAR):
             self._study(frame, BUSY_PACE if self.age > YOUTH else 1)
             if self.age >= self._measured + DISTRACTOR_PACE:
-                self._distractor, self._measured = self._elsewhere(frame, 0)[2], self.age
+                self._distractor, self._measured = self._elsewhere(frame, None)[2], self.age
 
     def report(self) -> tuple[Fits, int]:
         """The fit itself, if there is one."""
@@ -113,15 +122,23 @@ class PartTrack(AppearanceTrack):
         )
         return max(usual, self._needed_afar) if self._vanished or self.missed > ON_PATH else usual
 
-    def _elsewhere(self, frame: EdgelSource, turn: int) -> tuple[View | None, State, float]:
-        """The view, state and likeness of the best place in the frame, away from the filter's."""
+    def _elsewhere(self, frame: EdgelSource, turn: int | None) -> tuple[View | None, State, float]:
+        """The view, state and likeness of the best place in the frame, away from the filter's.
+
+        Args:
+            turn: For how many frames the object has been sought. None asks for a distractor, which may also be
+                another track's object, or be coming in at the border.
+        """
         best: tuple[View | None, State, float] = None, self.last_seen, 0.0
         size = float(self.motion.size)
-        for peak in self.appearance.peaks(frame, self.last_seen, turn):
-            if self.motion.distance(peak) > size / 2:
+        for peak in self.appearance.peaks(frame, self.last_seen, turn or 0):
+            free = turn is None or np.all(np.hypot(*(self.others - peak)[:, :2].T) > size / 2)
+            if free and self.motion.distance(peak) > size / 2:
                 view = View(self.appearance, frame, peak)
                 state, response = view.peak(LEAST_SPREAD * size)
-                if response > best[2] * self._usual and self._wanted(state):
+                if response > best[2] * self._usual and self._wanted(
+                    state, 0 if turn is None else ENTERING * size
+                ):
                     best = view, state, response / self._usual
         return best
 

@@ -1,10 +1,11 @@
 """Where to search for a rigid part, and which of its fits start tracks."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgel.edgels import EdgelSource
 from edgel.shape.examples import Box
-from edgel.shape.search import Fits
+from edgel.shape.search import Column, Fits
 from edgel.tracking.association import NO_FITS, Rows
 from edgel.tracking.detector import Detector
 from edgel.tracking.kalman import GATE, NEAR, Motion, State, X, states_of, within
@@ -48,42 +49,47 @@ class PartPolicy:
         self._started, self._unwatched = False, 0
 
     def search(self, frame: EdgelSource, tracks: list[Track], motion: Motion) -> Detections:
-        """Refit each track from its prediction; vote near those that have moved; search all if it is due."""
+        """Refit each track from its prediction, vote near those that moved, and search all if it is due."""
         detector, states = self._detector, motion.state
+        if not tracks:
+            return Detections(detector.everywhere(frame))
         least = np.array([self._least_score(track) for track in tracks])
-        seen = np.array([not track.missed for track in tracks], bool)
+        seen, exact = np.array([(not track.missed, not track.unfitted) for track in tracks]).T
+        if self._first is not None:
+            self._first.others = states[seen & [track is not self._first for track in tracks]]
+        as_good = np.maximum(least, AS_GOOD * np.array([track.score for track in tracks]))
         left, top, right, bottom = detector.area
-        affordable = max(
-            FEW, (right - left) * (bottom - top) / (LOCAL_COST * np.median(motion.size if tracks else 1)) ** 2
-        )
-        exact = np.array([not track.unfitted for track in tracks], bool) & (least <= 1)
+        affordable = max(FEW, (right - left) * (bottom - top) / (LOCAL_COST * np.median(motion.size)) ** 2)
+        crowd, waiting = seen.sum() > affordable, least <= 1
+
         predictable = motion.last_error < np.maximum(PREDICTABLE[0], PREDICTABLE[1] * motion.size)
-        rows = np.flatnonzero(exact & (predictable | (seen.sum() <= affordable)))
-        fits, owners = self._refitted(frame, [tracks[row] for row in rows], states[rows], least[rows])
-        waiting, inside = least <= 1, within(states, detector.area)
-        waiting[rows[owners]] = False
+        fits, owners = self._refitted(
+            frame, tracks, states, as_good, exact & waiting & (predictable | ~crowd)
+        )
+        waiting[owners] = False
+        if crowd:
+            waiting &= within(states, detector.area, motion.size / 2)
         moved, lost = np.flatnonzero(waiting & seen), np.flatnonzero(waiting & ~seen)
-        crowded = len(moved) > affordable
-        wanting = [] if crowded else [*moved, *lost[:FEW]]
+        wanting = [*moved, *lost[: FEW * ~crowd]] if len(moved) <= affordable else []
         near = {row: detector.near(frame, tracks[row].motion, least[row]) for row in wanting}
 
         # A part that was fitted well and is not near its prediction may have leapt.
-        slipped = seen.sum() <= affordable and any(
-            found.score.max(initial=0) < max(AS_GOOD * tracks[row].score, detector.min_score)
+        inside = within(states, detector.area)
+        slipped = not crowd and any(
+            found.score.max(initial=0) < max(as_good[row], detector.min_score) <= tracks[row].score
             for row, found in near.items()
-            if exact[row] and inside[row] and tracks[row].score >= detector.min_score
+            if exact[row] and inside[row]
         )
-        interval = (
-            SOONEST_RESCAN if np.any(inside & ~seen) else max(RESCAN / max(seen.sum(), 1), SOONEST_RESCAN)
-        )
-        scanned = crowded or slipped or not seen.any() or self._unwatched + 1 >= interval
-        searches = [fits, *near.values(), detector.everywhere(frame) if scanned else NO_FITS]
-        unwatched, self._unwatched = 0 if slipped else self._unwatched, 0 if scanned else self._unwatched + 1
-        if not tracks:
-            return Detections(searches[-1])
+        interval = max(0 if np.any(inside & ~seen) else RESCAN / max(seen.sum(), 1), SOONEST_RESCAN)
+        searches, unwatched = [fits, *near.values()], None
+        self._unwatched += 1
+        if slipped or len(moved) > affordable or not seen.any() or self._unwatched >= interval:
+            unwatched, self._unwatched = 0 if slipped else self._unwatched - 1, 0
+            searches = [fits, *(self._unique(found, as_good[row]) for row, found in near.items())]
+            searches.append(detector.everywhere(frame))
         pooled, origin = detector.pooled(searches)
-        owned = dict(zip(rows[owners[origin[origin < len(fits)]]].tolist(), range(len(pooled)), strict=False))
-        return Detections(pooled, owned, unwatched if scanned else None)
+        owned = {track: row for row, track in enumerate(owners[origin[origin < len(fits)]].tolist())}
+        return Detections(pooled, owned, unwatched)
 
     def gates(self, tracks: list[Track], motion: Motion) -> State:
         """Wider for a track that has coasted, since its object may have stopped where it was last seen."""
@@ -132,16 +138,23 @@ class PartPolicy:
         return self._detector.min_score * (1 if track.missed else HYSTERESIS)
 
     def _refitted(
-        self, frame: EdgelSource, tracks: list[Track], states: State, least: np.ndarray
+        self, frame: EdgelSource, tracks: list[Track], states: State, least: Column, chosen: NDArray[np.bool_]
     ) -> tuple[Fits, Rows]:
-        """The fits from some tracks' predictions that are about as good as their last, and whose each is."""
-        if not tracks:
-            return NO_FITS, np.empty(0, np.intp)
-        least = np.maximum(least, AS_GOOD * np.array([track.score for track in tracks]))
-        mirrored = [track.fits.mirrored[track.row] for track in tracks]
-        fits, owners = self._detector.refitted(frame, states, mirrored, float(least.min()))
-        good = fits.score >= least[owners]
-        return (fits, owners) if good.all() else (fits[good], owners[good])
+        """The fits from some tracks' predictions that reach each one's least score, and whose each is."""
+        rows = np.flatnonzero(chosen)
+        if not len(rows):
+            return NO_FITS, rows
+        mirrored = [tracks[row].fits.mirrored[tracks[row].row] for row in rows.tolist()]
+        fits, owners = self._detector.refitted(frame, states[rows], mirrored, float(least[rows].min()))
+        good = fits.score >= least[rows[owners]]
+        return fits if good.all() else fits[good], rows[owners[good]]
+
+    def _unique(self, near: Fits, as_good: float) -> Fits:
+        """A local search's fits, without the middling ones that a search of the whole frame judges better."""
+        (low, high), min_score = self._detector.search.scales, self._detector.min_score
+        return near[
+            (near.score >= as_good) | (near.score < min_score) | (near.scale < low) | (near.scale > high)
+        ]
 
     def _distinct(
         self, frame: EdgelSource, first: PartTrack, tracks: list[Track], state: State, score: float

@@ -159,7 +159,7 @@ def _picture(template: Template, model: Edges, place: Placement, source: EdgelSo
         pairs = pair(model[:: 1 + len(model) // 500], Edges.of(found), 2**level, 3 * 2**level, signed=False)
         if level == 0:
             finest = found
-        if pairs.found.mean() >= 0.5 and is_clear(found[pairs.row[pairs.found]]):
+        if is_clear(found[pairs.row[pairs.found]]):
             return 2**level, Edges.of(found)
     return 1, Edges.of(finest)
 

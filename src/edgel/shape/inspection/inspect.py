@@ -31,11 +31,7 @@ def inspect(
     tolerance: float | str | None,
 ) -> Report:
     """The work of :meth:`edgel.Model.inspect`, whose model gives the first four arguments."""
-    if reference is None:
-        raise EdgelError(
-            "this model has no reference edges to inspect against: it is of a kind of object, or from a file "
-            "of version 1. Learn the part again, as a rigid one if there are several examples"
-        )
+    template = template_of(checked(reference))
     if not isinstance(match, Match):
         raise EdgelError(f"inspect takes one match, such as model.find(image)[0], not {type(match).__name__}")
     if match.plane is not None:
@@ -48,13 +44,24 @@ def inspect(
     def to_image(places: Points) -> Points:
         return match.to_pixels(example_points(np.column_stack([places.real, places.imag]) + centre)) @ (1, 1j)
 
-    template, placement = template_of(reference), Placement(to_image)
+    placement = Placement(to_image)
     compared = compare(template, placement, source, given)
     defects = find_defects(template, compared, lambda at: placement.to_model(at) / per_mm if per_mm else at)
 
     pixels = compared.scale * per_mm if per_mm else np.ones_like(compared.scale)
-    distance, rows = nearest(match.outline @ (1, 1j), compared.model.place, LINK * compared.spacing)
+    reach = LINK * max(template.zones.step * compared.scale.max(), 1)
+    distance, rows = nearest(match.outline @ (1, 1j), compared.model.place, reach)
     if np.isfinite(distance).mean() < OWN_OUTLINE:
         raise EdgelError("this match is of another model: after find_all, inspect with models[match.model]")
     deviation = np.where(np.isfinite(distance), (compared.deviation / pixels)[rows], np.nan)
     return Report(tuple(defects), deviation, compared.tolerance / float(np.median(pixels)), unit)
+
+
+def checked(reference: Reference | None) -> Reference:
+    """A model's reference, or an error that says why it has none."""
+    if reference is None:
+        raise EdgelError(
+            "this model has no reference edges to inspect against: it is of a kind of object, or from a file "
+            "of version 1. Learn the part again, as a rigid one if there are several examples"
+        )
+    return reference
