@@ -14,7 +14,7 @@ from contextlib import contextmanager
 import click
 
 from edgel import __version__
-from edgel.cli import compile, demo, depth, evaluate, find, learn, plane, show, study, track
+from edgel.cli import compile, demo, depth, evaluate, find, inspect, learn, plane, show, study, track
 from edgel.cli.console import say
 from edgel.errors import EdgelError
 
@@ -28,6 +28,7 @@ COMMANDS = (
     depth.noise,
     learn.learn,
     find.find,
+    inspect.inspect,
     track.track,
     plane.plane,
     show.show,
