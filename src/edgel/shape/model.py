@@ -55,6 +55,7 @@ class Model:
             the part from straight above, and ``box`` and ``origin`` are then in them.
         size: For such a model, the outline's width and height in millimetres.
         from_example: For such a model, (3, 3) from the example's or the drawing's coordinates to its own.
+        example_box: For a part that was learned on a plane, its box in the camera's picture.
         reference: For a rigid part, all its examples' edges, which :meth:`inspect` compares with.
     """
 
@@ -69,6 +70,7 @@ class Model:
     pixels_per_mm: float | None = None
     size: tuple[float, float] | None = None
     from_example: Matrix | None = None
+    example_box: Box | None = None
     reference: Reference | None = None
 
     def __post_init__(self) -> None:
@@ -88,6 +90,8 @@ class Model:
             check_array(self, "from_example", float, (3, 3))
             if np.linalg.det(self.from_example) == 0:
                 raise EdgelError("from_example must have an inverse")
+        for value in self.example_box or ():
+            check_number("a number of the example's box", value, -MAX_SIDE, MAX_SIDE)
 
     def __repr__(self) -> str:
         size = (
@@ -202,7 +206,8 @@ class Model:
 
     def viewpoint(self, size: tuple[int, int], search: Search) -> Viewpoint:
         """What turns a planned search, and images of this size, into the matcher's terms and back."""
-        return Viewpoint(self.box, self.origin, self.pixels_per_mm, self.from_example, size, search)
+        metric = self.pixels_per_mm, self.from_example, self.example_box
+        return Viewpoint(self.box, self.origin, *metric, size, search)
 
     def example_points(self, points: ArrayLike) -> Points:
         """(..., 2) points of the model's own pixels in the example's, from which a match's maps start."""

@@ -77,6 +77,8 @@ MODEL: dict[str, Stored] = {
     "size": Maybe(PAIR),
     # (3, 3) from a slanted example's pixels, or a drawing's millimetres, to the model's own pixels.
     "from_example": Maybe(DOUBLES),
+    # A slanted example's box in its own picture.
+    "example_box": Maybe(Several(NUMBER, 4)),
     # Of a rigid part: the edges that inspection compares with.
     "reference": Maybe(REFERENCE),
 }
@@ -86,7 +88,7 @@ def migrated(model: Tree, version: object) -> Tree:
     """A model's tree of any released version, as one of the present version."""
     if version == 1:
         matchers = {"RigidMatcher": part_from_version_1, "DeformableMatcher": kind_from_version_1}
-        in_pixels = dict.fromkeys(("pixels_per_mm", "size", "from_example"))
+        in_pixels = dict.fromkeys(("pixels_per_mm", "size", "from_example", "example_box"))
         return matchers[model["matcher"]["type"]](model) | in_pixels | {"reference": None}
     if version != VERSION:
         raise EdgelError(f"model format {version!r}; this edgel reads 1 to {VERSION}: upgrade it")

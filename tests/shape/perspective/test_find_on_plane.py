@@ -9,6 +9,7 @@ import pytest
 import edgel
 from edgel.samples.parts import PARTS, table
 from edgel.samples.views import View, corners, outline, placed
+from edgel.shape.perspective.homography import transform
 from edgel.shape.perspective.rectification import MOST_GROWTH, rectify
 
 SIZE = (320, 240)
@@ -74,8 +75,12 @@ def test_an_angle_runs_from_x_towards_y_whichever_way_the_axes_lie(axes):
 
 def test_the_example_itself_lies_at_no_angle_when_y_runs_down():
     plane = plane_of(FIRST, ((1, 0), (0, -1)))
-    [match] = learned(plane).find(FIRST.parts("lever", [(60, 30, 25)]), plane=plane)
+    lever = learned(plane)
+    [match] = lever.find(FIRST.parts("lever", [(60, 30, 25)]), plane=plane)
     assert match.world == pytest.approx((60, -30, -25), abs=0.15)
+    [itself] = lever.find(FIRST.parts("lever", [EXAMPLE]), plane=plane)
+    assert itself.box == pytest.approx(lever.example_box, abs=0.5)
+    assert transform(itself.homography, RIM + 130) == pytest.approx(RIM + 130, abs=0.3)
 
 
 def test_the_two_covariances_describe_one_doubt():

@@ -54,7 +54,8 @@ def learn_on_plane(
         return model if origin is None else replace(model, origin=origin)
     pixels = box_points(examples[0].box, 5)
     x, y = views[0].from_image(np.array(examples[0].centre if origin is None else origin, float)).tolist()
-    return replace(model, origin=(x, y), from_example=fit_homography(pixels, views[0].from_image(pixels)))
+    from_example = fit_homography(pixels, views[0].from_image(pixels))
+    return replace(model, origin=(x, y), from_example=from_example, example_box=examples[0].box)
 
 
 def _rectified(example: Example, view: Rectification, source: EdgelSource) -> Example:

@@ -35,7 +35,7 @@ class Viewpoint:
     """How one model is searched for in pictures of one size. With no plane, the picture is used as it is.
 
     Attributes:
-        box, origin, pixels_per_mm, from_example: The model's.
+        box, origin, pixels_per_mm, from_example, example_box: The model's.
         image_size: The camera's pictures' width and height.
         asked: The search in the user's terms.
     """
@@ -44,6 +44,7 @@ class Viewpoint:
     origin: tuple[float, float]
     pixels_per_mm: float | None
     from_example: Matrix | None
+    example_box: Box | None
     image_size: tuple[int, int]
     asked: Search
 
@@ -105,10 +106,12 @@ class Viewpoint:
         origin = transform(to_example, np.array(self.origin))
         linear = matches.matrix[..., :2] @ jacobian(lambda p: transform(self.from_example, p), origin, 1e-3)
         offset = np.stack([matches.x, matches.y], axis=-1) - linear @ origin
+        homography, box = matches.homography @ self.from_example, self.example_box
         return replace(
             matches,
+            box=matches.box if box is None else bounding_box(transform(homography, box_points(box, 2))),
             matrix=affine(linear, offset)[:, :2],
-            homography=matches.homography @ self.from_example,
+            homography=homography,
             placement=matches.placement @ self.from_example,
         )
 
@@ -144,7 +147,7 @@ class Viewpoint:
         return left, top, right, bottom
 
 
-def projected(flat: Matches, to_image: Map, box: Box, origin: tuple[float, float]) -> Matches:
+def _projected(flat: Matches, to_image: Map, box: Box, origin: tuple[float, float]) -> Matches:
     """Matches in a rectified picture as matches in the camera's.
 
     Args:
@@ -185,7 +188,7 @@ def _on_plane(flat: Matches, view: Rectification, box: Box, origin: tuple[float,
     change[:2, :2] = view.to_plane[:2, :2]
     covariance = change @ flat.covariance[:, :3, :3] @ change.T
     return replace(
-        projected(flat, view.to_image, box, origin),
+        _projected(flat, view.to_image, box, origin),
         world=np.column_stack([position, angle]),
         world_covariance=covariance + view.plane.covariance_at(position, angle),
         placement=view.to_plane @ flat.homography,
