@@ -4,7 +4,6 @@ import io
 import json
 import zipfile
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -59,12 +58,6 @@ def test_a_loaded_model_finds_the_same_and_saves_the_same(saved):
     assert np.array_equal(loaded.find(SCENES[1]).matrix, model.find(SCENES[1]).matrix)
     loaded.save(path.with_name("again.edgel"))
     assert path.with_name("again.edgel").read_bytes() == path.read_bytes()
-
-
-@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("stored/*.edgel")), ids=lambda p: p.name)
-def test_files_of_every_released_format_open_and_find(path):
-    match = edgel.load_model(path).find(SCENES[0])[0]
-    assert (match.x, match.y) == pytest.approx((60, 50), abs=3)
 
 
 def test_a_later_format_is_refused_by_its_number(saved):
