@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from edgel import WorldPlane
 from edgel.cli import main
+from edgel.samples.parts import Pose
 from tests.cli.running import Ran
-from tests.cli.scenes import PART
+from tests.cli.scenes import PART, save_scene
 
 
 @pytest.fixture
@@ -54,3 +56,14 @@ def model(edgel):
     Image.fromarray(PART.picture()).save("part.png")
     edgel("learn", "part.png", "-o", "part.edgel")
     return "part.edgel"
+
+
+@pytest.fixture
+def metric_model(edgel):
+    """A model learned on ``plane.json``, where a pixel is half a millimetre and y runs down."""
+    pixels = np.array([[0, 0], [300, 0], [300, 200], [0, 200], [100, 50]])
+    WorldPlane.from_points(pixels, pixels / 2).save("plane.json")
+    save_scene("example.png", Pose(150, 120))
+    box = ["--box", "90,60,120,120", "--origin", "150,120"]
+    edgel("learn", "example.png", *box, "--plane", "plane.json", "-o", "metric.edgel")
+    return "metric.edgel"

@@ -19,8 +19,7 @@ import numpy as np
 from numba import types
 from numba.core import event
 from numba.extending import is_jitted
-from PIL import Image
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import affine_transform, gaussian_filter
 
 import edgel
 from edgel.cli import app
@@ -45,7 +44,7 @@ STAGES = {
         "jumps room.npy --kind range --json",
         "jumps lattice.png --json",
         "jumps repeated.png --json",
-        "jumps aligned.png --json",
+        "jumps aligned.npy --json",
         "noise room.png room.npy",
     ],
     "segment": ["segment room.png -o s.png --overlay o.png", "jumps room.png --creases k.png"],
@@ -67,7 +66,10 @@ STAGES = {
         "find views.edgel 0.png --exact",
     ],
     "tilt": ["find part.edgel 0.png --tilt 20 --angles -10,10"],
-    "demo": ["demo demo"],
+    "demo": [
+        "demo demo",
+        "track demo/bracket.edgel demo/slanted.png demo/slanted.png --plane demo/plane.json",
+    ],
     "learn a kind": ["learn 0.png 1.png 2.png --box 95,70,110,96 -o kind.edgel"],
     "find a kind": ["find kind.edgel 0.png", "find kind.edgel rgb.png room.npy"],
     "other kinds": [
@@ -88,8 +90,9 @@ def write_scenes():
     z = edgel.read_image("room.png")
     np.save("room.npy", z.astype(np.float64))
     write_image("repeated.png", z.repeat(2, 0).repeat(2, 1))
-    write_image("aligned.png", np.array(Image.fromarray(z).resize((200, 150), Image.Resampling.NEAREST)))
-    np.save("blurred.npy", gaussian_filter(room.z, 2) + np.random.default_rng(0).normal(0, 1e-3, z.shape))
+    grain = np.random.default_rng(0).normal(0, 0.002, z.shape)
+    np.save("aligned.npy", affine_transform(room.z + grain, [[0.6, 0.05], [0.05, 0.6]], order=0))
+    np.save("blurred.npy", gaussian_filter(room.z, 2) + grain)
     z[::3], z[:, ::3] = 0, 0
     write_image("lattice.png", z)
 

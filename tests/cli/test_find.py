@@ -103,3 +103,31 @@ def test_an_interrupted_find_keeps_its_rows(edgel, model):
     assert 3 <= len(images) < 500
     assert images == [f"in/{number}.png" for number in range(len(images))]
     assert list(visible(Path("out"))) == ["m.jsonl"]
+
+
+def test_on_a_plane_the_pose_and_its_doubt_come_in_millimetres(edgel, metric_model):
+    save_scene("scene.png", Pose(170, 110, 30), seed=1)
+    command = ["find", metric_model, "scene.png"]
+    assert "give --plane, or the scale" in edgel(*command, status=1).err
+    [match] = edgel(*command, "--plane", "plane.json", "--json").records
+    assert match["world"] == pytest.approx([85, 55, -30], abs=0.2)
+    header, row = map(str.split, edgel(*command, "--plane", "plane.json").out.splitlines())
+    columns = dict(zip(header, row, strict=True))
+    assert float(columns["y_mm"]) == pytest.approx(55, abs=0.1)
+    assert float(columns["sd_x_mm"]) == pytest.approx(match["world_covariance"][0][0] ** 0.5, abs=1e-3)
+    assert "overwrite an input" in edgel(*command, "--plane", "plane.json", "-o", "plane.json", status=1).err
+
+
+def test_tilt_finds_a_foreshortened_part(edgel, model):
+    Image.fromarray(save_scene("scene.png", Pose(160, 120))).resize((240, 240)).save("scene.png")
+    [match] = edgel("find", model, "scene.png", "--tilt", 45, "--angles", "-20,20", "--json").records
+    assert np.diag(match["homography"])[:2] / match["homography"][2][2] == pytest.approx([0.75, 1], abs=0.03)
+
+
+def test_exact_rejects_a_part_that_is_partly_covered(edgel, model):
+    whole = save_scene("whole.png", Pose(150, 120))
+    whole[60:180, 175:230] = 30
+    Image.fromarray(whole).save("covered.png")
+    command = ["find", model, "whole.png", "covered.png", "--json"]
+    assert [match["image"] for match in edgel(*command).records] == ["whole.png", "covered.png"]
+    assert [match["image"] for match in edgel(*command, "--exact").records] == ["whole.png"]

@@ -38,3 +38,12 @@ def test_an_interrupted_track_keeps_its_rows_and_its_video(edgel, model, stop):
     assert run.returncode == 128 + stop
     assert frames.tolist() == list(range(1, len(frames) + 1))
     assert len(frames) - 1 <= len(list(read_video("seen.mp4"))) <= len(frames) < 500
+
+
+def test_tracks_on_a_plane_are_in_millimetres(edgel, metric_model):
+    for number in range(3):
+        save_scene(f"frames/{number}.png", Pose(140 + 6 * number, 120))
+    command = ["track", metric_model, "frames", "--plane", "plane.json", "--exact"]
+    records = edgel(*command, "--json").records
+    assert [record["world"][0] for record in records] == pytest.approx([70, 73, 76], abs=0.1)
+    assert records[0]["model_file"] == metric_model

@@ -26,6 +26,8 @@ _JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
 @options.output("MOTChallenge .csv or .txt, or .jsonl. By default, rows go to stdout.")
 @options.path("--video", help="Also save the frames with the tracks drawn on them.")
 @options.search
+@options.exact
+@options.plane
 @options.image_reader
 @options.json
 @options.overwrite
@@ -36,6 +38,8 @@ def track(
     output: Path | None,
     video: Path | None,
     search: dict[str, Any],
+    exact: bool,
+    plane: Path | None,
     reader: "Reader",
     json: bool,
     overwrite: bool,
@@ -54,10 +58,11 @@ def track(
 
     if output is not None and video is None and output.suffix.lower() in VIDEO_SUFFIXES:
         output, video = None, output
+    search = search | {"exact": exact, "plane": options.world_plane(plane)}
     shape = searchable_model(model, search)
     tracker = Tracker(shape, threads=threads, **search)
     sources = reader.sources(frames)
-    inputs = [model, reader.camera, *(source.path for source in sources)]
+    inputs = [model, plane, reader.camera, *(source.path for source in sources)]
     check_outputs([Output(output, "data", ".csv"), Output(video, "video")], inputs, overwrite)
     failures = Failures()
     images = _readable(reader, sources, failures)
