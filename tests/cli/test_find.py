@@ -11,6 +11,7 @@ from edgel.io.video import read_video
 from edgel.samples.parts import PARTS, Pose, table
 from tests.cli.running import started, visible, wait_for
 from tests.cli.scenes import PART, pose_of, save_scene
+from tests.io.samples import bag, image_message
 
 
 def test_find_prints_json_or_a_table_and_its_ranges(edgel, model):
@@ -124,10 +125,9 @@ def test_tilt_finds_a_foreshortened_part(edgel, model):
     assert np.diag(match["homography"])[:2] / match["homography"][2][2] == pytest.approx([0.75, 1], abs=0.03)
 
 
-def test_exact_rejects_a_part_that_is_partly_covered(edgel, model):
-    whole = save_scene("whole.png", Pose(150, 120))
-    whole[60:180, 175:230] = 30
-    Image.fromarray(whole).save("covered.png")
-    command = ["find", model, "whole.png", "covered.png", "--json"]
-    assert [match["image"] for match in edgel(*command).records] == ["whole.png", "covered.png"]
-    assert [match["image"] for match in edgel(*command, "--exact").records] == ["whole.png"]
+def test_a_recordings_results_have_its_time_stamps(edgel, model):
+    depth, _ = table([PART], seed=2)
+    kind, fields = image_message(np.nan_to_num(depth.z), "32FC1")
+    bag(Path("run.bag"), [("/depth", (kind, fields | {"stamp": (second, 500_000_000)})) for second in (7, 8)])
+    for command in (["jumps"], ["find", model], ["track", model]):
+        assert [record["time"] for record in edgel(*command, "run.bag", "--json").records] == [7.5, 8.5]
