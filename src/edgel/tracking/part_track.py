@@ -126,7 +126,7 @@ class PartTrack(AppearanceTrack):
         """The view, state and likeness of the best place in the frame, away from the filter's.
 
         Args:
-            turn: For how many frames the object has been sought. None asks for a distractor, which may also be
+            turn: For how many frames the object has been sought. None asks for a distractor, which may be
                 another track's object, or be coming in at the border.
         """
         best: tuple[View | None, State, float] = None, self.last_seen, 0.0
