@@ -30,8 +30,8 @@ def names(found):
 def test_a_letter_is_not_also_the_letters_that_it_contains():
     letters = "EFLPRBOQ"
     models, text = [edgel.learn([printed(letter)]) for letter in letters], "FELBRPQOEF"
-    assert len(models[1].find(printed(text), angles=(-5, 5), min_score=0.5)) > 2
-    found = edgel.find_all(models, printed(text), angles=(-5, 5), min_score=0.5)
+    assert len(models[1].find(printed(text), angles=(-5, 5))) > 2
+    found = edgel.find_all(models, printed(text), angles=(-5, 5))
     assert "".join(letters[index] for index in names(found)) == text
     assert names(edgel.find_all(models, printed("E"), angles=(-5, 5), limit=1)) == [0]
 

@@ -28,7 +28,7 @@ NEAR, GATE = 0.75, 4.0
 SMALLEST, LARGEST = 3.0, 20_000.0
 
 # The four coordinates are independent, so each has its own 2x2 covariance, of its value and its velocity.
-_VALUE, _VELOCITY, _VARIANCE, _COVARIANCE, _VELOCITY_VARIANCE, _INNOVATION, _LAST_ERROR = range(7)
+_VALUE, _VELOCITY, _VARIANCE, _COVARIANCE, _VELOCITY_VARIANCE, _INNOVATION = range(6)
 _IS_PLACE = np.array([True, True, False, False])
 
 
@@ -37,7 +37,7 @@ class Motion:
     """States and their velocities, with their covariance. Every method takes any leading axes.
 
     Attributes:
-        table: (7, ..., 4).
+        table: (6, ..., 4).
         side: An object's size at scale 1, in pixels.
     """
 
@@ -47,7 +47,7 @@ class Motion:
     @classmethod
     def starting(cls, state: State, side: float) -> "Motion":
         """For objects that have just been seen for the first time."""
-        motion = cls(np.zeros((7, *state.shape)), side)
+        motion = cls(np.zeros((6, *state.shape)), side)
         motion.table[_VALUE] = state
         motion.table[_VARIANCE] = (JITTER * motion.units) ** 2
         motion.table[_VELOCITY_VARIANCE] = (FIRST_SPEED * motion.units) ** 2
@@ -56,7 +56,7 @@ class Motion:
     @classmethod
     def gathered(cls, motions: Sequence["Motion"], side: float) -> "Motion":
         """Single objects' filters as one. Each becomes a view of its row, and so shares all changes."""
-        rows = np.array([motion.table for motion in motions]).reshape(-1, 7, 4)
+        rows = np.array([motion.table for motion in motions]).reshape(-1, 6, 4)
         for motion, row in zip(motions, rows, strict=True):
             motion.table = row
         return cls(rows.swapaxes(0, 1), side)
@@ -90,11 +90,6 @@ class Motion:
         return np.sqrt(np.maximum(self.table[_VARIANCE], self.table[_INNOVATION]))
 
     @property
-    def last_error(self) -> NDArray[np.float64]:
-        """How far the last measured place was from its prediction, in pixels."""
-        return np.linalg.norm(self.table[_LAST_ERROR, ..., :2], axis=-1)
-
-    @property
     def units(self) -> State:
         """Turns positions in units of the object's size into pixels."""
         return np.where(_IS_PLACE, self.size[..., None], 1.0)
@@ -105,7 +100,7 @@ class Motion:
 
     def predict(self) -> None:
         """Move on by one frame."""
-        value, velocity, variance, covariance, velocity_variance, *_ = self.table
+        value, velocity, variance, covariance, velocity_variance, _ = self.table
         units = self.units
         value += velocity
         variance += 2 * covariance + velocity_variance + (JITTER * units) ** 2
@@ -128,10 +123,9 @@ class Motion:
         A leap says nothing of the velocity, so the filter starts again from where the object landed.
         """
         leapt = self.distance(state) > NEAR * self.size + GATE * self.spread[..., X]
-        value, velocity, variance, covariance, velocity_variance, innovation, last_error = self.table
+        value, velocity, variance, covariance, velocity_variance, innovation = self.table
         error, total = self.error(state), variance + spread**2
         innovation += INNOVATION_RATE * (error**2 - innovation)
-        last_error[:] = error
         value += variance / total * error
         velocity += covariance / total * error
         velocity_variance -= covariance**2 / total

@@ -23,8 +23,6 @@ AS_GOOD, HYSTERESIS = 0.8, 0.75
 # A search of the whole frame costs as much as this many local ones, or as one for each square of this many
 # sizes a side.
 FEW, LOCAL_COST = 3, 6.0
-# A crowd is refitted from its predictions while those are this close, in pixels or as a share of its size.
-PREDICTABLE = (2.0, 0.05)
 # A gate grows by at most this many sizes; more outside the frame, where an object moves unseen.
 FAR, FAR_OUTSIDE = 0.75, 2.5
 # Within this many sizes, two tracks are on one object; and a fit is on an object that the model fits poorly.
@@ -62,10 +60,7 @@ class PartPolicy:
         affordable = max(FEW, (right - left) * (bottom - top) / (LOCAL_COST * np.median(motion.size)) ** 2)
         crowd, waiting = seen.sum() > affordable, least <= 1
 
-        predictable = motion.last_error < np.maximum(PREDICTABLE[0], PREDICTABLE[1] * motion.size)
-        fits, owners = self._refitted(
-            frame, tracks, states, as_good, exact & waiting & (predictable | ~crowd)
-        )
+        fits, owners = self._refitted(frame, tracks, states, as_good, exact & waiting)
         waiting[owners] = False
         if crowd:
             waiting &= within(states, detector.area, motion.size / 2)
