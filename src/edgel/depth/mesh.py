@@ -1,6 +1,8 @@
 """A frame's surfaces as triangles in metres, with no skirts between foreground and background."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,55 +30,63 @@ class Mesh:
     vertices: NDArray[np.float32]
     faces: NDArray[np.int32]
     colors: NDArray[np.uint8] | None = None
+    _normals: tuple[Callable[[], NDArray[np.float32]], NDArray[np.intp]] | None = field(
+        default=None, repr=False
+    )
+
+    @cached_property
+    def normals(self) -> NDArray[np.float32] | None:
+        """(N, 3) unit normals towards the camera, made when first asked for."""
+        return self._normals and self._normals[0]().reshape(-1, 3).take(self._normals[1], axis=0)
 
 
-def build_mesh(frame: CutFrame, colors: ArrayLike | None = None) -> Mesh:
-    """Join neighbouring pixels into triangles, except across jumps.
+def build_mesh(
+    frame: CutFrame,
+    colors: ArrayLike | None = None,
+    normals: Callable[[], NDArray[np.float32]] | None = None,
+    sparse: tuple[CutFrame, NDArray[np.intp]] | None = None,
+) -> Mesh:
+    """Join neighbouring readings into triangles, except across jumps.
 
     Args:
         frame: It must have a camera and a unit.
         colors: An (H, W) or (H, W, C) picture, aligned with the depth: uint8, uint16, or floats from 0 to 1.
+        normals: Makes the frame's (H, W, 3) normals.
+        sparse: If readings are not each other's neighbours: a dense grid of them, and each cell's flat index.
     """
-    points = metric_points(frame.depth)
+    points = frame.depth.points()
     picture = None if colors is None else _rgb(colors, frame.depth.shape)
     kept = np.isfinite(points[..., 2]) & ~frame.flying
     pixels = np.flatnonzero(kept)
     vertices = points.reshape(-1, 3).take(pixels, axis=0)
-    faces = np.empty((2 * len(pixels), 3), np.int32)
-    faces = faces[: _triangulate(frame.inverse, kept, frame.cut_right, frame.cut_down, faces)]
+    if sparse is None:
+        faces = _faces(frame, kept)
+    else:
+        grid, sources = sparse
+        cells = kept.take(sources) & (grid.inverse > 0)
+        faces = np.searchsorted(pixels, sources[cells]).astype(np.int32)[_faces(grid, cells)]
+        # Neighbouring cells may share a reading.
+        faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
     # A negative focal length mirrors the picture, and with it every face.
-    if len(faces) and np.linalg.det(vertices[faces[len(faces) // 2]].astype(float)) > 0:
+    some = vertices[faces[:: len(faces) // 15 + 1]].astype(float)
+    if np.sign(np.linalg.det(some)).sum() > 0:
         faces = np.ascontiguousarray(faces[:, ::-1])
-    return Mesh(vertices, faces, None if picture is None else picture.reshape(-1, 3).take(pixels, axis=0))
+    tints = None if picture is None else picture.reshape(-1, 3).take(pixels, axis=0)
+    return Mesh(vertices, faces, tints, normals and (normals, pixels))
 
 
 def metric_points(depth: DepthImage) -> NDArray[np.float32]:
-    """(H, W, 3) position of each pixel in metres, NaN where it has none. Nothing is guessed."""
-    camera = depth.camera
-    if depth.kind == "relative":
-        raise EdgelError("relative depth has an unknown scale and shift, so it gives no points in metres")
-    if camera is None or depth.unit is None:
-        needs = [name for name in ("camera", "unit") if getattr(depth, name) is None]
-        raise EdgelError(
-            f"points in metres need the {' and the '.join(needs)}: pass "
-            f"{' and '.join(f'{name}=' for name in needs)} to read_depth or DepthImage, or give "
-            f"{' and '.join(f'--{name}' for name in needs)}"
-        )
-    height, width = depth.shape
-    rays, reach = camera.rays(width, height), depth.z
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        if depth.kind == "disparity":
-            if camera.baseline is None:
-                raise EdgelError("points from disparity need a baseline: give camera= or --camera with one")
-            reach = camera.baseline * abs(camera.fx) / (reach + camera.disparity_offset)
-        reach = reach / (
-            np.sqrt(np.einsum("yxi,yxi->yx", rays, rays)) if depth.kind == "range" else rays[..., 2]
-        )
-        np.copyto(reach, np.nan, where=~((reach > 0) & (reach < np.inf) & camera.covers(width, height)))
-    points = np.empty_like(rays)
-    for axis in range(3):
-        np.multiply(rays[..., axis], reach, out=points[..., axis])
-    return points
+    """(H, W, 3) position of each pixel in metres, NaN where it has none: ``depth.points()``."""
+    return depth.points()
+
+
+def _faces(frame: CutFrame, kept: Mask) -> NDArray[np.int32]:
+    """(M, 3) triangles, as indices among the ``kept`` pixels."""
+    faces, width = np.empty((2 * np.count_nonzero(kept), 3), np.int32), kept.shape[1]
+    lines = np.zeros((2, width), np.int32), np.empty(width, np.uint8)
+    return faces[
+        : _triangulate(frame.inverse, kept, frame.cut_right, frame.cut_down, *lines, faces.reshape(-1))
+    ]
 
 
 def _rgb(colors: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.uint8]:
@@ -94,15 +104,21 @@ def _rgb(colors: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.uint8]:
 
 
 @kernel
-def _triangulate(w: NDArray[np.float32], kept: Mask, cut_right: Mask, cut_down: Mask, faces: NDArray) -> int:
+def _triangulate(
+    w: NDArray[np.float32],
+    kept: Mask,
+    cut_right: Mask,
+    cut_down: Mask,
+    numbers: NDArray,
+    sides: NDArray,
+    corners: NDArray,
+) -> int:
     """Write the faces of each square of pixels ``a b / c d``, and count them.
 
     A square with four whole sides gets two triangles, and one with two whole sides that meet gets one. With
     three, a jump ends inside the square, and either diagonal might cross it.
     """
     height, width = w.shape
-    numbers, sides = np.zeros((2, width), np.int32), np.empty(width, np.uint8)
-    corners = faces.reshape(-1)
     vertices = count = 0
     for y in range(height):
         above, below, kept_above, kept_below = numbers[1 - y % 2], numbers[y % 2], kept[y - 1], kept[y]

@@ -80,8 +80,7 @@ def test_the_watershed_matches_the_slow_version(frame):
 @given(frames())
 def test_each_square_gets_its_triangles_all_wound_one_way(frame):
     kept = np.isfinite(frame.inverse)
-    faces = np.empty((2 * kept.sum(), 3), np.int32)
-    faces = faces[: mesh._triangulate(frame.inverse, kept, frame.cut_right, frame.cut_down, faces)]
+    faces = mesh._faces(frame, kept)
     corners = np.argwhere(kept)[faces]
     counts = np.zeros(np.subtract(kept.shape, 1), int)
     np.add.at(counts, tuple(corners.min(axis=1).T), 1)

@@ -46,6 +46,12 @@ class Connectivity:
         _count_runs(w, *cuts, runs)
         return cls(w, sigma, cuts, runs)
 
+    def without(self, removed: Mask) -> "Connectivity":
+        """The same with a hole at some pixels."""
+        w, runs = np.where(removed, np.float32(np.nan), self.w), np.zeros_like(self.runs)
+        _count_runs(w, *self.cuts, runs)
+        return Connectivity(w, self.sigma, self.cuts, runs)
+
 
 def _fill_dropouts(frame: CutFrame, cuts: tuple[Mask, Mask], w: Floats, sigma: Floats) -> None:
     """Bridge each narrow hole along its row, or else its column, unless a jump crosses it either way."""

@@ -16,11 +16,11 @@ from edgel.compiled import kernel
 from edgel.depth.camera import Camera
 from edgel.depth.noise.model import Noise
 from edgel.depth.surfaces.connectivity import DOWN, LEFT, RIGHT, UP, Connectivity, Runs
-from edgel.depth.surfaces.frame import Floats
+from edgel.depth.surfaces.frame import Floats, terrace
 from edgel.depth.surfaces.gradients import smoothed_slopes
 
 # At each scale, in pixels: how far each way slopes are compared, and the spacing of one more smoothing pass.
-REACHES, _SPACINGS = (3, 5, 8, 14), (2, 3, 5, 10)
+REACHES, SPACINGS = (3, 5, 8, 14), (2, 3, 5, 10)
 # In radians: the noise in a turn at which a scale is coarse enough, and the turn of a smooth surface.
 RESOLVED = math.radians(9)
 SMOOTH_TURN = math.radians(5)
@@ -60,10 +60,9 @@ def find_curvature(grid: Connectivity, camera: Camera, noise: Noise) -> Curvatur
     """The turn at every pixel of a frame that has been cut along its jumps."""
     ridge, significance = np.zeros((2, 2, *grid.w.shape), np.float32)
     curvature = Curvature(ridge, significance, np.zeros(grid.w.shape, np.uint8))
-    terrace = float(np.median(np.divide(noise.steps or 0, np.maximum(noise.sigmas, np.finfo(float).tiny))))
     lens, needed = (abs(camera.fx), abs(camera.fy), camera.cx, camera.cy), 0.0
-    for reach, slopes in zip(REACHES, smoothed_slopes(grid, noise.blur, _SPACINGS), strict=True):
-        gain = max(_noise_gain(slopes, grid, reach), _WHITE_GAIN / reach**2, _TERRACE_GAIN * terrace / reach)
+    for reach, slopes in zip(REACHES, smoothed_slopes(grid, noise.blur, SPACINGS), strict=True):
+        gain = noise_gain(slopes, grid, reach, noise)
         resolved = math.inf if reach == REACHES[-1] else RESOLVED * (reach >= _ROUNDING * noise.blur)
         settings = np.array([*lens, gain, resolved, SMOOTH_TURN, needed * gain], np.float32)
         if not _turns(
@@ -80,7 +79,7 @@ def crease_probability(significance: NDArray) -> NDArray:
     return odds / (odds + np.exp(-0.5 * np.minimum(np.square(significance), 100)))
 
 
-def _noise_gain(slopes: Floats, grid: Connectivity, reach: int) -> float:
+def noise_gain(slopes: Floats, grid: Connectivity, reach: int, noise: Noise) -> float:
     """The noise in a scale's changes of slope, over a pixel's noise.
 
     It is measured, because a real sensor's errors are correlated and fall more slowly than white noise.
@@ -91,7 +90,9 @@ def _noise_gain(slopes: Floats, grid: Connectivity, reach: int) -> float:
         at = at[np.minimum(grid.runs[forth].take(at), grid.runs[back].take(at)) >= reach]
         change = slopes[axis].take(at + reach * stride) - slopes[axis].take(at - reach * stride)
         ratios.append(np.abs(change) / np.maximum(grid.sigma.take(at), 1e-7 * grid.w.take(at)))
-    return 2 * float(np.quantile(np.concatenate(ratios), _HALF_SIGMA))
+    rising = np.sort(np.concatenate(ratios))
+    floor = max(_WHITE_GAIN / reach**2, _TERRACE_GAIN * terrace(noise) / reach)
+    return max(2 * float(rising[int(_HALF_SIGMA * len(rising))]), floor)
 
 
 @kernel

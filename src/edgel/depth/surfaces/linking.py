@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.depth.surfaces.frame import CutFrame, Mask
+from edgel.depth.surfaces.masks import dilated
 
 # A cliff is steeper than this tangent, falls by this many σ, and is not repeated within this many pixels.
 _STEEPEST, _PLAIN_FALL, _SLOPE_RUN = 12.0, 8.0, 8
@@ -19,22 +20,12 @@ _BESIDE, _SHARE_BESIDE = 2, 0.6
 
 def linked(frame: CutFrame, near: Mask, far: Mask) -> CutFrame:
     """The frame with the gaps in its cuts closed, given the pixels on each side of its jumps."""
-    beside = _dilated(frame.cut_right | frame.cut_down)
+    beside = dilated(frame.cut_right | frame.cut_down, _BESIDE)
     right, down = frame.cut_right | _cliffs(frame, beside, 0), frame.cut_down | _cliffs(frame, beside, 1)
     _close_stairs(right.T, near.T, far.T, frame.inverse.T)
     _close_stairs(down, near, far, frame.inverse)
     right[:, -1] = False
     return replace(frame, cut_right=right, cut_down=down)
-
-
-def _dilated(mask: Mask) -> Mask:
-    for _ in range(_BESIDE):
-        before, mask = mask, mask.copy()
-        mask[1:] |= before[:-1]
-        mask[:-1] |= before[1:]
-        mask[:, 1:] |= before[:, :-1]
-        mask[:, :-1] |= before[:, 1:]
-    return mask
 
 
 def _close_stairs(down: Mask, line: Mask, occluded: Mask, w: NDArray) -> None:

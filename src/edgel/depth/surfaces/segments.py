@@ -10,9 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
+from edgel.depth.surfaces.blocks import Blocks
 from edgel.depth.surfaces.connectivity import LEFT, Connectivity, Runs
-from edgel.depth.surfaces.curvature import find_curvature
+from edgel.depth.surfaces.curvature import Curvature, find_curvature
 from edgel.depth.surfaces.frame import CutFrame, Floats, Mask
+from edgel.depth.surfaces.masks import components, dilated, eroded, totals
+from edgel.depth.surfaces.plane_fit import PlaneFit, wide_planes
+from edgel.depth.surfaces.relief import relief
 from edgel.depth.surfaces.watershed import Basins, Bytes, Labels, find_basins
 
 Indices = NDArray[np.int64]
@@ -35,6 +39,8 @@ _LONG_BORDER, _SHORT_BORDER, _SMALL_REGION = 3.0, 2.8, 400.0
 _RIM_REACH = 5.0
 # That bar is raised in stages, so that the surest unions come first and inform the later ones.
 _STAGES = (0.2, 0.4, 0.55, 0.7, 0.85, 1.0)
+# A low thing stands this many σ high, so many pixels inside its outline; this share of which meets its plane.
+_STEP, _STEP_WIDTH, _SURROUNDED = 4.5, 2, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,22 +68,65 @@ def find_segments(frame: CutFrame) -> Labels:
     """(H, W) int32 labels from 1, the largest region first; 0 at invalid and flying pixels and on specks."""
     grid = Connectivity.of(frame)
     curvature = find_curvature(grid, frame.camera, frame.noise)
+    labels = merged_basins(grid, curvature, frame.inverse > 0, SMALLEST_SEGMENT)
+    parted = labels
+    for fit in wide_planes(Blocks.of(frame)):
+        parted = _with_low_things(parted, frame, fit)
+    if parted is labels:
+        return labels
+    return _ranked(np.bincount(parted.ravel()), SMALLEST_SEGMENT).take(parted)
+
+
+def _with_low_things(labels: Labels, frame: CutFrame, fit: PlaneFit) -> Labels:
+    """What rises steeply from a plane, within the plane's own segment, gets a label of its own."""
+    blocks = fit.blocks
+    members = fit.members.reshape(blocks.shape)
+    own = labels == np.bincount(blocks.middles(labels)[members], minlength=2)[1:].argmax() + 1
+    elevation, raised = relief(frame, fit, blocks.middles(dilated(own, 2)) | members)
+    things, count = components(raised & own)
+    area = totals(things, count)
+    # A warp or a bend leaves the plane gently, so that it is still low a little way in.
+    core = eroded(things > 0, _STEP_WIDTH + round(2 * frame.noise.blur))
+    band = core & ~eroded(core, 2)
+    steep = totals(things, count, band, np.minimum(elevation, 2 * _STEP)) > _STEP * totals(
+        things, count, band
+    )
+    # A thing has the plane round it, where a fold has the plane on one side only.
+    rim = (things > 0) & ~eroded(things > 0)
+    around = dilated(own & ~raised & (elevation == elevation))
+    island = totals(things, count, rim & around) > _SURROUNDED * totals(things, count, rim)
+    new = steep & island & (area >= 4 * SMALLEST_SEGMENT)
+    if not new.any():
+        return labels
+    things = ((labels.max() + np.arange(count + 1, dtype=np.int32)) * new).take(things)
+    return np.where(things > 0, things, labels)
+
+
+def _ranked(sizes: NDArray, smallest: int) -> Labels:
+    """New labels, by falling size. Label 0 and the specks get 0."""
+    sizes = np.append(0, sizes[1:])
+    rank = np.empty(len(sizes), np.int32)
+    rank[np.argsort(-sizes, kind="stable")] = np.arange(1, len(sizes) + 1)
+    return rank * (sizes >= min(smallest, max(sizes.max(), 1)))
+
+
+def merged_basins(
+    grid: Connectivity, curvature: Curvature, seen: Mask, smallest: int, binning: int = 1
+) -> Labels:
+    """The segments of the ``seen`` pixels by their borders alone. Each stands for ``binning`` each way."""
     basins = find_basins(grid, curvature)
     borders = _borders(grid, basins, curvature.reach)
-    labels = basins.labels * (frame.inverse > 0)
+    labels = basins.labels * seen
     sizes = np.bincount(labels.ravel(), minlength=basins.count + 1).astype(float)
     owner = np.arange(len(sizes))
     for stage in _STAGES:
-        while (joined := _unions(borders, sizes, stage)) is not None:
+        while (joined := _unions(borders, sizes, stage, smallest, binning)) is not None:
             owner, borders, sizes = (
                 joined[owner],
                 borders.between(joined),
                 np.bincount(joined, sizes, len(sizes)),
             )
-    sizes[0] = 0
-    rank = np.empty(len(sizes), np.int32)
-    rank[np.argsort(-sizes, kind="stable")] = np.arange(1, len(sizes) + 1)
-    return (rank * (sizes >= min(SMALLEST_SEGMENT, max(sizes.max(), 1))))[owner].take(labels)
+    return _ranked(sizes, smallest)[owner].take(labels)
 
 
 def _borders(grid: Connectivity, basins: Basins, reach: Bytes) -> _Borders:
@@ -89,7 +138,7 @@ def _borders(grid: Connectivity, basins: Basins, reach: Bytes) -> _Borders:
     return _Borders(pairs[0, :count], pairs[1, :count], sums[:, :count]).between(np.arange(basins.count + 1))
 
 
-def _unions(borders: _Borders, sizes: NDArray, stage: float) -> Indices | None:
+def _unions(borders: _Borders, sizes: NDArray, stage: float, smallest: int, binning: int) -> Indices | None:
     """Each region's new owner, or None if every border stands.
 
     A region joins only the one larger neighbour that suits it best, so a sliver cannot link two objects.
@@ -103,8 +152,8 @@ def _unions(borders: _Borders, sizes: NDArray, stage: float) -> Indices | None:
     length = contact + np.minimum(across, _JUMP_LENGTH * reach)
     evidence = (concavity + _JUMP * (length - contact)) / length
     smallness = np.minimum(reach, _RIM_REACH) / np.maximum(sizes[small], 1) * contact / (contact + across)
-    bar = _LONG_BORDER + _SHORT_BORDER * np.sqrt(reach / length) + _SMALL_REGION * smallness
-    fallen = np.flatnonzero((evidence < stage * bar) | ((sizes[small] < SMALLEST_SEGMENT) & (stage == 1)))
+    bar = _LONG_BORDER + _SHORT_BORDER * np.sqrt(reach / length) + _SMALL_REGION / binning**2 * smallness
+    fallen = np.flatnonzero((evidence < stage * bar) | ((sizes[small] < smallest) & (stage == 1)))
     if not len(fallen):
         return None
     fallen = fallen[np.argsort(evidence[fallen], kind="stable")]
