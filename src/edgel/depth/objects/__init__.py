@@ -1,0 +1,1 @@
+"""From surfaces to things that a robot can pick."""

@@ -1,0 +1,126 @@
+"""Which pieces stand on a support, and which are furniture, walls or the room behind."""
+
+import numpy as np
+
+from edgel.depth.objects.hulls import DIRECTIONS, SIDES, outside, widths
+from edgel.depth.objects.pieces import Crossings, Indices, Pieces
+from edgel.depth.objects.supports import FURNITURE, RIM, Furniture, Support
+from edgel.depth.surfaces.blocks import WARP, Doubles
+from edgel.depth.surfaces.frame import Mask
+
+NO_SUPPORT, BACKGROUND = -1, -2
+
+# In metres: the largest object, and the largest that runs out of the frame.
+_LARGEST, _LARGEST_CROPPED = 1.5, 0.7
+# A support this far below the likeliest one is the floor of the room behind.
+_FLOOR = 0.45
+# A piece that runs beside a support for this share of its length is a wall.
+_WALL = 0.6
+# A table's leg is no wider than this, and this many times as high.
+_LEG, _SLENDER = 0.13, 2.5
+# A piece is part of the background if this share of its border runs smoothly into that. If it does not touch
+# a support, each contact counts this many times, smooth or not.
+_ATTACHED, _HANGING = 0.2, 3
+
+
+class _Borders:
+    """The crossings without a third piece between, from the side of each piece."""
+
+    def __init__(self, pieces: Pieces, crossings: Crossings) -> None:
+        direct, self.count = crossings.only(~crossings.hidden), len(pieces.area)
+        own, other = np.append(direct.first, direct.second), np.append(direct.second, direct.first)
+        ours = own < self.count
+        self.length = np.bincount(own[ours], minlength=self.count)
+        touching = np.flatnonzero(ours)[np.tile(direct.apart, 2)[ours] < 2 * pieces.slack[own[ours]]]
+        self.own, self.other, self.smooth = (
+            own[touching],
+            other[touching],
+            np.tile(~direct.parted, 2)[touching],
+        )
+
+    def touch(self, support: int) -> Mask:
+        return np.bincount(self.own[self.other == self.count + support], minlength=self.count) > 0
+
+
+def standing(pieces: Pieces, crossings: Crossings, furniture: Furniture) -> Indices:
+    """For each piece the index of the support that it stands on, ``NO_SUPPORT`` or ``BACKGROUND``.
+
+    In ``crossings`` the supports' labels follow the pieces'.
+    """
+    size, slack = np.maximum(pieces.length, pieces.top - pieces.bottom), pieces.slack
+    fixed = (size > np.where(pieces.cropped, _LARGEST_CROPPED, _LARGEST)) | (pieces.area == 0)
+    for reach, rim in furniture.bins:
+        fixed |= _bin_sides(pieces, reach, rim)
+    if not furniture.supports:
+        return np.where(fixed | (pieces.cropped & (size > FURNITURE)), BACKGROUND, NO_SUPPORT)
+
+    borders = _Borders(pieces, crossings)
+    levels = np.array([one.under(pieces.centre) for one in furniture.supports])
+    support, under = np.full(len(size), BACKGROUND), np.full(len(size), -np.inf)
+    landed, inside = np.zeros((2, len(size)), bool)
+    for index, (one, level) in enumerate(zip(furniture.supports, levels, strict=True)):
+        out, contact, near = (
+            outside(one.reach, pieces.centre),
+            borders.touch(index),
+            level > levels[0] - _FLOOR,
+        )
+        beside = out > -slack - RIM
+        wall = beside & _runs_along(pieces, one)
+        fixed |= _frame_of_support(pieces, level, out, contact)
+        fixed |= wall & contact & near & (pieces.bottom > level - _FLOOR / 2)
+        over = (out < slack) | (contact & (out < pieces.length + slack))
+        rests = (pieces.bottom > level - 2 * slack - RIM) & (
+            pieces.bottom < level + np.maximum(3 * size, FURNITURE / 2)
+        )
+        chosen = over & rests & ~wall & (near | ~pieces.cropped) & (level > under)
+        support[chosen], under[chosen] = index, level[chosen]
+        landed |= contact
+        inside |= chosen & ~beside & near
+    fixed |= (support == BACKGROUND) & pieces.cropped & (size > FURNITURE / 2)
+
+    among = borders.other < len(size)
+    own, other = borders.own[among], borders.other[among]
+    weight = np.where(landed[own], borders.smooth[among], _HANGING)
+    while (
+        more := ~fixed
+        & ~inside
+        & (np.bincount(own, fixed[other] * weight, len(size)) > _ATTACHED * borders.length)
+    ).any():
+        fixed |= more
+    support[fixed] = BACKGROUND
+    # A pile may overhang what is seen of its support.
+    while True:
+        joins = (support[own] == BACKGROUND) & (support[other] >= 0) & ~fixed[own]
+        joins &= pieces.bottom[own] > levels[np.maximum(support[other], 0), own] - 2 * slack[own]
+        if not joins.any():
+            return support
+        support[own[joins]] = support[other[joins]]
+
+
+def _bin_sides(pieces: Pieces, reach: Doubles, rim: float) -> Mask:
+    """The pieces that end at a bin's rim, and run along it or round it."""
+    out, span = outside(reach, pieces.centre), widths(reach)
+    side = (out > -2 * RIM) & (pieces.length > _WALL * span.min())
+    ring = (widths(pieces.reach) > _WALL * span)[:, :: SIDES // 4].all(axis=1) & (pieces.length > span.min())
+    return (
+        (pieces.top > rim - RIM) & (pieces.top < rim + 2 * RIM) & (out < 2 * RIM) & (side | ring | (out > 0))
+    )
+
+
+def _runs_along(pieces: Pieces, support: Support) -> Mask:
+    """Whether each piece is nearly as long as the side of a support that it is nearest to."""
+    outward = np.argmax(pieces.centre[:, :2] @ DIRECTIONS - support.reach, axis=1)
+    along = (outward + SIDES // 4) % (SIDES // 2)
+    span = widths(pieces.reach)[np.arange(len(along)), along]
+    return span > np.maximum(_WALL * widths(support.reach)[along], FURNITURE / 2)
+
+
+def _frame_of_support(pieces: Pieces, level: Doubles, out: Doubles, contact: Mask) -> Mask:
+    """A support's own edge and legs, and its border where the sensor's warp is least known."""
+    slack, height = pieces.slack, pieces.centre[:, 2] - level
+    under = pieces.top < level + slack
+    edge = contact & under & (height < 0)
+    leg = (pieces.length < _LEG) & (pieces.top - pieces.bottom > _SLENDER * pieces.length)
+    leg &= under & (pieces.bottom < level - _FLOOR) & (out < slack + RIM)
+    warp = (out > -slack - RIM) & (np.abs(height) < WARP * np.abs(level)) & (pieces.top < level + RIM + slack)
+    return edge | leg | warp

@@ -1,0 +1,117 @@
+"""The pieces of one thing are joined, and things that only touch are not."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.depth.objects.background import BACKGROUND
+from edgel.depth.objects.hulls import outside, widths
+from edgel.depth.objects.pieces import Crossings, Indices, Pieces
+from edgel.depth.surfaces.blocks import GATE, Doubles
+from edgel.depth.surfaces.frame import Mask
+from edgel.depth.surfaces.masks import joined
+
+# Two surfaces continue each other if they miss by less than their noise and this share of the gap.
+_BEND = 0.15
+# A gap is bridged up to this many times the longer piece's length. A surface crosses a hole at up to this
+# slope.
+_LONGEST_GAP, _STEEPEST = 1.5, 1.5
+# A vessel's inside sags by this share of its length. With its outside, it is at most this much longer.
+_HOLLOW, _COMPACT = 0.02, 1.35
+# A handle has under this share of its body's cells, and is under this share of its length thick.
+_MINOR, _THIN = 0.25, 0.4
+# A piece of fewer cells is a crumb of what it touches.
+_CRUMB = 40
+# A low piece is under this many times as high as its lengths are uncertain.
+_LOW = 3.0
+# Two tops are level if they differ by under their uncertainty and this share of their height.
+_LEVEL = 0.05
+
+
+class _Pairs:
+    """The pairs of pieces that meet, each as the ``small`` and the ``large`` one, with their crossings."""
+
+    def __init__(self, pieces: Pieces, crossings: Crossings, floor: Doubles) -> None:
+        self.pieces, self.crossings, self.floor = pieces, crossings, floor
+        first, second, count = crossings.first, crossings.second, len(floor)
+        self.swapped = pieces.area[first] * count + first > pieces.area[second] * count + second
+        keys = np.where(self.swapped, second * count + first, first * count + second)
+        keys, self.pair = np.unique(keys, return_inverse=True)
+        self.small, self.large = small, large = np.divmod(keys, count)
+        self.slack = np.maximum(pieces.slack[small], pieces.slack[large])
+        self.direct = self.count(~crossings.hidden)
+        self.touch = self.count(~crossings.hidden & (crossings.apart < 2 * self.slack[self.pair]))
+        self.smooth = self.count(~crossings.hidden & ~crossings.parted) > 0.7 * self.direct
+        step = np.abs(pieces.top[small] - pieces.top[large])
+        self.level = step < self.slack + _LEVEL * (pieces.top - floor)[large]
+        self.hollow = pieces.hollow > _HOLLOW * pieces.length + pieces.noise / 2
+
+    def count(self, where: NDArray) -> Doubles:
+        return np.bincount(self.pair, where, len(self.small))
+
+    def continued(self) -> Mask:
+        """One surface, seen on both sides of something nearer or of a hole."""
+        pieces, found, pair = self.pieces, self.crossings, self.pair
+        width = (found.gap + 1) * pieces.pitch[self.large][pair]
+        short = width < _LONGEST_GAP * np.maximum(pieces.length[self.small], pieces.length[self.large])[pair]
+        # The noise in a slope grows along the line that it is carried on.
+        fits = found.misfit < pieces.noise[self.large][pair] * (GATE + found.gap / 4) + _BEND * width
+        told = np.isfinite(found.misfit)
+        behind = self.count(found.hidden & fits & short) > np.maximum(
+            0.6 * self.count(found.hidden & told), 4
+        )
+        near = np.abs(found.step) < self.slack[pair] + _STEEPEST * width
+        bridged = ~found.hidden & (found.gap > 1) & short & (fits | (near & (~told | (found.gap < 6))))
+        return (behind & (self.direct < self.count(found.hidden))) | (self.count(bridged) > self.direct / 2)
+
+    def vessel(self) -> Mask:
+        """A bowl's or a mug's near wall and, behind it, the hollow inside of its far wall: one rim."""
+        pieces, small, large = self.pieces, self.small, self.large
+        farther = np.where(self.swapped, -1, 1) * np.sign(self.crossings.step) * ~self.crossings.hidden
+        inside = np.where(self.count(farther) > 0, large, small)
+        together = widths(np.maximum(pieces.reach[small], pieces.reach[large])).max(axis=1)
+        compact = together < _COMPACT * np.maximum(pieces.length[small], pieces.length[large]) + self.slack
+        return self.level & self.hollow[inside] & compact & (self.direct > 2)
+
+    def bottom(self) -> Mask:
+        """A piece that lies low within another's rim and does not bulge, as a thing in a bowl would."""
+        pieces, small, large = self.pieces, self.small, self.large
+        inner, outer = np.where(pieces.length[small] < pieces.length[large], (small, large), (large, small))
+        within = outside(pieces.reach[outer], pieces.centre[inner]) < 0
+        low = pieces.top[inner] < pieces.top[outer] + self.slack / 2
+        bulges = pieces.hollow[inner] < -_HOLLOW * pieces.length[inner] - pieces.noise[inner]
+        return within & low & (self.hollow[outer] | self.smooth) & ~bulges
+
+    def shallow(self) -> Mask:
+        """Low pieces of one height with no jump between them. At that height, noise makes the crease."""
+        top = self.pieces.top - self.floor
+        return self.smooth & self.level & (top[self.large] < _LOW * self.slack)
+
+    def handle(self) -> Mask:
+        """A thin piece at another's side, which reaches neither down to the support nor above the other."""
+        pieces, small, large, slack = self.pieces, self.small, self.large, self.slack
+        aloft = (pieces.bottom[small] > self.floor[small] + slack) & (
+            pieces.top[small] < pieces.top[large] + slack
+        )
+        aside = outside(pieces.reach[large], pieces.centre[small]) > -slack
+        aside &= pieces.bottom[small] < pieces.top[large] - slack
+        thin = widths(pieces.reach[small]).min(axis=1) < _THIN * pieces.length[large]
+        return aloft & aside & thin & (pieces.area[small] < _MINOR * pieces.area[large])
+
+    def crumb(self) -> Mask:
+        return self.pieces.area[self.small] < _CRUMB
+
+
+def group(pieces: Pieces, crossings: Crossings, support: Indices, floor: Doubles) -> Indices:
+    """The least label of the thing that each piece belongs to, or 0 for the background.
+
+    ``floor`` is the height of each piece's support.
+    """
+    count, kept = len(support), support != BACKGROUND
+    first, second = (np.where(side < count, side, 0) for side in (crossings.first, crossings.second))
+    pairs = _Pairs(pieces, crossings.only(kept[first] & (support[first] == support[second])), floor)
+    one = pairs.continued() | pairs.vessel() | pairs.shallow()
+    # A part goes with the one neighbour that it touches most, so that it cannot link two things.
+    parts = np.flatnonzero((pairs.bottom() | pairs.handle() | pairs.crumb()) & (pairs.touch > 0))
+    parts = parts[np.argsort(-pairs.touch[parts], kind="stable")]
+    one[parts[np.unique(pairs.small[parts], return_index=True)[1]]] = True
+    return joined(count, pairs.small[one], pairs.large[one]) * kept

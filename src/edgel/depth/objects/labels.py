@@ -1,0 +1,55 @@
+"""Which object each cell of a frame belongs to."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.depth.objects.appearance import Appearance
+from edgel.depth.objects.background import BACKGROUND, standing
+from edgel.depth.objects.color import with_color
+from edgel.depth.objects.ground import Ground
+from edgel.depth.objects.grouping import group
+from edgel.depth.objects.holes import filled, into_holes, joined_in_holes, shadows
+from edgel.depth.objects.pieces import Crossings, Pieces
+from edgel.depth.surfaces.connectivity import Connectivity
+from edgel.depth.surfaces.curvature import find_curvature
+from edgel.depth.surfaces.frame import CutFrame
+from edgel.depth.surfaces.masks import Labels, dilated, grown, totals
+from edgel.depth.surfaces.segments import merged_basins
+
+# In cells: the smallest piece, and the smallest object.
+_SMALLEST_PIECE, _SMALLEST = 8, 20
+# An object's evidence is its cells' elevation in σ, each cut to the first of these and less the second.
+_SUREST, _DOUBT = 10.0, 2.0
+# That must reach this sum. Where this share or less of a piece differs from the support in colour, doubt
+# doubles.
+_EVIDENCE, _ALIKE = 60.0, 0.3
+
+
+def label_cells(frame: CutFrame, ground: Ground, picture: NDArray[np.uint8] | None) -> Labels:
+    """(H, W) labels, with gaps in their numbers. 0 is a support, the background or nothing."""
+    missing, on = np.isnan(frame.inverse), ground.on > 0
+    look = Appearance.of(picture, on) if picture is not None and on.any() else None
+
+    grid = Connectivity.of(frame)
+    curvature = find_curvature(grid, frame.camera, frame.noise)
+    # A dropout that was bridged to a support would link all that stands on it.
+    rest = grid.without(on | ((missing | frame.flying) & dilated(on, 4)))
+    labels = merged_basins(rest, curvature, ~missing, _SMALLEST_PIECE, 2)
+    count = int(labels.max())
+    pieces = Pieces.of(frame, labels, count, ground.furniture.axes)
+    crossings = Crossings.of(frame, labels + (ground.on + count) * on)
+    support = standing(pieces, crossings, ground.furniture)
+    owner = group(pieces, crossings, support, ground.furniture.floors(support, pieces.centre, pieces.bottom))
+
+    evidence = totals(labels, count, values=np.fmin(np.abs(ground.elevation), _SUREST)) - _DOUBT * pieces.area
+    if look is not None:
+        evidence -= _DOUBT * pieces.area * (totals(labels, count, look.odd) <= _ALIKE * pieces.area)
+    sure = (np.bincount(owner, evidence) > _EVIDENCE) & (np.bincount(owner, pieces.area) >= _SMALLEST)
+    free = ~np.append(False, support[1:] == BACKGROUND).take(labels)
+    labels = grown((owner * sure[owner]).astype(np.int32).take(labels), free & ~on & ~missing, 2)
+
+    holes = missing & (ground.behind > 0) & ~shadows(frame)
+    labels = (
+        into_holes(labels, holes) if look is None else with_color(labels, look, ground, missing, holes, free)
+    )
+    return filled(joined_in_holes(labels, frame), ground, missing)

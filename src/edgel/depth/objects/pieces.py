@@ -1,0 +1,239 @@
+"""The segments that are left when the supports are taken away: their extents, and how they meet."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgel.compiled import kernel
+from edgel.depth.objects.hulls import DIRECTIONS, SIDES, widths
+from edgel.depth.surfaces.blocks import GATE, Doubles
+from edgel.depth.surfaces.frame import CutFrame, Floats, Mask
+from edgel.depth.surfaces.watershed import Labels
+
+Indices = NDArray[np.intp]
+
+# A piece within this share of the frame's border may go on beyond it. Registered frames have an empty margin.
+_MARGIN = 0.03
+# In cells: a slope is read over this many, clear of a rim by this many.
+_SLOPE_RUN, _RIM = 6, 1
+# A surface is followed behind so many others.
+_MOST_BETWEEN = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """A row for each label, 0 included. Lengths are metres, in the upright axes.
+
+    Attributes:
+        area: The number of cells.
+        centre: (N, 3) their mean.
+        bottom, top: Their least and greatest height.
+        reach: (N, SIDES) their hull.
+        noise: The standard deviation of a reading.
+        pitch: The width of a cell.
+        cropped: Whether it meets the frame's border.
+        hollow: How far its middle lies behind its rim, along the line of sight. Negative if it bulges.
+    """
+
+    area: Doubles
+    centre: Doubles
+    bottom: Doubles
+    top: Doubles
+    reach: Doubles
+    noise: Doubles
+    pitch: Doubles
+    cropped: Mask
+    hollow: Doubles
+
+    @classmethod
+    def of(cls, frame: CutFrame, labels: Labels, count: int, axes: Doubles) -> "Pieces":
+        """Measure the labels from 1 to ``count``. The others are ignored."""
+        sums, most = np.zeros((count + 1, 6)), np.full((count + 1, SIDES + 6), -1e9, np.float32)
+        directions = np.ascontiguousarray(DIRECTIONS, np.float32)
+        _measure(labels, frame.rays, frame.inverse, frame.sigma, axes * frame.scale, directions, sums, most)
+        area = sums[:, 0]
+        means = sums / np.maximum(area, 1)[:, None]
+        depth, extremes = means[:, 4] * frame.scale, np.where(area[:, None] > 0, most, 0).astype(float)
+        margins = extremes[:, SIDES + 2 :] + (0, 1 - labels.shape[1], 0, 1 - labels.shape[0])
+        return cls(
+            area,
+            means[:, 1:4],
+            -extremes[:, SIDES],
+            extremes[:, SIDES + 1],
+            extremes[:, :SIDES],
+            means[:, 5] * depth,
+            depth / abs(frame.camera.fx),
+            margins.max(axis=1) > -_MARGIN * max(labels.shape),
+            _hollowness(labels, frame.inverse, count) * depth,
+        )
+
+    @cached_property
+    def length(self) -> Doubles:
+        """The longest horizontal extent."""
+        return widths(self.reach).max(axis=1)
+
+    @cached_property
+    def slack(self) -> Doubles:
+        """How far apart two of its lengths may be, and still be equal."""
+        return GATE * self.noise + 2 * self.pitch
+
+
+@dataclass(frozen=True, eq=False)
+class Crossings:
+    """Each place where a row or a column leaves one label and, perhaps after a gap, enters another.
+
+    Attributes:
+        first, second: The labels.
+        gap: The number of cells between them.
+        hidden: Whether something nearer than both fills the gap. Otherwise it has no readings.
+        step: How much farther the second is, in metres.
+        parted: Whether a jump lies between them.
+        apart: Their distance in space, in metres.
+        misfit: By how much the two surfaces, carried straight on, miss each other, in metres.
+    """
+
+    first: Indices
+    second: Indices
+    gap: Floats
+    hidden: Mask
+    step: Floats
+    parted: Mask
+    apart: Floats
+    misfit: Floats
+
+    @classmethod
+    def of(cls, frame: CutFrame, labels: Labels, hidden: bool = True) -> "Crossings":
+        """Scan the rows and columns. Label 0 is passed over, and so are nearer ones if ``hidden``."""
+        height, width = labels.shape
+        most = np.count_nonzero(labels[1:] != labels[:-1]) + np.count_nonzero(labels[:, 1:] != labels[:, :-1])
+        found, count = np.empty((2 * most, 8), np.float32), 0
+        runs = np.empty((max(height, width), 3), np.int64)
+        for cuts, lines, length, pitch, stride in (
+            (frame.cut_right, height, width, width, 1),
+            (frame.cut_down, width, height, 1, width),
+        ):
+            shape = np.array([lines, length, pitch, stride, _MOST_BETWEEN * hidden])
+            flat = labels.reshape(-1), frame.inverse.reshape(-1), cuts.reshape(-1)
+            count += _cross(*flat, shape, runs, found[count:])
+        first, second, gap, behind, parted, before, after, misfit = found[:count].T
+        before, after = frame.scale / before, frame.scale / after
+        across = (gap + 1) * np.minimum(before, after) / abs(frame.camera.fx)
+        step = after - before
+        labelled = first.astype(np.intp), second.astype(np.intp)
+        return cls(*labelled, gap, behind > 0, step, parted > 0, np.hypot(step, across), misfit * before)
+
+    def only(self, chosen: Mask) -> "Crossings":
+        """Some of them."""
+        at = np.flatnonzero(chosen)
+        return Crossings(*(column.take(at) for column in vars(self).values()))
+
+
+def _hollowness(labels: Labels, w: Floats, count: int) -> Doubles:
+    sums = np.zeros((count + 1, 2))
+    for flat_labels, flat_w in ((labels, w), (labels.T, w.T)):
+        _sag(np.ascontiguousarray(flat_labels), np.ascontiguousarray(flat_w), sums)
+    return sums[:, 0] / np.maximum(sums[:, 1], 1)
+
+
+@kernel
+def _sag(labels: Labels, w: Floats, sums: Doubles) -> None:
+    """Sum, over each run of one label along a row, how far its middle lies behind the chord of its ends."""
+    width = labels.shape[1]
+    for y in range(len(labels)):
+        start = 0
+        for x in range(1, width + 1):
+            if x == width or labels[y, x] != labels[y, start]:
+                label, inset = labels[y, start], (x - start) // 8 + 1
+                if 0 < label < len(sums) and x - start > 6:
+                    ends = w[y, start + inset] + w[y, x - 1 - inset]
+                    middle = w[y, (start + x - 1) // 2] + w[y, (start + x) // 2]
+                    if ends > 0 and middle > 0:
+                        sums[label, 0] += (x - start) * (ends / middle - 1)
+                        sums[label, 1] += x - start
+                start = x
+
+
+@kernel
+def _measure(
+    labels: Labels,
+    rays: Floats,
+    w: Floats,
+    sigma: Floats,
+    axes: Doubles,
+    directions: Floats,
+    sums: Doubles,
+    most: Floats,
+) -> None:
+    for y in range(len(labels)):
+        for x in range(labels.shape[1]):
+            label = labels[y, x]
+            if 0 < label < len(sums) and w[y, x] > 0:
+                z = 1 / w[y, x]
+                a, b, c = rays[0, y, x] * z, rays[1, y, x] * z, rays[2, y, x] * z
+                first = np.float32(axes[0, 0] * a + axes[0, 1] * b + axes[0, 2] * c)
+                second = np.float32(axes[1, 0] * a + axes[1, 1] * b + axes[1, 2] * c)
+                up = np.float32(axes[2, 0] * a + axes[2, 1] * b + axes[2, 2] * c)
+                terms = (1.0, np.float64(first), np.float64(second), np.float64(up), z, sigma[y, x] * z)
+                for term in range(6):
+                    sums[label, term] += terms[term]
+                for side in range(SIDES):
+                    reach = first * directions[0, side] + second * directions[1, side]
+                    most[label, side] = max(most[label, side], reach)
+                ends = (-up, up, np.float32(-x), np.float32(x), np.float32(-y), np.float32(y))
+                for term in range(6):
+                    most[label, SIDES + term] = max(most[label, SIDES + term], ends[term])
+
+
+@kernel
+def _cross(labels: Labels, w: Floats, cuts: Mask, shape: NDArray, runs: NDArray, found: Floats) -> int:
+    """Write a row for each pair of runs that follow each other, or have only nearer runs between them."""
+    lines, length, pitch, stride = shape[0], shape[1], shape[2], shape[3]
+    count = 0
+    for line in range(lines):
+        used = last = 0
+        for place in range(length):
+            at = line * pitch + place * stride
+            label = labels[at]
+            if label != last and label:
+                runs[used, 0], runs[used, 1] = label, at
+                used += 1
+            if label:
+                runs[used - 1, 2] = at
+            last = label
+        for one in range(used - 1):
+            end, farthest = runs[one, 2], np.float32(np.inf)
+            for other in range(one + 1, min(one + 2 + shape[4], used)):
+                start = runs[other, 1]
+                if other > one + 1:
+                    before = runs[other - 1]
+                    farthest = min(farthest, w[before[1] + (before[2] - before[1]) // stride // 2 * stride])
+                    if not farthest > w[end]:
+                        break
+                if runs[one, 0] == runs[other, 0]:
+                    break
+                if not farthest > w[start] or count == len(found):
+                    continue
+                parted = False
+                for step in range((start - end) // stride):
+                    parted |= cuts[end + step * stride]
+                row = found[count]
+                row[0], row[1], row[2] = runs[one, 0], runs[other, 0], (start - end) // stride - 1
+                row[3], row[4], row[5], row[6] = other > one + 1, parted, w[end], w[start]
+                forth = _miss(w, runs[one, 1], end, start, stride)
+                back = _miss(w, runs[other, 2], start, end, -stride)
+                row[7] = max(forth, back) if min(forth, back) >= 0 else np.nan
+                count += 1
+    return count
+
+
+@kernel
+def _miss(w: Floats, origin: int, end: int, target: int, stride: int) -> float:
+    """The share by which a run from ``origin`` to ``end``, carried straight on, misses a target; or -1."""
+    run = min((end - origin) // stride - _RIM, _SLOPE_RUN)
+    if run < 2:
+        return -1.0
+    rim = end - _RIM * stride
+    slope = (w[rim] - w[rim - run * stride]) / run
+    return abs((w[rim] + slope * ((target - rim) // stride)) / w[target] - 1)
