@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from edgel.depth.image import DepthImage as DepthImage
     from edgel.depth.noise.estimate import estimate_noise as estimate_noise
     from edgel.depth.noise.model import Noise as Noise
+    from edgel.depth.objects.table import Object as Object
+    from edgel.depth.objects.table import Objects as Objects
+    from edgel.depth.surfaces.contours import Contour as Contour
+    from edgel.depth.surfaces.plane_fit import Plane as Plane
     from edgel.edgels import Edgels as Edgels
     from edgel.errors import EdgelError as EdgelError
     from edgel.io.cameras import read_camera as read_camera
@@ -36,6 +40,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Camera": "depth.camera",
+    "Contour": "depth.surfaces.contours",
     "DepthImage": "depth.image",
     "EdgelError": "errors",
     "Edgels": "edgels",
@@ -44,6 +49,9 @@ _HOMES = {
     "Matches": "shape.matches",
     "Model": "shape.model",
     "Noise": "depth.noise.model",
+    "Object": "depth.objects.table",
+    "Objects": "depth.objects.table",
+    "Plane": "depth.surfaces.plane_fit",
     "Tracker": "tracking.tracker",
     "WorldPlane": "shape.perspective.plane",
     "estimate_noise": "depth.noise.estimate",

@@ -122,5 +122,7 @@ class MeshTask:
     def __call__(self, inputs: Inputs, outputs: Outputs, threads: int | None) -> Result:
         jumps = self.detector(inputs, threads)
         mesh = jumps.mesh(jumps.color)
-        write_ply(outputs["mesh"], mesh.vertices, mesh.faces if self.faces else None, mesh.colors)
+        write_ply(
+            outputs["mesh"], mesh.vertices, mesh.faces if self.faces else None, mesh.colors, mesh.normals
+        )
         return summary(jumps) | {"points": len(mesh.vertices), "triangles": len(mesh.faces) * self.faces}

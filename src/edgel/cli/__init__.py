@@ -14,7 +14,7 @@ from contextlib import contextmanager
 import click
 
 from edgel import __version__
-from edgel.cli import compile, demo, depth, evaluate, find, inspect, learn, plane, show, study, track
+from edgel.cli import compile, demo, depth, evaluate, find, inspect, learn, objects, plane, show, study, track
 from edgel.cli.console import say
 from edgel.errors import EdgelError
 
@@ -24,6 +24,7 @@ COMMANDS = (
     depth.jumps,
     depth.clean,
     depth.segment,
+    objects.objects,
     depth.mesh,
     depth.noise,
     learn.learn,

@@ -1,5 +1,6 @@
 """Where one surface ends and the next begins."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -27,7 +28,10 @@ from edgel.threads import thread_count
 
 if TYPE_CHECKING:
     from edgel.depth.mesh import Mesh
+    from edgel.depth.objects.table import Objects
+    from edgel.depth.surfaces.contours import Contour
     from edgel.depth.surfaces.creases import Creases
+    from edgel.depth.surfaces.plane_fit import Plane
     from edgel.edgels import EdgelSource
 
 METHODS = ("window", "pair")
@@ -196,8 +200,53 @@ class Jumps:
         """Triangles that bridge no jump, coloured from an (H, W, 3) picture if one is given."""
         from edgel.depth.mesh import build_mesh
 
-        maps = (self.inverse, self.inverse_sigma, self.flying, self.cut_right, self.cut_down)
-        return build_mesh(CutFrame(self.depth, self.camera, self.noise, *maps), colors)
+        sampling = self._readings.sampling
+        sparse = (
+            None if sampling is None or sampling.scattered is None else (self._surfaces, sampling.sources)
+        )
+        return build_mesh(self._image, colors, self.normals, sparse)
+
+    def normals(self) -> Floats:
+        """(H, W, 3) unit normals towards the camera, never smoothed across a jump or a crease; or NaN."""
+        from edgel.depth.surfaces.normals import find_normals
+
+        return self._enlarged(find_normals(self._surfaces), np.nan)
+
+    def planes(self) -> list["Plane"]:
+        """The planes, the one with most pixels first."""
+        from edgel.depth.surfaces.planes import find_planes
+
+        return [replace(plane, mask=self._enlarged(plane.mask)) for plane in find_planes(self._surfaces)]
+
+    def contours(self) -> list["Contour"]:
+        """The jumps as ordered polylines, the longest first."""
+        from edgel.depth.surfaces.contours import find_contours
+
+        sampling, line = self._readings.sampling, sides(self._cuts, self._readings.w.shape)[0]
+        return find_contours(self._surfaces, line, sampling and sampling.sources, self.depth.shape[1])
+
+    def objects(
+        self,
+        *,
+        region: Sequence[float] | None = None,
+        depths: Sequence[float] | None = None,
+        min_size: float = 0.0,
+    ) -> "Objects":
+        """The things that stand on the frame's supports, the one to pick first coming first.
+
+        It needs a camera and a unit. With ``color``, it finds flat, dark and shiny things too.
+
+        Args:
+            region: COCO ``x, y, w, h``: where the middle of an object's mask may lie.
+            depths: ``low, high``: how far ahead its centroid may lie, in metres.
+            min_size: The least longest side of its box, in metres.
+        """
+        from edgel.depth.objects.bounds import Bounds
+        from edgel.depth.objects.find import find_objects
+
+        picture = None if self.color is None else self._readings.reduced(self.color)
+        bounds = Bounds(region, depths, min_size)
+        return find_objects(self._surfaces, picture, bounds, self._image, self._readings.enlarged)
 
     def edgel_source(self, threads: int | None = None) -> "EdgelSource":
         """The jumps as edgels, which is how ``learn`` and ``find`` read them. One thread makes them."""
@@ -240,6 +289,14 @@ class Jumps:
         w = self._along_axis(readings.w, camera)
         maps = (w, self._sensor_noise * w, self._flying, *parted(self._cuts, w.shape))
         return linked(CutFrame(readings.grid(), camera, self.noise, *maps), *sides(self._cuts, w.shape))
+
+    @cached_property
+    def _image(self) -> CutFrame:
+        """The same at the image's own pixels."""
+        if self._readings.sampling is None:
+            return self._surfaces
+        maps = (self.inverse, self.inverse_sigma, self.flying, self.cut_right, self.cut_down)
+        return CutFrame(self.depth, self.camera, self.noise, *maps)
 
     def _along_axis(self, w: Floats, camera: Camera) -> Floats:
         if self.depth.kind != "range":
