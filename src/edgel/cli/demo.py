@@ -14,13 +14,14 @@ from edgel.errors import EdgelError
 _NOTE = "edgel-demo.txt"
 _INPUTS = (
     *("room.png", "room-color.png", "room-truth.png", "camera.yaml", "part.png", "scene.png"),
-    *("board.png", "points.csv", "bracket.dxf", "bracket.png", "slanted.png"),
+    *("table.png", "table-color.png", "board.png", "points.csv", "bracket.dxf", "bracket.png", "slanted.png"),
 )
 # A word with a suffix is a file in the demo's folder.
 _COMMANDS = (
     "jumps room.png -o edges.png --overlay edges-overlay.png",
     "segment room.png -o segments.png --overlay segments-overlay.png",
     "mesh room.png --unit mm --camera camera.yaml --color room-color.png -o room.ply",
+    "objects table.png --unit mm --camera camera.yaml --color table-color.png --overlay objects-overlay.png",
     "learn part.png -o part.edgel",
     "find part.edgel scene.png --overlay matches-overlay.png",
     "plane points.csv --image board.png -o plane.json",
@@ -57,7 +58,7 @@ def _write_inputs(folder: Path) -> None:
     from edgel.io.cameras import write_camera
     from edgel.io.depth import write_depth
     from edgel.io.photos import write_image
-    from edgel.samples import parts, rooms, sensors, views
+    from edgel.samples import parts, rooms, sensors, tables, views
 
     with atomic_path(folder / _NOTE) as scratch:
         scratch.write_text("".join(f"edgel {line}\n" for line in _COMMANDS))
@@ -67,6 +68,9 @@ def _write_inputs(folder: Path) -> None:
     write_image(folder / "room-truth.png", reading.truth)
     write_image(folder / "room-color.png", room.picture)
     write_camera(folder / "camera.yaml", room.camera)
+    table = tables.table_top(2, pattern=True)
+    write_depth(folder / "table.png", sensors.sense(table, shadows=4).depth)
+    write_image(folder / "table-color.png", table.picture)
     bracket, lever, gear = (parts.PARTS[name] for name in ("bracket", "lever", "gear"))
     write_image(folder / "part.png", bracket.picture())
     write_image(folder / "scene.png", parts.scene([bracket, lever, bracket, gear, bracket], seed=1).image)
