@@ -56,11 +56,11 @@ class View:
 
     def to_pixels(self, points: Ring) -> Ring:
         """Where (..., 2) points of the table are seen."""
-        return self._projection.to_pixels(np.asarray(points, float))
+        return self._projection.to_pixels(np.asarray(points, float)).astype(float)
 
     def to_world(self, pixels: Ring) -> Ring:
         """What (..., 2) pixels show of the table."""
-        return self._projection.to_world(np.asarray(pixels, float))
+        return self._projection.to_world(np.asarray(pixels, float)).astype(float)
 
     def plane(self) -> WorldPlane:
         """The table, calibrated exactly."""

@@ -59,8 +59,17 @@ class Projection:
     def derivatives(self, points: Points, unit: Matrix, terms: int) -> Matrix:
         """(..., 2, terms) how the pixels of some points move with each term of :meth:`moved`."""
         step, here = 1e-6, self.to_pixels(points)
-        moved = [self.moved(change, unit).to_pixels(points) - here for change in step * np.eye(terms)]
-        return np.stack(moved, axis=-1) / step
+        # A change to the homography moves the points, so one pass through the lens serves all eight.
+        nudges = (
+            np.linalg.inv(unit) @ (np.eye(3) + step * np.eye(9)[:HOMOGRAPHY_TERMS].reshape(-1, 3, 3)) @ unit
+        )
+        moved = [
+            *self.to_pixels(transform(nudges, points.reshape(1, -1, 2))).reshape(len(nudges), *points.shape)
+        ]
+        moved += [
+            self.moved(change, unit).to_pixels(points) for change in step * np.eye(terms)[HOMOGRAPHY_TERMS:]
+        ]
+        return (np.stack(moved, axis=-1) - here[..., None]) / step
 
 
 def calibrate(

@@ -5,9 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-Points = NDArray[np.float64]
-Matrix = NDArray[np.float64]
+Points = NDArray[np.floating]
+Matrix = NDArray[np.floating]
 Map = Callable[[Points], Points]
+
+_WAYS = (1, 0), (0, 1), (-1, 0), (0, -1)
 
 
 def transform(homography: Matrix, points: Points) -> Points:
@@ -16,15 +18,16 @@ def transform(homography: Matrix, points: Points) -> Points:
     The sign of a homography matters here: a point with a third coordinate of 0 or less is beyond the horizon,
     and becomes NaN.
     """
-    offset = homography[:, 2] if homography.ndim == 2 else homography[:, None, :, 2]
-    mapped = points @ np.swapaxes(homography[..., :2], -1, -2) + offset
-    return mapped[..., :2] / np.where(mapped[..., 2:] > 0, mapped[..., 2:], np.nan)
+    rows = homography if homography.ndim == 2 else np.moveaxis(homography, 0, -1)[..., None]
+    x, y, w = (a * points[..., 0] + b * points[..., 1] + c for a, b, c in rows)
+    w = np.where(w > 0, w, np.nan)
+    return np.stack([x / w, y / w], axis=-1)
 
 
 def jacobian(mapping: Map, points: Points, step: float = 0.5) -> Matrix:
     """(..., 2, 2) derivatives of a map at some points, by central differences."""
-    columns = [mapping(points + shift) - mapping(points - shift) for shift in step * np.eye(2)]
-    return np.stack(columns, axis=-1) / (2 * step)
+    right, down, left, up = mapping(np.stack([points + step * np.array(way) for way in _WAYS]))
+    return np.stack([right - left, down - up], axis=-1) / (2 * step)
 
 
 def magnification(linear: Matrix) -> NDArray[np.float64]:

@@ -1,7 +1,7 @@
 """Between the user's terms and a matcher's: the picture that is searched, and its fits as matches."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -56,7 +56,8 @@ class Viewpoint:
     @cached_property
     def rectification(self) -> Rectification | None:
         """The picture that is searched, if there is a plane."""
-        return self.asked.plane and rectify(self.asked.plane, self._area(self.asked.plane))
+        plane = self.asked.plane
+        return None if plane is None else rectify(plane, self._area(plane))
 
     @cached_property
     def search(self) -> Search:
@@ -102,9 +103,8 @@ class Viewpoint:
             matches = replace(matches, scale=matches.scale / self._unit, covariance=covariance)
         if self.from_example is None:
             return matches
-        to_example = np.linalg.inv(self.from_example)
-        origin = transform(to_example, np.array(self.origin))
-        linear = matches.matrix[..., :2] @ jacobian(lambda p: transform(self.from_example, p), origin, 1e-3)
+        origin = transform(np.linalg.inv(self.from_example), np.array(self.origin))
+        linear = matches.matrix[..., :2] @ jacobian(partial(transform, self.from_example), origin, 1e-3)
         offset = np.stack([matches.x, matches.y], axis=-1) - linear @ origin
         homography, box = matches.homography @ self.from_example, self.example_box
         return replace(
@@ -151,7 +151,7 @@ def _projected(flat: Matches, to_image: Map, box: Box, origin: tuple[float, floa
     """Matches in a rectified picture as matches in the camera's.
 
     Args:
-        to_image: Takes (N, P, 2) points there, a row for each match, to the camera's pixels.
+        to_image: Takes points there to the camera's pixels.
         box, origin: The model's.
     """
     position = np.stack([flat.x, flat.y], axis=-1)[:, None]
