@@ -16,6 +16,8 @@ from edgel.depth.surfaces.frame import CutFrame
 from edgel.depth.surfaces.masks import Labels, dilated, grown, totals
 from edgel.depth.surfaces.segments import merged_basins
 
+# Creases are sought at so many scales. Coarser ones span a whole object.
+_SCALES = 2
 # In cells: the smallest piece, and the smallest object.
 _SMALLEST_PIECE, _SMALLEST = 8, 20
 # An object's evidence is its cells' elevation in σ, each cut to the first of these and less the second.
@@ -31,7 +33,7 @@ def label_cells(frame: CutFrame, ground: Ground, picture: NDArray[np.uint8] | No
     look = Appearance.of(picture, on) if picture is not None and on.any() else None
 
     grid = Connectivity.of(frame)
-    curvature = find_curvature(grid, frame.camera, frame.noise)
+    curvature = find_curvature(grid, frame.camera, frame.noise, _SCALES)
     # A dropout that was bridged to a support would link all that stands on it.
     rest = grid.without(on | ((missing | frame.flying) & dilated(on, 4)))
     labels = merged_basins(rest, curvature, ~missing, _SMALLEST_PIECE, 2)

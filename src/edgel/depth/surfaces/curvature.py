@@ -56,14 +56,14 @@ class Curvature:
     reach: NDArray[np.uint8]
 
 
-def find_curvature(grid: Connectivity, camera: Camera, noise: Noise) -> Curvature:
-    """The turn at every pixel of a frame that has been cut along its jumps."""
+def find_curvature(grid: Connectivity, camera: Camera, noise: Noise, scales: int = len(REACHES)) -> Curvature:
+    """The turn at every pixel of a frame that has been cut along its jumps, from its finest ``scales``."""
     ridge, significance = np.zeros((2, 2, *grid.w.shape), np.float32)
     curvature = Curvature(ridge, significance, np.zeros(grid.w.shape, np.uint8))
     lens, needed = (abs(camera.fx), abs(camera.fy), camera.cx, camera.cy), 0.0
-    for reach, slopes in zip(REACHES, smoothed_slopes(grid, noise.blur, SPACINGS), strict=True):
+    for reach, slopes in zip(REACHES[:scales], smoothed_slopes(grid, noise.blur, SPACINGS[:scales]), strict=True):
         gain = noise_gain(slopes, grid, reach, noise)
-        resolved = math.inf if reach == REACHES[-1] else RESOLVED * (reach >= _ROUNDING * noise.blur)
+        resolved = math.inf if reach == REACHES[scales - 1] else RESOLVED * (reach >= _ROUNDING * noise.blur)
         settings = np.array([*lens, gain, resolved, SMOOTH_TURN, needed * gain], np.float32)
         if not _turns(
             grid.w, grid.sigma, slopes, grid.runs, reach, settings, ridge, significance, curvature.reach
