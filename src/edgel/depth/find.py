@@ -288,7 +288,7 @@ class Jumps:
         readings, camera = self._readings, self._readings.camera
         w = self._along_axis(readings.w, camera)
         maps = (w, self._sensor_noise * w, self._flying, *parted(self._cuts, w.shape))
-        return linked(CutFrame(readings.grid(), camera, self.noise, *maps), *sides(self._cuts, w.shape))
+        return linked(CutFrame(readings.grid(), camera, self.noise, *maps))
 
     @cached_property
     def _image(self) -> CutFrame:

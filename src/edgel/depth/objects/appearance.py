@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.surfaces.frame import Floats, Mask
-from edgel.depth.surfaces.masks import dilated, eroded
+from edgel.depth.surfaces.masks import eroded
 from edgel.depth.surfaces.plane_fit import interpolation, smoothed
 
 # A colour is its log brightness and two log ratios. This is added to each channel first, as noise is.
@@ -83,9 +83,9 @@ def _widespread(bins: NDArray[np.uint16], support: Mask) -> Mask:
     common = tiles > _WIDESPREAD * np.count_nonzero(areas > bins.size / _TILES**2 / 12)
     common = common.reshape(_BINS, _BINS, _BINS)
     common[_BINS // 2, _BINS // 2, _BINS // 2] = True
-    wide = dilated(common)
-    wide[..., 1:] |= common[..., :-1]
-    wide[..., :-1] |= common[..., 1:]
+    wide = common.copy()
+    for axis in range(3):
+        wide |= np.roll(common, 1, axis) | np.roll(common, -1, axis)
     return wide.ravel()
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgel.depth.objects.measure import Body
+from edgel.depth.objects.measure import Bodies
 from edgel.depth.surfaces.frame import CutFrame, Mask
 from edgel.errors import EdgelError
 
@@ -48,10 +48,10 @@ class Bounds:
         y, x = ((np.arange(n) + 0.5) * size / n for n, size in zip(frame.inverse.shape, shape, strict=True))
         return self._within(x, y[:, None], frame.scale * frame.rays[2] / frame.inverse)
 
-    def admits(self, body: Body) -> bool:
-        """Whether an object is wanted."""
-        x, y = body.box[:2] + body.box[2:] / 2
-        return bool(self._within(x, y, body.centroid[2])) and body.size.max() >= self.min_size
+    def admits(self, bodies: Bodies) -> Mask:
+        """(N,) whether each object is wanted."""
+        x, y = (bodies.box[:, :2] + bodies.box[:, 2:] / 2).T
+        return self._within(x, y, bodies.centroid[:, 2]) & (bodies.size.max(axis=1) >= self.min_size)
 
     def _within(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> Mask:
         left, top, width, height = self.region or (0, 0, math.inf, math.inf)

@@ -10,58 +10,150 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
+from edgel.depth.surfaces.blocks import GATE, Doubles
 from edgel.depth.surfaces.frame import Floats
 
-# A turn is judged on about so many points, and a side on so many.
-_TURN_POINTS, _SIDE_POINTS = 400, 6000
+# A turn is judged on about so many points, and a side on at most so many, in a histogram of so many bins.
+_TURN_POINTS, _SIDE_POINTS, _BINS = 400, 6000, 1024
 # A quarter turn is tried in so many steps, which are then halved so many times.
 _STEPS, _HALVINGS = 18, 6
 # A point this share of the box's size from every side says nothing of them.
 _FAR = 0.1
 # This share of the points may be strays. A side is the median of the points within so many σ of the rest.
 _STRAYS, _BAND = 0.003, 4.0
+# The points at the support's level are left out, unless they are over this share of all.
+_FLAT = 0.5
 
 
-def footprint_turn(points: Floats) -> float:
-    """The angle in radians, within a quarter turn, of the rectangle whose sides hug (2 or more, N) points."""
-    some = np.ascontiguousarray(points[:2, :: -(-points.shape[1] // _TURN_POINTS)])
-    return _best_turn(some - some[:, :1], np.empty_like(some))
+def fit_boxes(
+    cloud: Floats, spans: NDArray, axes: Doubles, floors: Doubles, errors: Doubles
+) -> tuple[Doubles, Doubles]:
+    """The (N, 3, 3) axes of each box as rows, the longer side first, and its (N, 3, 2) limits along them.
 
-
-def limits(values: Floats, noise: NDArray) -> NDArray[np.float64]:
-    """(K, 2) where the surfaces end along each of K axes, from (K, N) coordinates with (K,) noise.
-
-    The extremes of a face's readings lie several σ outside it, and their median on it.
+    Args:
+        cloud: (3, P) points.
+        spans: (N, 2) where each box's points start and stop in it.
+        axes: (N, 3, 3) upright axes as rows, with any turn.
+        floors: (N,) the supports' levels along the last of those.
+        errors: (N, 3) a reading's standard error, as a vector along its ray.
     """
-    rising = np.sort(values[:, :: -(-values.shape[1] // _SIDE_POINTS) | 1], axis=1)
-    strays, out = int(_STRAYS * rising.shape[1]), np.empty((len(values), 2))
-    for axis, (row, band) in enumerate(zip(rising, _BAND * noise, strict=True)):
-        # A thin thing's two sides must not share their points.
-        band = np.float32(min(band, (row[-1 - strays] - row[strays]) / 2))
-        low = row.searchsorted(row[strays] + band, "right")
-        high = row.searchsorted(row[-1 - strays] - band, "left")
-        out[axis] = row[max((low - 1) // 2, strays)], row[min((high + len(row)) // 2, len(row) - 1 - strays)]
-    return out
+    axes, ends = axes.copy(), np.empty((len(spans), 3, 2))
+    work = (
+        np.empty((3, _SIDE_POINTS), np.float32),
+        np.empty((4, _TURN_POINTS), np.float32),
+        np.empty(_BINS + 1),
+    )
+    _fit(cloud, spans, floors, errors, *work, axes, ends)
+    sizes = ends[..., 1] - ends[..., 0]
+    wide = sizes[:, 1] > sizes[:, 0]
+    axes[wide, :2], ends[wide, :2] = axes[wide, 1::-1], ends[wide, 1::-1]
+    # The first axis points to the right of the picture, and the second completes a right-handed frame.
+    first = axes[:, 0, 0] < 0
+    back = np.column_stack([first, first ^ wide, np.zeros_like(wide)])
+    axes[back], ends[back] = -axes[back], -ends[back][:, ::-1]
+    return axes, ends
 
 
 @kernel
-def _best_turn(points: Floats, turned: Floats) -> float:
-    step, best, least = math.pi / 2 / _STEPS, 0.0, np.inf
-    centre = 0.0
+def _fit(
+    cloud: Floats,
+    spans: NDArray,
+    floors: Doubles,
+    errors: Doubles,
+    local: Floats,
+    few: Floats,
+    bins: Doubles,
+    axes: Doubles,
+    ends: Doubles,
+) -> None:
+    for box in range(len(spans)):
+        frame, start = axes[box], spans[box, 0]
+        # An odd stride does not keep to some columns of the picture.
+        stride = ((spans[box, 1] - start - 1) // _SIDE_POINTS + 1) | 1
+        count, risen = (spans[box, 1] - start - 1) // stride + 1, 0
+        level = floors[box] + GATE * _along(frame, errors[box], np.int64(2))
+        for index in range(count):
+            at = np.uint64(start + index * stride)
+            for axis in range(3):
+                local[axis, index] = (
+                    frame[axis, 0] * cloud[0, at]
+                    + frame[axis, 1] * cloud[1, at]
+                    + frame[axis, 2] * cloud[2, at]
+                )
+            risen += local[2, index] > level
+        if _FLAT * count < risen < count:
+            risen = 0
+            for index in range(count):
+                for axis in range(3):
+                    local[axis, risen] = local[axis, index]
+                risen += local[2, index] > level
+            count = risen
+        angle = _best_turn(local, count, few)
+        cos, sin = math.cos(angle), math.sin(angle)
+        for index in range(count):
+            x, y = local[0, index], local[1, index]
+            local[0, index], local[1, index] = cos * x + sin * y, cos * y - sin * x
+        for axis in range(3):
+            first, second = frame[0, axis], frame[1, axis]
+            frame[0, axis], frame[1, axis] = cos * first + sin * second, cos * second - sin * first
+        for axis in range(3):
+            _limits(local[axis], count, _BAND * _along(frame, errors[box], axis), bins, ends[box, axis])
+
+
+@kernel
+def _along(frame: Doubles, vector: Doubles, axis: int) -> float:
+    return abs(frame[axis, 0] * vector[0] + frame[axis, 1] * vector[1] + frame[axis, 2] * vector[2])
+
+
+@kernel
+def _best_turn(points: Floats, total: int, few: Floats) -> float:
+    """The angle in radians, within a quarter turn, of the rectangle whose sides hug the points."""
+    count = min(total, _TURN_POINTS)
+    xs, ys, us, vs = few[0], few[1], few[2], few[3]
+    for at in range(count):
+        xs[at], ys[at] = (
+            points[0, at * total // count] - points[0, 0],
+            points[1, at * total // count] - points[1, 0],
+        )
+    step, best, centre, least = math.pi / 2 / _STEPS, 0.0, 0.0, np.inf
     for trial in range(_STEPS + 2 * _HALVINGS):
         if trial >= _STEPS and trial % 2 == _STEPS % 2:
             step, centre = step / 2, best
         angle = trial * step if trial < _STEPS else centre + step * (2 * (trial % 2) - 1)
         cos, sin = np.float32(math.cos(angle)), np.float32(math.sin(angle))
-        left = right = near = far = total = np.float32(0)
-        for at in range(points.shape[1]):
-            x, y = cos * points[0, at] + sin * points[1, at], cos * points[1, at] - sin * points[0, at]
-            turned[0, at], turned[1, at] = x, y
+        left = right = near = far = cost = np.float32(0)
+        for at in range(count):
+            x, y = cos * xs[at] + sin * ys[at], cos * ys[at] - sin * xs[at]
+            us[at], vs[at] = x, y
             left, right, near, far = min(left, x), max(right, x), min(near, y), max(far, y)
-        most = np.float32(_FAR * math.sqrt((right - left) * (far - near)))
-        for at in range(points.shape[1]):
-            x, y = turned[0, at], turned[1, at]
-            total += min(min(min(x - left, right - x), min(y - near, far - y)), most)
-        if total < least:
-            best, least = angle, total
+        most = np.float32(_FAR * (right - left + far - near) / 2)
+        for at in range(count):
+            cost += min(min(min(us[at] - left, right - us[at]), min(vs[at] - near, far - vs[at])), most)
+        if cost < least:
+            best, least = angle, cost
     return best
+
+
+@kernel
+def _limits(values: Floats, count: int, band: float, bins: Doubles, ends: Doubles) -> None:
+    """Where the surfaces end. A face's extreme readings lie several σ outside it, and their median on it."""
+    low = high = values[0]
+    for at in range(count):
+        low, high = min(low, values[at]), max(high, values[at])
+    width = max((high - low) / (_BINS - 1.0), 1e-12)
+    for side in range(2):
+        origin, pace = (high, -1 / width) if side else (low, 1 / width)
+        for at in range(_BINS + 1):
+            bins[at] = 0
+        for at in range(count):
+            bins[np.uint32(min(max((values[at] - origin) * pace, 0.0), _BINS - 1.0))] += 1
+        for at in range(_BINS):
+            bins[at + 1] += bins[at]
+        first = 0
+        while bins[first] <= _STRAYS * count:
+            first += 1
+        # A thin thing's two sides must not share their points.
+        middle = bins[min(first + int(min(band / width, _BINS / 2)), _BINS)] / 2
+        while bins[first] < middle:
+            first += 1
+        ends[side] = origin + first / pace

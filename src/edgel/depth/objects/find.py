@@ -9,8 +9,9 @@ from edgel.depth.objects.binning import binned, unbinned
 from edgel.depth.objects.bounds import Bounds
 from edgel.depth.objects.ground import Ground
 from edgel.depth.objects.labels import label_cells
-from edgel.depth.objects.measure import Body, measure
-from edgel.depth.objects.order import Pairs, neighbours, picking_order, stacked
+from edgel.depth.objects.measure import Bodies, measure
+from edgel.depth.objects.order import neighbours, picking_order, stacked
+from edgel.depth.objects.pieces import Indices
 from edgel.depth.objects.supports import find_furniture
 from edgel.depth.objects.table import Objects
 from edgel.depth.surfaces.frame import CutFrame
@@ -40,42 +41,42 @@ def find_objects(
     # A support has the negative of its number, so that both are placed to the pixel at once.
     labels = enlarged(unbinned(found - ground.on * (found == 0), cells, grid))
 
-    hiding, meeting = neighbours(found, cells)
-    bodies, lying = stacked(measure(labels, image, ground.furniture), meeting)
-    # What lies on a thing goes before it, even where a rim of that thing hides it.
-    before = lying | {(a, b) for a, b in hiding if (b, a) not in lying}
-    bodies = picking_order([body for body in bodies if bounds.admits(body)], before)
+    bodies = measure(labels, image, ground.furniture)
+    hiding, meeting = neighbours(found, cells, bodies)
+    bodies, lying = stacked(bodies, meeting)
+    order = picking_order(bodies, bounds.admits(bodies), hiding, lying)
     usable = (image.inverse > 0) & ~image.flying
     supports = tuple(
         support.fit.plane(cells, (labels == -number) & usable)
         for number, support in enumerate(ground.furniture.supports, 1)
     )
-    return _table(bodies, labels, hiding, supports)
+    return _table(bodies, order, labels, hiding, supports)
 
 
-def _table(bodies: list[Body], labels: Labels, hiding: Pairs, supports: tuple[Plane, ...]) -> Objects:
-    """The bodies as rows, labelled from 1 in their order."""
-    numbers = {body.label: number for number, body in enumerate(bodies, 1)}
-    hiders: dict[int, list[int]] = {label: [] for label in numbers}
-    for nearer, farther in hiding:
+def _table(
+    bodies: Bodies, order: list[int], labels: Labels, hiding: Indices, supports: tuple[Plane, ...]
+) -> Objects:
+    """Some rows of the bodies, labelled from 1 in that order."""
+    numbers = {row: number for number, row in enumerate(order, 1)}
+    hiders: dict[int, list[int]] = {row: [] for row in order}
+    for nearer, farther in hiding.T.tolist():
         if nearer in numbers and farther in numbers:
             hiders[farther].append(numbers[nearer])
-    renumbered = np.zeros(max(numbers, default=0) + 1, np.int32)
-    renumbered[list(numbers)] = list(numbers.values())
-    pose = np.tile(np.eye(4), (len(bodies), 1, 1))
-    for matrix, body in zip(pose, bodies, strict=True):
-        matrix[:3, :3], matrix[:3, 3] = body.axes.T, body.middle
+    renumbered = np.zeros(bodies.label.max(initial=0) + 1, np.int32)
+    renumbered[bodies.label[order]] = list(numbers.values())
+    pose = np.tile(np.eye(4), (len(order), 1, 1))
+    pose[:, :3, :3], pose[:, :3, 3] = bodies.axes[order].transpose(0, 2, 1), bodies.middle[order]
     return Objects(
-        label=np.arange(1, len(bodies) + 1),
-        box=np.reshape([body.box for body in bodies], (-1, 4)),
-        points=_ragged([np.ascontiguousarray(body.points) for body in bodies]),
-        centroid=np.reshape([body.centroid for body in bodies], (-1, 3)),
-        height=np.array([body.height for body in bodies], float),
+        label=np.arange(1, len(order) + 1),
+        box=bodies.box[order],
+        points=_ragged([bodies.points[row] for row in order]),
+        centroid=bodies.centroid[order],
+        height=bodies.height[order],
         pose=pose,
-        size=np.reshape([body.size for body in bodies], (-1, 3)),
-        occluded_by=_ragged([tuple(sorted(hiders[body.label])) for body in bodies]),
-        support=np.array([body.support for body in bodies], np.int64),
-        from_support=np.array([body.from_support for body in bodies], bool),
+        size=bodies.size[order],
+        occluded_by=_ragged([tuple(sorted(hiders[row])) for row in order]),
+        support=bodies.support[order],
+        from_support=bodies.from_support[order],
         _labels=relabelled(labels, renumbered),
         supports=supports,
     )

@@ -1,5 +1,7 @@
 """Convex footprints, kept as their reach in a few directions (discrete orientation polytopes)."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,7 +28,10 @@ def widths(reach: NDArray) -> NDArray:
 
 def upright_axes(up: NDArray, first: NDArray | None = None) -> NDArray:
     """The rows of a rotation whose last is ``up``, and whose first is near ``first`` if that is given."""
-    first = np.eye(3)[np.argmin(np.abs(up))] if first is None else first
-    first = first - up * (first @ up)
-    first /= np.sqrt(first @ first)
-    return np.array([first, up[[1, 2, 0]] * first[[2, 0, 1]] - up[[2, 0, 1]] * first[[1, 2, 0]], up])
+    x, y, z = up.tolist()
+    a, b, c = first.tolist() if first is not None else (0, 1, 0) if abs(x) > 0.7 else (1, 0, 0)
+    along = a * x + b * y + c * z
+    a, b, c = a - along * x, b - along * y, c - along * z
+    length = math.hypot(a, b, c)
+    a, b, c = a / length, b / length, c / length
+    return np.array([(a, b, c), (y * c - z * b, z * a - x * c, x * b - y * a), (x, y, z)])

@@ -1,183 +1,175 @@
 """Each labelled object's points, and its box."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
-from edgel.depth.objects.boxes import footprint_turn, limits
+from edgel.depth.objects.boxes import fit_boxes
 from edgel.depth.objects.hulls import outside, upright_axes
-from edgel.depth.objects.supports import RIM, Furniture
-from edgel.depth.surfaces.blocks import GATE, Doubles
+from edgel.depth.objects.supports import Furniture
+from edgel.depth.surfaces.blocks import Doubles
 from edgel.depth.surfaces.frame import CutFrame, Floats, Mask
 from edgel.depth.surfaces.masks import Labels
 
 # An object has depth of its own if it has readings at so many pixels, and at this share of them.
 _FEWEST_READINGS, _LEAST_SEEN = 12, 0.03
-# Its footprint leaves out the points at its support's level, unless they are over this share of all.
-_FLAT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Body:
-    """An object in space. ``axes`` are its box's, as rows; ``ends`` (3, 2) are that box's limits along them.
+class Bodies:
+    """Objects in space, a row for each. The fields that they share with ``Objects`` mean the same.
 
-    ``floor`` is its support's level and ``lowest`` its lowest point's, along the last axis.
+    Attributes:
+        axes: (N, 3, 3) of each box, as rows. The last is up.
+        ends: (N, 3, 2) the box's limits along them. It reaches down to the support.
+        lowest: The level of the lowest points.
+        noise: The standard deviation of a reading.
     """
 
-    label: int
+    label: NDArray[np.intp]
     box: Doubles
-    points: Floats
+    points: list[Floats]
     centroid: Doubles
     axes: Doubles
     ends: Doubles
-    floor: float
-    lowest: float
-    noise: float
-    support: int
-    from_support: bool
+    height: Doubles
+    lowest: Doubles
+    noise: Doubles
+    support: NDArray[np.intp]
+    from_support: Mask
 
     @property
     def middle(self) -> Doubles:
-        """(3,) of its box, in the camera's frame."""
-        return self.ends.mean(axis=1) @ self.axes
+        """(N, 3) of each box, in the camera's frame."""
+        return np.einsum("ni,nij->nj", self.ends.sum(axis=2) / 2, self.axes)
 
     @property
     def size(self) -> Doubles:
-        """(3,) of its box."""
-        return self.ends[:, 1] - self.ends[:, 0]
-
-    @property
-    def height(self) -> float:
-        """Of its top above its support."""
-        return float(self.ends[2, 1] - self.floor)
-
-    def holds(self, other: "Body") -> bool:
-        """Whether another lies on top of this one."""
-        x, y, _ = self.axes @ other.middle
-        within = self.ends[0, 0] < x < self.ends[0, 1] and self.ends[1, 0] < y < self.ends[1, 1]
-        slack = GATE * other.noise + RIM / 4
-        return (
-            within
-            and self.support == other.support
-            and self.ends[2, 1] < min(other.lowest + slack, other.ends[2, 1] - slack / 2)
-        )
-
-    def standing_at(self, level: float) -> "Body":
-        """With its box's bottom at another level."""
-        return replace(self, ends=np.array([*self.ends[:2], (level, self.ends[2, 1])]))
+        """(N, 3) of each box."""
+        return self.ends[..., 1] - self.ends[..., 0]
 
 
-def measure(labels: Labels, frame: CutFrame, furniture: Furniture) -> list[Body]:
-    """A body for each label from 1 that has a place in space, its box reaching down to its support."""
-    count = int(labels.max(initial=0))
-    tallies = np.zeros((count + 1, 6), np.int64)
-    _tally(labels, frame.inverse, frame.flying, tallies)
-    starts = np.append(0, np.cumsum(tallies[:, 1]))
-    cloud, noise = np.empty((3, starts[-1]), np.float32), np.zeros(count + 1)
-    _gather(labels, frame.rays, frame.inverse, frame.sigma, frame.flying, starts[:-1].copy(), cloud, noise)
-    cloud *= np.float32(frame.scale)
-    bodies = []
-    for label in np.flatnonzero(tallies[:, 0]).tolist():
-        area, seen, left, right, top, bottom = tallies[label].tolist()
-        left, top = labels.shape[1] - left, labels.shape[0] - top
-        box = np.array([left, top, right + 1 - left, bottom + 1 - top], float)
-        points: Floats | None = cloud[:, starts[label] : starts[label + 1]]
-        blind = seen < max(min(_FEWEST_READINGS, area), _LEAST_SEEN * area)
-        if blind:
-            window = np.s_[top : bottom + 1, left : right + 1]
-            points = _on_support(frame.rays[:, window[0], window[1]][:, labels[window] == label], furniture)
-        if points is not None:
-            bodies.append(_body(label, box, points, 0.0 if blind else noise[label] / seen, blind, furniture))
-    return bodies
+def measure(labels: Labels, frame: CutFrame, furniture: Furniture) -> Bodies:
+    """A body for each label from 1 that has a place in space."""
+    tallies = np.zeros((int(labels.max(initial=0)) + 1, 6), np.int64)
+    runs = np.empty((np.count_nonzero(labels[:, 1:] != labels[:, :-1]) + len(labels), 3), np.int64)
+    runs = runs[: _tally(labels, frame.inverse, frame.flying, tallies, runs)]
+    area, seen = tallies[:, 0], tallies[:, 1]
+    corner = labels.shape[::-1] - tallies[:, 2:4]
+    box = np.hstack([corner, tallies[:, 4:] - corner])
+    blind = seen < np.maximum(np.minimum(_FEWEST_READINGS, area), _LEAST_SEEN * area)
+    count = np.where(blind, area, seen)
+    stops = np.cumsum(count)
+    cloud, sums = np.empty((3, stops[-1]), np.float32), np.zeros((len(area), 4))
+    maps = frame.rays, frame.inverse, frame.sigma, frame.flying
+    _gather(labels, runs, *maps, np.float32(frame.scale), blind, stops - count, cloud, sums)
+    placed = area > 0
+    for label in np.flatnonzero(blind):
+        points = cloud[:, stops[label] - count[label] : stops[label]]
+        placed[label] = _onto_support(points, furniture)
+        sums[label, :3] = points.sum(axis=1, dtype=float)
+
+    label = np.flatnonzero(placed)
+    centroid, share = sums[label, :3] / count[label, None], sums[label, 3] / count[label]
+    support, blind = furniture.beneath(centroid), blind[label]
+    frames, levels = _upright(furniture)
+    spans = np.column_stack([stops - count, stops])[label]
+    axes, ends = fit_boxes(cloud, spans, frames[support], levels[support], share[:, None] * centroid)
+    lowest = ends[:, 2, 0].copy()
+    ends[:, 2, 0] = floor = np.where(support < 0, lowest, levels[support])
+    ends[:, 2, 1] = np.where(blind, floor, np.maximum(ends[:, 2, 1], floor))
+    points = [cloud[:, start:stop].T for start, stop in spans.tolist()]
+    height, noise = ends[:, 2, 1] - floor, share * np.linalg.norm(centroid, axis=1)
+    return Bodies(
+        label, box[label].astype(float), points, centroid, axes, ends, height, lowest, noise, support, blind
+    )
 
 
-def _on_support(rays: Floats, furniture: Furniture) -> Floats | None:
-    """Where (3, N) rays meet the nearest support that lies behind their middle."""
-    best, least = None, (True, np.inf)
+def _upright(furniture: Furniture) -> tuple[Doubles, Doubles]:
+    """Each support's own upright axes and its level along the last; and then those for no support."""
+    frames, levels = [], []
     for support in furniture.supports:
-        local = furniture.axes @ rays
+        tilt = np.append(-support.level[:2], 1)
+        tilt /= np.sqrt(tilt @ tilt)
+        frames.append(upright_axes(tilt @ furniture.axes))
+        levels.append(support.level[2] * tilt[2])
+    return np.array([*frames, furniture.axes]), np.array([*levels, -np.inf])
+
+
+def _onto_support(rays: Floats, furniture: Furniture) -> bool:
+    """Scale (3, N) rays to meet the nearest support that lies behind their middle, if any does."""
+    local, best, least = furniture.axes @ rays, None, (True, np.inf)
+    for support in furniture.supports:
         with np.errstate(divide="ignore"):
             reach = support.level[2] / (local[2] - support.level[:2] @ local[:2])
         if np.all(np.isfinite(reach) & (reach > 0)):
             rank = bool(outside(support.reach, (local * reach).mean(axis=1)[None])[0] > 0), reach.mean()
             if rank < least:
-                best, least = (rays * reach).astype(np.float32), rank
-    return best
-
-
-def _body(label: int, box: Doubles, points: Floats, share: float, blind: bool, furniture: Furniture) -> Body:
-    """From (3, N) points whose noise is a ``share`` of their distance."""
-    centroid = points.mean(axis=1, dtype=float)
-    support = furniture.beneath(centroid)
-    axes, floor = furniture.axes, -np.inf
-    if support >= 0:
-        level = furniture.supports[support].level
-        tilt = np.array([-level[0], -level[1], 1]) / math.hypot(level[0], level[1], 1)
-        axes, floor = upright_axes(tilt @ furniture.axes), level[2] * tilt[2]
-    local = axes.astype(np.float32) @ points
-    risen = local[2] > floor + GATE * share * abs(axes[2] @ centroid)
-    if np.count_nonzero(risen) > _FLAT * len(risen):
-        local = local.compress(risen, axis=1)
-    angle = footprint_turn(local)
-    turn = np.array(
-        [[math.cos(angle), math.sin(angle), 0], [-math.sin(angle), math.cos(angle), 0], [0, 0, 1]]
-    )
-    axes = turn @ axes
-    ends = limits(turn.astype(np.float32) @ local, share * np.abs(axes @ centroid))
-    if ends[1, 1] - ends[1, 0] > ends[0, 1] - ends[0, 0]:
-        axes, ends = np.array([axes[1], -axes[0], axes[2]]), np.array([ends[1], -ends[0, ::-1], ends[2]])
-    if axes[0, 0] < 0:
-        axes[:2], ends[:2] = -axes[:2], -ends[:2, ::-1]
-    lowest = float(ends[2, 0])
-    floor = lowest if support < 0 else floor
-    ends[2] = floor, floor if blind else max(ends[2, 1], floor)
-    noise = share * float(np.sqrt(centroid @ centroid))
-    return Body(label, box, points.T, centroid, axes, ends, floor, lowest, noise, support, blind)
+                best, least = reach, rank
+    if best is not None:
+        rays *= best
+    return best is not None
 
 
 @kernel
-def _tally(labels: Labels, w: Floats, flying: Mask, tallies: NDArray) -> None:
-    """For each label: its pixels, its readings, and its bounds, each as a greatest distance from a border."""
+def _tally(labels: Labels, w: Floats, flying: Mask, tallies: NDArray, runs: NDArray) -> int:
+    """For each label: its pixels, its readings, and its bounds, each as a distance from the opposite border.
+
+    The row, start and stop of each of its runs are listed too, and counted.
+    """
     height, width = labels.shape
+    count = 0
     for y in range(height):
-        x = 0
-        while x < width:
-            label, start, seen = labels[y, x], x, 0
-            x += 1
-            while x < width and labels[y, np.uint64(x)] == label:
-                x += 1
-            if label > 0:
+        line, start = labels[y], 0
+        labelled = 0
+        for x in range(width):
+            labelled |= line[x] > 0
+        for x in range(1, (width + 1) * labelled):
+            if x < width and line[np.uint64(x)] == line[np.uint64(x - 1)]:
+                continue
+            if line[start] > 0:
+                row, seen = tallies[line[start]], 0
                 for at in range(np.uint64(start), np.uint64(x)):
                     seen += (w[y, at] > 0) & ~flying[y, at]
-                row = tallies[label]
                 row[0], row[1] = row[0] + x - start, row[1] + seen
-                row[2], row[3] = max(row[2], width - start), max(row[3], x - 1)
-                row[4], row[5] = max(row[4], height - y), y
+                row[2], row[3] = max(row[2], width - start), max(row[3], height - y)
+                row[4], row[5] = max(row[4], x), y + 1
+                runs[count, 0], runs[count, 1], runs[count, 2] = y, start, x
+                count += 1
+            start = x
+    return count
 
 
 @kernel
 def _gather(
     labels: Labels,
+    runs: NDArray,
     rays: Floats,
     w: Floats,
     sigma: Floats,
     flying: Mask,
+    scale: float,
+    blind: Mask,
     ends: NDArray,
     cloud: Floats,
-    noise: Doubles,
+    sums: Doubles,
 ) -> None:
-    for y in range(len(labels)):
-        for x in range(labels.shape[1]):
-            label = labels[y, x]
-            if label > 0 and w[y, x] > 0 and not flying[y, x]:
-                z, at = np.float32(1) / w[y, x], np.uint64(ends[label])
-                cloud[0, at], cloud[1, at], cloud[2, at] = (
-                    rays[0, y, x] * z,
-                    rays[1, y, x] * z,
-                    rays[2, y, x] * z,
-                )
-                noise[label] += sigma[y, x] * z
-                ends[label] += 1
+    """Append each label's points to the cloud, or its rays if it is blind; and sum them, and their noise."""
+    for run in range(len(runs)):
+        y = runs[run, 0]
+        label = labels[y, runs[run, 1]]
+        at, unseen = np.uint64(ends[label]), blind[label]
+        first = second = third = noise = 0.0
+        for x in range(np.uint64(runs[run, 1]), np.uint64(runs[run, 2])):
+            if unseen or (w[y, x] > 0 and not flying[y, x]):
+                z = np.float32(1) if unseen else scale / w[y, x]
+                a, b, c = rays[0, y, x] * z, rays[1, y, x] * z, rays[2, y, x] * z
+                cloud[0, at], cloud[1, at], cloud[2, at] = a, b, c
+                first, second, third = first + a, second + b, third + c
+                noise += 0.0 if unseen else sigma[y, x] * z / scale
+                at += np.uint64(1)
+        ends[label] = at
+        for term, value in enumerate((first, second, third, noise)):
+            sums[label, term] += value

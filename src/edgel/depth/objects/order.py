@@ -1,68 +1,75 @@
 """What hides what, what lies on what, and so what to pick first."""
 
 import heapq
+from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
-from edgel.depth.objects.measure import Body
-from edgel.depth.objects.pieces import Crossings
-from edgel.depth.surfaces.frame import CutFrame
+from edgel.depth.objects.measure import Bodies
+from edgel.depth.objects.pieces import Crossings, Indices
+from edgel.depth.surfaces.blocks import GATE
+from edgel.depth.surfaces.frame import CutFrame, Mask
 from edgel.depth.surfaces.masks import Labels
-
-Pairs = set[tuple[int, int]]
 
 # One object hides another if it is in front at so many places. A step of this many metres needs no jump.
 _FEWEST, _PLAIN_STEP = 2, 0.03
+# In metres: how far below the top of what it lies on an object may seem to reach, beyond its noise.
+_SINK = 0.006
 
 
-def neighbours(labels: Labels, frame: CutFrame) -> tuple[Pairs, Pairs]:
-    """The pairs of labels ``(nearer, farther)`` that meet at a jump; and all that meet, both ways round."""
-    other = int(labels.max(initial=0)) + 1
+def neighbours(labels: Labels, frame: CutFrame, bodies: Bodies) -> tuple[Indices, Indices]:
+    """(2, N) rows of bodies: the pairs ``(nearer, farther)`` that meet at a jump; and all that meet."""
+    other = int(max(labels.max(initial=0), bodies.label.max(initial=0))) + 1
     seen = (frame.inverse > 0) & ~frame.flying
-    found = Crossings.of(frame, np.where(labels > 0, labels, np.int32(other)) * seen, hidden=False)
-    meet = (found.first != other) & (found.second != other)
-    first, second, step = found.first[meet], found.second[meet], found.step[meet]
-    across = np.sqrt(np.maximum(found.apart[meet] ** 2 - step**2, 0))
-    jump = found.parted[meet] | (np.abs(step) > _PLAIN_STEP + 2 * across)
-    keys = np.where(step > 0, first * other + second, second * other + first)
-    hiding, counts = np.unique(keys[jump], return_counts=True)
-    met = {divmod(key, other) for key in np.unique(keys).tolist()}
-    return {divmod(key, other) for key in hiding[counts >= _FEWEST].tolist()}, met | {(b, a) for a, b in met}
+    found = Crossings.of(frame, (labels + np.int32(other) * (labels == 0)) * seen, hidden=False)
+    rows = np.full(other + 1, -1)
+    rows[bodies.label] = np.arange(len(bodies.label))
+    found = found.only((rows[found.first] >= 0) & (rows[found.second] >= 0))
+    first, second, step = rows[found.first], rows[found.second], found.step
+    across = np.sqrt(np.maximum(found.apart**2 - step**2, 0))
+    jump = found.parted | (np.abs(step) > _PLAIN_STEP + 2 * across)
+    keys, pair = np.unique(
+        np.where(step > 0, first * other + second, second * other + first), return_inverse=True
+    )
+    pairs = np.array(np.divmod(keys, other))
+    return pairs[:, np.bincount(pair, jump) >= _FEWEST], np.hstack([pairs, pairs[::-1]])
 
 
-def stacked(bodies: list[Body], meeting: Pairs) -> tuple[list[Body], Pairs]:
-    """The bodies, each box resting on the highest that holds it; and the pairs ``(upper, lower)``."""
-    known = {body.label: body for body in bodies}
-    pairs = {(a, b) for a, b in meeting if a in known and b in known and known[b].holds(known[a])}
-    levels: dict[int, float] = {}
-    for upper, lower in pairs:
-        levels[upper] = max(levels.get(upper, -np.inf), known[lower].ends[2, 1])
-    return [body.standing_at(levels[body.label]) if body.label in levels else body for body in bodies], pairs
+def stacked(bodies: Bodies, meeting: Indices) -> tuple[Bodies, Indices]:
+    """The bodies, each box resting on the highest that it lies on; and (2, N) pairs ``(upper, lower)``."""
+    upper, lower = meeting
+    place = np.einsum("nij,nj->ni", bodies.axes[lower, :2], bodies.middle[upper])
+    over = np.all((place > bodies.ends[lower, :2, 0]) & (place < bodies.ends[lower, :2, 1]), axis=1)
+    top, slack = bodies.ends[:, 2, 1], GATE * bodies.noise[upper] + _SINK
+    lies = over & (bodies.support[upper] == bodies.support[lower])
+    lies &= top[lower] < np.minimum(bodies.lowest[upper] + slack, top[upper] - slack / 2)
+    ends = bodies.ends.copy()
+    ends[upper[lies], 2, 0] = -np.inf
+    np.maximum.at(ends[:, 2, 0], upper[lies], top[lower[lies]])
+    return replace(bodies, ends=ends), meeting[:, lies]
 
 
-def picking_order(bodies: list[Body], before: Pairs) -> list[Body]:
-    """The highest first, but none ahead of one that must go ``before`` it (a topological sort).
+def picking_order(bodies: Bodies, wanted: Mask, hiding: Indices, lying: Indices) -> list[int]:
+    """The wanted rows: the highest first, but none before what hides it or lies on it (a topological sort).
 
     Where things block each other in a ring, the one with the fewest in its way goes first.
     """
-    known = {body.label: body for body in bodies}
-    blocked: dict[int, list[int]] = {label: [] for label in known}
-    waits = dict.fromkeys(known, 0)
+    above = set(zip(*lying.tolist(), strict=True))
+    # What lies on a thing goes before it, even where a rim of that thing hides it.
+    before = above | {(a, b) for a, b in zip(*hiding.tolist(), strict=True) if (b, a) not in above}
+    waits = dict.fromkeys(np.flatnonzero(wanted).tolist(), 0)
+    blocked, depths = defaultdict(list), (-bodies.ends[:, 2, 1]).tolist()
     for first, second in before:
-        if first in known and second in known:
+        if first in waits and second in waits:
             blocked[first].append(second)
             waits[second] += 1
-
-    def entry(label: int) -> tuple[int, float, int]:
-        return waits[label], -known[label].ends[2, 1], label
-
-    heap, order = sorted(map(entry, known)), []
+    heap, order = sorted((count, depths[row], row) for row, count in waits.items()), []
     while heap:
-        label = heapq.heappop(heap)[2]
-        if label in known:
-            order.append(known.pop(label))
-            for other in blocked[label]:
+        row = heapq.heappop(heap)[2]
+        if waits.pop(row, None) is not None:
+            order.append(row)
+            for other in filter(waits.__contains__, blocked[row]):
                 waits[other] -= 1
-                if other in known:
-                    heapq.heappush(heap, entry(other))
+                heapq.heappush(heap, (waits[other], depths[other], other))
     return order

@@ -63,20 +63,14 @@ class Furniture:
     supports: list[Support]
     bins: list[tuple[Doubles, float]]
 
-    def beneath(self, point: Doubles) -> int:
-        """The index of the highest support under a point in the camera's frame, or the nearest; or -1."""
-        local = (self.axes @ point)[None]
-        ranks = []
-        for one in self.supports:
-            above = float(local[0, 2] - one.under(local)[0])
-            ranks.append(
-                (
-                    above < -RIM,
-                    max(float(outside(one.reach, local)[0]), _CORNER),
-                    abs(above) if above > -RIM / 8 else RIM,
-                )
-            )
-        return ranks.index(min(ranks)) if ranks else -1
+    def beneath(self, points: Doubles) -> NDArray[np.intp]:
+        """(N,) index of the highest support under points in the camera's frame, or the nearest; or -1."""
+        if not self.supports:
+            return np.full(len(points), -1)
+        local = points @ self.axes.T
+        above = np.array([local[:, 2] - one.under(local) for one in self.supports])
+        out = np.array([outside(one.reach, local) for one in self.supports])
+        return np.lexsort((np.abs(above), np.maximum(out, _CORNER), above < -RIM), axis=0)[0]
 
     def floors(self, support: NDArray, points: Doubles, otherwise: Doubles) -> Doubles:
         """(N,) height of each point's support below it, or ``otherwise`` where its index is negative."""

@@ -28,6 +28,8 @@ ROUNDING = 2e-6
 # A frame with no plane in it would give its relief as noise. Real correlated noise stays under this many σ.
 _MOST_GAIN = 4.0
 FEWEST_BLOCKS = 6
+# The median size of a second difference of noise, in its σ.
+_MEDIAN_BEND = 0.6745 * math.sqrt(6)
 # A step of this many σ is nearly all of the noise.
 _TERRACED = 2.8
 # So many of the largest regions are compared in pairs. Two on one plane have normals within this cosine.
@@ -42,21 +44,14 @@ class Blocks:
         size, angle: Their side in pixels, and in radians.
         shape: How many rows and columns of them there are.
         moments: (N, 4, 4) mean of ``q qᵀ`` over each, with ``q`` the ray and then the inverse depth.
-        ray, w: (N, 3) and (N,) their means. ``w`` is NaN for a block with too few readings.
-        scatter: (N,) standard deviation of a pixel about its block's plane, if the block is planar.
-        error: (N,) standard deviation of a block's mean. Both are measured, as real noise is correlated.
-        roughness: (N,) the block's own RMS over ``scatter``; inf if it holds a jump or has too few readings.
+        table: (7, N) the properties below, in their order.
     """
 
     size: int
     angle: float
     shape: tuple[int, int]
     moments: Doubles
-    ray: Doubles
-    w: Doubles
-    scatter: Doubles
-    error: Doubles
-    roughness: Doubles
+    table: Doubles
 
     @classmethod
     def of(cls, frame: CutFrame) -> "Blocks":
@@ -68,28 +63,44 @@ class Blocks:
         _sum_blocks(
             frame.rays, frame.inverse, frame.sigma, frame.flying, frame.cut_right, frame.cut_down, size, sums
         )
-        means = sums[:, :15] / np.maximum(sums[:, 15:16], 1)
-        moments = means[:, [[0, 1, 2, 3], [1, 4, 5, 6], [2, 5, 7, 8], [3, 6, 8, 9]]]
-        filled = sums[:, 15] >= _FILLED * size * size
-        ray, w = means[:, 10:13], np.where(filled, means[:, 13], np.nan)
-        sigma = np.hypot(means[:, 14], ROUNDING * w)
-        planes, rms = np.zeros((len(w), 3)), np.empty(len(w))
-        _fit_each(moments, planes, rms)
-        planes[~filled] = 0
-        rms[~filled | (sums[:, 16] > 0)] = np.inf
+        count = len(sums)
+        moments, table, planes = np.empty((count, 4, 4)), np.empty((7, count)), np.zeros((count, 3))
+        _fit_each(sums, _FILLED * size * size, moments, planes, table)
+        sigma, roughness = table[4], table[6]
         # Rounding with little noise under it leaves terraces, which no averaging evens out.
         least = step / 2 if (step := terrace(frame.noise)) > _TERRACED else 0.0
-        scatter = sigma * max(_gain(rms / sigma), 0.5, least)
-        roughness = np.nan_to_num(rms / scatter, nan=np.inf, posinf=np.inf)
-        # Each block's mean, less what the planes of the blocks on its two sides make of it.
-        index, bends = np.arange(len(w)).reshape(shape), []
-        for grid in (index, index.T):
-            before, here, after = grid[:-2].ravel(), grid[1:-1].ravel(), grid[2:].ravel()
-            ends = w[before] + w[after] + np.sum(planes[here] * (2 * ray[here] - ray[before] - ray[after]), 1)
-            smooth = np.maximum(np.maximum(roughness[before], roughness[after]), roughness[here]) < GATE
-            bends.append((np.abs(ends - 2 * w[here]) / sigma[here])[smooth] / math.sqrt(6))
-        error = sigma * max(_gain(np.concatenate(bends) / 0.6745), 2 / size, least)
-        return cls(size, size / abs(frame.camera.fx), shape, moments, ray, w, scatter, error, roughness)
+        gain = max(_gain(roughness), 0.5, least)
+        roughness /= gain
+        bends = np.empty(2 * count)
+        bends = bends[: _bends(table, planes, shape[1], bends)]
+        table[5] = sigma * max(_gain(bends), 2 / size, least)
+        sigma *= gain
+        return cls(size, size / abs(frame.camera.fx), shape, moments, table)
+
+    @property
+    def ray(self) -> Doubles:
+        """(N, 3) each block's mean ray."""
+        return self.table[:3].T
+
+    @property
+    def w(self) -> Doubles:
+        """(N,) its mean inverse depth; NaN if it has too few readings."""
+        return self.table[3]
+
+    @property
+    def scatter(self) -> Doubles:
+        """(N,) the standard deviation of a pixel about its block's plane, if the block is planar."""
+        return self.table[4]
+
+    @property
+    def error(self) -> Doubles:
+        """(N,) that of a block's mean. Both are measured, because real noise is correlated."""
+        return self.table[5]
+
+    @property
+    def roughness(self) -> Doubles:
+        """(N,) the block's own RMS over ``scatter``; inf if it holds a jump or has too few readings."""
+        return self.table[6]
 
     def regions(self) -> NDArray[np.int32]:
         """(N,) labels from 1 of the planar regions, the largest first; 0 for a block in none.
@@ -99,12 +110,11 @@ class Blocks:
         labels, queue = np.zeros(len(self.w), np.int32), np.empty(len(self.w), np.int32)
         seeds = np.flatnonzero(self.roughness < GATE / 1.5)
         seeds = seeds[np.argsort(self.roughness[seeds])]
-        table = np.column_stack([self.ray, self.w, self.scatter, self.error, self.roughness])
         planes = np.zeros((len(labels) // FEWEST_BLOCKS + 2, 3))
-        count = _grow(self.moments, table, seeds, self.shape[1], labels, queue, np.empty((4, 4)), planes)
+        count = _grow(self.moments, self.table, seeds, self.shape[1], labels, queue, np.empty((4, 4)), planes)
         sizes = np.bincount(labels, minlength=count + 1) * (np.arange(count + 1) > 0)
         order = np.argsort(-sizes, kind="stable")[: min(count, _MOST_JOINED)]
-        means = np.array([np.bincount(labels, column)[order] for column in table.T[:6]]) / sizes[order]
+        means = np.array([np.bincount(labels, column)[order] for column in self.table[:6]]) / sizes[order]
         # Row i, column j: how far region j lies from the plane of region i, in its blocks' σ.
         off = np.abs(means[3] - planes[order] @ means[:3]) / means[5]
         normals = planes[order] / np.linalg.norm(planes[order], axis=1, keepdims=True)
@@ -121,7 +131,7 @@ class Blocks:
     def fit(self, members: NDArray) -> Doubles:
         """The weighted least-squares ``p`` of some blocks."""
         plane = np.empty(3)
-        _solve(np.tensordot(self.scatter[members] ** -2.0, self.moments[members], 1), plane)
+        _fit_some(self.moments, self.scatter, members, np.zeros((4, 4)), plane)
         return plane
 
     def mean_squares(self, p: Doubles) -> Doubles:
@@ -209,15 +219,53 @@ def _mean_square(moments: Doubles, block: int, plane: Doubles) -> float:
 
 
 @kernel
-def _fit_each(moments: Doubles, planes: Doubles, rms: Doubles) -> None:
-    for block in range(len(rms)):
-        _solve(moments[block], planes[block])
-        rms[block] = math.sqrt(abs(_mean_square(moments, block, planes[block])))
+def _fit_each(sums: Doubles, fewest: float, moments: Doubles, planes: Doubles, table: Doubles) -> None:
+    """Fill in the moments, each block's plane, and the table, with the sensor's σ for the scatter."""
+    for at in range(len(sums)):
+        count, term = max(sums[at, 15], 1.0), 0
+        for i in range(4):
+            table[i, at] = sums[at, 10 + i] / count
+            for j in range(i, 4):
+                moments[at, i, j] = moments[at, j, i] = sums[at, term] / count
+                term += 1
+        if count < fewest:
+            table[3, at] = np.nan
+        table[4, at], table[6, at] = math.hypot(sums[at, 14] / count, ROUNDING * table[3, at]), np.inf
+        if count >= fewest and sums[at, 16] == 0:
+            _solve(moments[at], planes[at])
+            roughness = math.sqrt(abs(_mean_square(moments, at, planes[at]))) / table[4, at]
+            table[6, at] = roughness if roughness >= 0 else np.inf
+
+
+@kernel
+def _bends(table: Doubles, planes: Doubles, columns: int, out: Doubles) -> int:
+    """Write the second differences of three smooth blocks in a line, in the sensor's σ, and count them."""
+    count, size = 0, len(planes)
+    for at in range(size):
+        for stride in (np.int64(1), columns):
+            before, after = at - stride, at + stride
+            inside = before >= 0 and after < size and (stride > 1 or 0 < at % columns < columns - 1)
+            if inside and max(table[6, before], table[6, at], table[6, after]) < GATE:
+                bend = _residual(table, before, planes[at]) + _residual(table, after, planes[at])
+                out[count] = abs(bend) / (table[4, at] * _MEDIAN_BEND)
+                count += 1
+    return count
+
+
+@kernel
+def _fit_some(moments: Doubles, scatter: Doubles, members: Mask, total: Doubles, plane: Doubles) -> None:
+    for at in range(len(members)):
+        if members[at]:
+            weight = 1 / scatter[at] ** 2
+            for i in range(4):
+                for j in range(4):
+                    total[i, j] += weight * moments[at, i, j]
+    _solve(total, plane)
 
 
 @kernel
 def _residual(table: Doubles, at: int, plane: Doubles) -> float:
-    return table[at, 3] - plane[0] * table[at, 0] - plane[1] * table[at, 1] - plane[2] * table[at, 2]
+    return table[3, at] - plane[0] * table[0, at] - plane[1] * table[1, at] - plane[2] * table[2, at]
 
 
 @kernel
@@ -233,8 +281,7 @@ def _grow(
 ) -> int:
     """Region growing. A block joins if it has the slope, continues its neighbour, and is within the warp.
 
-    The rows of ``table`` hold each block's ray, ``w``, scatter, error and roughness. Each region's plane is
-    written to its row of ``planes``, and the number of regions is returned.
+    Each region's plane is written to its row of ``planes``, and the number of regions is returned.
     """
     label = 0
     for seed in seeds:
@@ -247,7 +294,7 @@ def _grow(
             here = np.int64(queue[head])
             for i in range(4):
                 for j in range(4):
-                    total[i, j] = (total[i, j] if head else 0.0) + moments[here, i, j] / table[here, 4] ** 2
+                    total[i, j] = (total[i, j] if head else 0.0) + moments[here, i, j] / table[4, here] ** 2
             _solve(total, plane)
             head += 1
             # The slope of a plane through few blocks is itself uncertain.
@@ -256,17 +303,17 @@ def _grow(
                 other = here + (2 * (side % 2) - 1) * (columns if side > 1 else 1)
                 if not 0 <= other < len(labels) or (side < 2 and other // columns != here // columns):
                     continue
-                if labels[other] or not table[other, 6] < GATE:
+                if labels[other] or not table[6, other] < GATE:
                     continue
-                off, warp = _residual(table, other, plane), WARP * table[other, 3]
-                noise = GATE * GATE * doubt * table[other, 5] ** 2
+                off, warp = _residual(table, other, plane), WARP * table[3, other]
+                noise = GATE * GATE * doubt * table[5, other] ** 2
                 # Over one block the warp changes by a small part of its size.
                 drift = (warp / 20) ** 2
                 tilt = _mean_square(moments, other, plane) - off * off
                 if (
                     off * off < noise + warp * warp
                     and (off - _residual(table, here, plane)) ** 2 < 2 * noise + drift
-                    and tilt < (GATE * table[other, 4] / 1.5) ** 2 + drift / 6
+                    and tilt < (GATE * table[4, other] / 1.5) ** 2 + drift / 6
                 ):
                     labels[other], queue[count] = label, other
                     count += 1

@@ -61,7 +61,9 @@ def find_curvature(grid: Connectivity, camera: Camera, noise: Noise, scales: int
     ridge, significance = np.zeros((2, 2, *grid.w.shape), np.float32)
     curvature = Curvature(ridge, significance, np.zeros(grid.w.shape, np.uint8))
     lens, needed = (abs(camera.fx), abs(camera.fy), camera.cx, camera.cy), 0.0
-    for reach, slopes in zip(REACHES[:scales], smoothed_slopes(grid, noise.blur, SPACINGS[:scales]), strict=True):
+    for reach, slopes in zip(
+        REACHES[:scales], smoothed_slopes(grid, noise.blur, SPACINGS[:scales]), strict=True
+    ):
         gain = noise_gain(slopes, grid, reach, noise)
         resolved = math.inf if reach == REACHES[scales - 1] else RESOLVED * (reach >= _ROUNDING * noise.blur)
         settings = np.array([*lens, gain, resolved, SMOOTH_TURN, needed * gain], np.float32)

@@ -54,7 +54,15 @@ class CutFrame:
         if self.known_scale is not None:
             return self.known_scale
         # Mended readings are flying, and differ from the frame's own.
-        at = int(np.argmax((self.inverse > 0) & ~self.flying))
+        middle = len(self.inverse) // 2
+        rows = (
+            np.s_[middle : middle + 1]
+            if np.any((self.inverse[middle] > 0) & ~self.flying[middle])
+            else np.s_[0:]
+        )
+        at = rows.start * self.inverse.shape[1] + int(
+            np.argmax((self.inverse[rows] > 0) & ~self.flying[rows])
+        )
         reading, ray = float(self.depth.z.flat[at]), self.rays.reshape(3, -1)[:, at]
         if self.depth.kind == "relative" or not math.isfinite(reading):
             return 1.0

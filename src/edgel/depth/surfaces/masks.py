@@ -12,11 +12,8 @@ Labels = NDArray[np.int32]
 def dilated(mask: Mask, steps: int = 1) -> Mask:
     """The pixels within so many steps of a mask, along rows and columns."""
     for _ in range(steps):
-        before, mask = mask, mask.copy()
-        mask[1:] |= before[:-1]
-        mask[:-1] |= before[1:]
-        mask[:, 1:] |= before[:, :-1]
-        mask[:, :-1] |= before[:, 1:]
+        before, mask = np.ascontiguousarray(mask), np.empty(mask.shape, bool)
+        _dilate(before, mask)
     return mask
 
 
@@ -66,6 +63,19 @@ def joined(count: int, first: NDArray, second: NDArray) -> NDArray[np.intp]:
         while not np.array_equal(owner, further := owner[owner]):
             owner = further
     return owner
+
+
+@kernel
+def _dilate(mask: Mask, out: Mask) -> None:
+    for y in range(len(mask)):
+        above, row, below, line = mask[max(y - 1, 0)], mask[y], mask[min(y + 1, len(mask) - 1)], out[y]
+        for x in range(len(row)):
+            line[x] = above[x] | row[x] | below[x]
+        later, later_line = row[1:], line[1:]
+        for x in range(len(later)):
+            line[x] |= later[x]
+        for x in range(len(later)):
+            later_line[x] |= row[x]
 
 
 @kernel

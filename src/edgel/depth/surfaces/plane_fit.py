@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
-from edgel.depth.surfaces.blocks import FEWEST_BLOCKS, GATE, WARP, Blocks, Doubles
+from edgel.depth.surfaces.blocks import FEWEST_BLOCKS, GATE, Blocks, Doubles
 from edgel.depth.surfaces.frame import CutFrame, Floats, Mask
 from edgel.depth.surfaces.masks import dilated
 
@@ -19,6 +19,8 @@ _RAISED = 2.0
 _ROUNDS = 3
 # A plane with a smaller share of the blocks has no room for a warp.
 _WIDE = 0.02
+# The weight of a plane's mean, against 1 for a place that its blocks surround.
+_PRIOR = np.float32(0.01)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,26 +70,26 @@ class PlaneFit:
         if not wide:
             flat &= dilated(seed.reshape(blocks.shape), 2).ravel()
         p = blocks.fit(seed)
+        off = (blocks.w - p @ blocks.table[:3]).astype(np.float32)
+        error, scatter = blocks.error.astype(np.float32), blocks.scatter.astype(np.float32)
+        tilt = np.maximum(blocks.mean_squares(p) - off.astype(float) ** 2, 0).astype(np.float32) / scatter**2
         for _ in range(_ROUNDS if wide else 1):
-            off = blocks.w - blocks.ray @ p
-            warp, known = _among(off * wide, members, blocks.shape, _WARP_WIDTH)
+            near, far = (_Among(members, blocks.shape, width) for width in (_WARP_WIDTH, _NOISE_WIDTH))
+            warp = near.mean(off * wide)
             # A blur falls short at a border. Blurring what it left makes up most of that (Tukey's twicing).
-            warp += _among((off - warp) * wide, members, blocks.shape, _WARP_WIDTH)[0]
-            rest = (off - warp) / blocks.error
-            spread = np.sqrt(np.maximum(_among(rest**2, members, blocks.shape, _NOISE_WIDTH)[0], 1))
+            warp += near.mean((off - warp) * wide)
+            rest = off - warp
+            spread = np.maximum(far.mean((rest / error) ** 2), 1)
             # Far from its blocks the warp is not known, but it is likely to be as large as it is near them.
-            unknown = (1 - known) * min(np.sqrt(np.mean(warp[members] ** 2)), WARP * np.nanmax(blocks.w))
-            rest /= np.hypot(spread, unknown / blocks.error)
-            tilt = np.maximum(blocks.mean_squares(p) - off * off, 0) / blocks.scatter**2
-            found = (flat | seed) & (rest < _RAISED) & (rest > -GATE) & (seed | (tilt < GATE * spread**2))
+            unknown = near.doubt**2 * np.mean(warp[members] ** 2)
+            score = rest / np.sqrt(spread * error**2 + unknown)
+            found = (score < _RAISED) & (score > -GATE) & (seed | (flat & (tilt < GATE * spread)))
             if np.count_nonzero(found) >= FEWEST_BLOCKS:
                 members = found
-        variance = tilt + ((off - warp) / blocks.scatter) ** 2
-        gain = np.sqrt(np.maximum(_among(variance, members, blocks.shape, _NOISE_WIDTH)[0], 0.5))
+        gain = np.maximum(far.mean(tilt + (rest / scatter) ** 2), 0.5)
         # Where the plane is hidden, a block's own noise is that of the thing in front.
-        usual = _among(blocks.scatter, members, blocks.shape, _WARP_WIDTH)[0]
-        scatter = np.hypot(gain * usual, unknown / 2)
-        return cls(blocks, p, members, *(a.reshape(blocks.shape).astype(np.float32) for a in (warp, scatter)))
+        scatter = np.sqrt(gain * near.mean(scatter) ** 2 + unknown / 4)
+        return cls(blocks, p, members, warp.reshape(blocks.shape), scatter.reshape(blocks.shape))
 
     def elevation(self, frame: CutFrame) -> Floats:
         """(H, W) how far each reading lies in front of the plane, in standard deviations."""
@@ -108,7 +110,7 @@ class PlaneFit:
         """The result for users, with these pixels."""
         p = self.blocks.fit(self.members)
         length = float(np.linalg.norm(p))
-        squares = np.abs(self.blocks.mean_squares(p) / self.blocks.w**2)[self.members]
+        squares = np.abs(self.blocks.mean_squares(p) / self.blocks.w**2).compress(self.members)
         offset = frame.scale / length
         return Plane(-p / length, offset, mask, offset * float(np.sqrt(squares.mean())))
 
@@ -130,15 +132,19 @@ def smoothed(values: Floats, width: float) -> Floats:
     return _gaussian(values.shape[-2], width) @ values @ _gaussian(values.shape[-1], width)
 
 
-def _among(values: NDArray, members: Mask, shape: tuple[int, int], width: float) -> tuple[Doubles, Doubles]:
-    """The normalised convolution of some blocks' values, and how well it is known, from 0 to 1.
+class _Among:
+    """Normalised convolution over some blocks. Where none is near, it fades to their mean."""
 
-    Where no member is near, it fades to their mean.
-    """
-    planes = np.array([np.where(members, values, 0), members], np.float32).reshape(2, *shape)
-    total, weight = smoothed(planes, width).reshape(2, -1)
-    prior = 0.01
-    return (total + prior * planes[0].sum() / planes[1].sum()) / (weight + prior), weight / (weight + prior)
+    def __init__(self, members: Mask, shape: tuple[int, int], width: float) -> None:
+        self._at, self._shape, self._width = np.flatnonzero(members), shape, width
+        self._weight = smoothed(members.reshape(shape).astype(np.float32), width).ravel() + _PRIOR
+        self.doubt = _PRIOR / self._weight
+
+    def mean(self, values: Floats) -> Floats:
+        own, spread = values.take(self._at), np.zeros_like(values)
+        spread[self._at] = own
+        total = smoothed(spread.reshape(self._shape), self._width).ravel()
+        return (total + _PRIOR * own.sum() / len(own)) / self._weight
 
 
 @lru_cache(maxsize=16)
