@@ -42,12 +42,12 @@ def along_contours(
     pitch = shape[1 - axis] + 2 * _SHIFT
     lines, slots, order = np.empty((3, len(odds)), np.uint32)
     _sort(near, far, shape[1], axis, pitch, np.zeros(shape[axis] + 1, np.uint32), lines, slots, order)
+    # The odds that each slot last passed on, and from which line, for even and for odd lines.
+    messages, senders = np.zeros((2, 2 * pitch), f32), np.empty((2, 2 * pitch), np.int32)
     holes, result = np.abs(far - near) > (shape[1] if axis else 1), np.minimum(odds, _CERTAIN)
-    own = result.copy()
     for way in (1, -1):
-        # The odds that each slot last passed on, and from which line, for even and for odd lines.
-        messages, senders = np.zeros((2, 2 * pitch), f32), np.full((2, 2 * pitch), -3, np.int32)
-        _pass_on(lines, slots, order, holes, own, way, f32(alone), f32(joined), messages, senders, result)
+        senders.fill(-3)
+        _pass_on(lines, slots, order, holes, odds, way, f32(alone), f32(joined), messages, senders, result)
     return result
 
 
@@ -90,7 +90,7 @@ def _pass_on(
         best = max(best, _UNSEEN * f32(not holes[cut]) * earlier / (f32(1) + earlier))
         factor = (alone + (f32(_HOLE_JOINED) if holes[cut] else joined) * best) / (f32(1) + best)
         at = np.uint64(slot + _SHIFT)
-        messages[mine, at], senders[mine, at] = odds[cut] * factor, line
+        messages[mine, at], senders[mine, at] = min(odds[cut], _CERTAIN) * factor, line
         result[cut] *= factor
 
 

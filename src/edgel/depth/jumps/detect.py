@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from edgel.depth.jumps.candidates import screen
 from edgel.depth.jumps.chain import along_contours
 from edgel.depth.jumps.cuts import Cuts
-from edgel.depth.jumps.posterior import beliefs, pair_odds, window_odds
+from edgel.depth.jumps.posterior import SCRATCH, beliefs, pair_odds, window_odds
 from edgel.depth.jumps.priors import Priors
 from edgel.depth.jumps.tolerance import Tolerance
 from edgel.depth.jumps.transitions import END, FAR, NEAR, START, Reach, find_transitions
@@ -62,27 +62,29 @@ def find_cuts(
     believed = beliefs(priors, noise, 1 / steepest, tolerance.smooth)
     joined = priors.joined ** (1 / (1 + priors.redundancy * noise.correlation))
 
-    def judge(job: tuple[int, tuple[int, int]]) -> tuple[Indices, Floats]:
-        axis, laws = job[0], tolerance.laws[job[0]]
-        firsts = screen(w, sigma, job[1], axis, bar, (_TREND_REACH + margin) * window)
-        places = find_transitions(w, sigma, laws, firsts, axis, reach, difference)
-        table, odds = np.empty(MEASURES * BATCH, f32), np.empty(len(places), f32)
-        for start in range(0, len(places), BATCH):
-            batch = np.s_[start : start + BATCH]
-            lay_windows(w, sigma, laws, axis, places[batch], reach, table)
-            if window:
-                window_odds(table, believed, odds[batch])
-            else:
-                pair_odds(table, odds[batch])
-        kept = np.flatnonzero(odds > f32(_HOPELESS / joined))
-        return places.take(kept, axis=0), odds.take(kept)
+    def judge(rows: tuple[int, int]) -> list[tuple[Indices, Floats]]:
+        table, scratch, judged = np.ones(MEASURES * BATCH, f32), np.empty(SCRATCH, f32), []
+        for axis, firsts in enumerate(screen(w, sigma, rows, bar, (_TREND_REACH + margin) * window)):
+            laws = tolerance.laws[axis]
+            places = find_transitions(w, sigma, laws, firsts, axis, reach, difference)
+            odds = np.empty(len(places), f32)
+            for start in range(0, len(places), BATCH):
+                batch = np.s_[start : start + BATCH]
+                lay_windows(w, sigma, laws, axis, places[batch], reach, table)
+                if window:
+                    window_odds(table, believed, scratch, odds[batch])
+                else:
+                    pair_odds(table, scratch, odds[batch])
+            judged.append((places, odds))
+        return judged
 
-    rows = bands(len(w), math.ceil(w.size / _BAND_PIXELS))
-    parts = spread(judge, [(axis, band) for axis in range(2) for band in rows], min(threads, len(rows)))
+    parts = spread(judge, bands(len(w), math.ceil(w.size / _BAND_PIXELS)), threads)
     cuts = []
-    for axis, some in enumerate((parts[: len(rows)], parts[len(rows) :])):
-        places, odds = (np.concatenate(column) for column in zip(*some, strict=True))
-        near, far, start, end = (places[:, column].copy() for column in (NEAR, FAR, START, END))
+    for axis, some in enumerate(zip(*parts, strict=True)):
+        places, odds = some[0] if len(some) == 1 else map(np.concatenate, zip(*some, strict=True))
+        kept = np.flatnonzero(odds > f32(_HOPELESS / joined))
+        near, far, start, end = (places[:, column].take(kept) for column in (NEAR, FAR, START, END))
+        odds = odds.take(kept)
         if window:
             odds = along_contours(near, far, odds, w.shape, axis, priors.alone, joined)
         cuts.append(Cuts(near, far, start, end, odds))

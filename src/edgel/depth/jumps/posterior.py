@@ -53,14 +53,15 @@ _MIXING = 1.8
 
 # The runs whose slope needs a Voigt, named by their links.
 _LEFT, _MIDDLE, _RIGHT, _LEFT_MIDDLE, _MIDDLE_RIGHT, _WHOLE, _RUNS = range(7)
-# Their table has a row for each in four parts: slopes, variances, Cauchy scales and densities.
-_VARIANCES, _SCALES, _DENSITIES = (part * _RUNS * BATCH for part in (1, 2, 3))
+# Their table has a row for each in four parts: slopes, variances, Cauchy scales and densities. Fits follow.
+_VARIANCES, _SCALES, _DENSITIES, _FITS = (part * _RUNS * BATCH for part in (1, 2, 3, 4))
 # How well each outer link continues the middle one, the right one those two, and the middle one a crease.
-_FIT_LEFT, _FIT_RIGHT, _FIT_WHOLE, _FIT_CREASE, _FITS = range(5)
+_FIT_LEFT, _FIT_RIGHT, _FIT_WHOLE, _FIT_CREASE = range(4)
+SCRATCH = _FITS + 4 * BATCH
 
 
 class Beliefs(NamedTuple):
-    """What is believed of a frame before a window is seen. The first nine are from its ``Priors``."""
+    """What is believed of a frame before a window is seen. Plain fields are from its ``Priors``."""
 
     jump: np.float32
     hole: np.float32
@@ -70,8 +71,8 @@ class Beliefs(NamedTuple):
     width: np.float32
     face: np.float32
     soft: np.float32
-    sideways: np.float32
     blurred: np.float32  # The width of a step under the frame's blur, from 1 px up.
+    sideways: np.float32
     smooth: np.float32  # The share of the noise's variance that is correlated.
     correlation: np.float32  # In pixels, and above 0.
 
@@ -83,7 +84,7 @@ def beliefs(priors: Priors, noise: Noise, blurred: float, smooth: float) -> Beli
         *(priors.jump * (_MIXING if mixing else 1), priors.hole, priors.bend, priors.crease, priors.beside),
         *(priors.width, priors.face, priors.soft),
         # Blur smooths terraces away.
-        *(priors.sideways / blurred, blurred, smooth, max(noise.correlation, 0.01)),
+        *(blurred, priors.sideways / blurred, smooth, max(noise.correlation, 0.01)),
     )
     return Beliefs(*map(f32, values))
 
@@ -111,23 +112,21 @@ def _leap(rise: np.float32) -> np.float32:
     return f32(0.5 / math.log(1 + 2 / SMALL_JUMP)) / (abs(rise) + SMALL_JUMP)
 
 
-def window_odds(table: Floats, believed: Beliefs, odds: Floats) -> None:
+def window_odds(table: Floats, believed: Beliefs, scratch: Floats, odds: Floats) -> None:
     """Fill in the (N,) odds of a jump in the first windows of a table from ``lay_windows``."""
-    runs, fits = np.empty(4 * _RUNS * BATCH, f32), np.empty(_FITS * BATCH, f32)
-    _fit_runs(table, len(odds), believed.sideways, believed.smooth, believed.correlation, runs, fits)
-    _voigts(runs, _RUNS, len(odds))
-    _weigh(table, runs[_DENSITIES:], fits, *believed[:8], believed.blurred, odds)
+    _fit_runs(table, *believed[-3:], scratch)
+    _voigts(scratch, _RUNS, len(odds))
+    _weigh(table, scratch, *believed[:-3], odds)
 
 
 @kernel
 def _fit_runs(
-    table: Floats, count: int, sideways: np.float32, smooth: np.float32, correlation: np.float32,
-    runs: Floats, fits: Floats,
-) -> None:  # fmt: skip
+    table: Floats, sideways: np.float32, smooth: np.float32, correlation: np.float32, runs: Floats
+) -> None:
     """Each run's common slope, its variance and its Cauchy scale; and how well the runs fit."""
     one, two = f32(1), f32(2)
     pace = f32(0.5) / (correlation * correlation)
-    for i in range(count):
+    for i in range(BATCH):
         n, r, s = LENGTHS * BATCH + i, RISES * BATCH + i, SIGMAS * BATCH + i
         n1, n2, n3, rise = table[n], table[n + BATCH], table[n + 2 * BATCH], table[r + BATCH]
         k1, k2, k3 = one / max(n1, one), one / n2, one / max(n3, one)
@@ -168,20 +167,20 @@ def _fit_runs(
             runs[run * BATCH + i] = slopes[run] - location * levels[run]
             runs[_VARIANCES + run * BATCH + i] = variances[run]
             runs[_SCALES + run * BATCH + i] = spread * levels[run]
-        fits[_FIT_LEFT * BATCH + i] = _gaussian(x1 - x2, v12)
-        fits[_FIT_RIGHT * BATCH + i] = _gaussian(x3 - x2, v23)
-        fits[_FIT_WHOLE * BATCH + i] = _gaussian(y3 - t12, v123)
+        runs[_FITS + _FIT_LEFT * BATCH + i] = _gaussian(x1 - x2, v12)
+        runs[_FITS + _FIT_RIGHT * BATCH + i] = _gaussian(x3 - x2, v23)
+        runs[_FITS + _FIT_WHOLE * BATCH + i] = _gaussian(y3 - t12, v123)
 
         # With a crease inside it, the middle link has any slope between the other two.
         outside = max(abs(x2 - (x1 + x3) / two) - abs(x1 - x3) / two, f32(0))
         variance = c22 + (c11 + c33) / f32(4) + c13 / two - c12 - c23
         span = abs(x1 - x3) + np.sqrt(f32(2 * math.pi) * variance)
-        fits[_FIT_CREASE * BATCH + i] = _bell(outside * outside / variance) / span
+        runs[_FITS + _FIT_CREASE * BATCH + i] = _bell(outside * outside / variance) / span
 
 
 @kernel
 def _weigh(
-    table: Floats, planes: Floats, fits: Floats, jump: np.float32, shadow: np.float32, bend: np.float32,
+    table: Floats, runs: Floats, jump: np.float32, shadow: np.float32, bend: np.float32,
     crease: np.float32, beside: np.float32, sharp: np.float32, face: np.float32, soft: np.float32,
     usual: np.float32, odds: Floats,
 ) -> None:  # fmt: skip
@@ -190,7 +189,7 @@ def _weigh(
     for i in range(len(odds)):
         n, r = LENGTHS * BATCH + i, RISES * BATCH + i
         hole, width, length = table[HOLE * BATCH + i], table[WIDTH * BATCH + i], table[n + BATCH]
-        left, right = planes[_LEFT * BATCH + i], planes[_RIGHT * BATCH + i]
+        left, right = runs[_DENSITIES + _LEFT * BATCH + i], runs[_DENSITIES + _RIGHT * BATCH + i]
         leap_left = beside * table[n] ** 2 * _leap(table[r])
         leap_right = beside * table[n + 2 * BATCH] ** 2 * _leap(table[r + 2 * BATCH])
         # An outer link that is no part of the middle one's run is a jump, or lies beyond a crease.
@@ -198,13 +197,13 @@ def _weigh(
         free = (leap_left + left) * (leap_right + right)
         own = apart_left * apart_right + free * HIDDEN_FACE * hole / (hole + HIDDEN_WIDTH)
         creased = HIDDEN_CREASE if hole > 0 else crease
-        fit_left = fits[_FIT_LEFT * BATCH + i]
+        fit_left = runs[_FITS + _FIT_LEFT * BATCH + i]
         joined = (
-            fit_left * fits[_FIT_WHOLE * BATCH + i] * planes[_WHOLE * BATCH + i]
-            + fit_left * planes[_LEFT_MIDDLE * BATCH + i] * apart_right
-            + fits[_FIT_RIGHT * BATCH + i] * planes[_MIDDLE_RIGHT * BATCH + i] * apart_left
-            + fits[_FIT_CREASE * BATCH + i] * left * right * creased * length
-            + planes[_MIDDLE * BATCH + i] * own
+            fit_left * runs[_FITS + _FIT_WHOLE * BATCH + i] * runs[_DENSITIES + _WHOLE * BATCH + i]
+            + fit_left * runs[_DENSITIES + _LEFT_MIDDLE * BATCH + i] * apart_right
+            + runs[_FITS + _FIT_RIGHT * BATCH + i] * runs[_DENSITIES + _MIDDLE_RIGHT * BATCH + i] * apart_left
+            + runs[_FITS + _FIT_CREASE * BATCH + i] * left * right * creased * length
+            + runs[_DENSITIES + _MIDDLE * BATCH + i] * own
         )
         # Blur varies from edge to edge. A soft edge has long shoulders, and a face between creases has not.
         blurred = max(usual, soft * table[SHOULDERS * BATCH + i])
@@ -216,15 +215,15 @@ def _weigh(
         odds[i] = prior * length * _leap(table[r + BATCH]) * free / joined
 
 
-def pair_odds(table: Floats, odds: Floats) -> None:
+def pair_odds(table: Floats, scratch: Floats, odds: Floats) -> None:
     """The same from the two inner pixels alone: the reciprocal prior against the Voigt."""
-    measures, runs = table.reshape(MEASURES, BATCH)[:, : len(odds)], np.empty((4, _RUNS * BATCH), f32)
+    measures, runs = table.reshape(MEASURES, BATCH)[:, : len(odds)], scratch[:_FITS].reshape(4, -1)
     rise, length = measures[RISES + 1], measures[LENGTHS + 1]
     low, high = 1 - rise / 2, 1 + rise / 2
     runs[0, : len(odds)] = rise - length * measures[LOCATION] * low
     runs[1, : len(odds)] = (measures[SIGMAS] * low) ** 2 + (measures[SIGMAS + 1] * high) ** 2
     runs[2, : len(odds)] = length * measures[SPREAD] * low
-    _voigts(runs.reshape(-1), 1, len(odds))
+    _voigts(scratch, 1, len(odds))
     prior = np.where(measures[HOLE] > 0, _PAIR_HOLE, PAIR_JUMP)
     odds[:] = prior / (runs[3, : len(odds)] * LOG_RANGE * high + _LEAST_DENSITY)
 

@@ -105,15 +105,19 @@ class Tolerance:
 
 def _at(w: Floats, table: Floats) -> Floats:
     entries = np.empty_like(w)
-    _look_up(w.reshape(-1).view(np.int32), table, entries.reshape(-1))
+    _look_up(w.view(np.int32), table, np.empty(w.shape[1], np.uint16), entries)
     return entries
 
 
 @kernel
-def _look_up(bits: NDArray[np.int32], table: Floats, entries: Floats) -> None:
-    for index in range(len(bits)):
-        entry = np.int32((bits[index] >> _SHIFT) - _FIRST)
-        entries[index] = table[np.uint32(min(max(entry, np.int32(0)), np.int32(_ENTRIES - 1)))]
+def _look_up(bits: NDArray[np.int32], table: Floats, places: NDArray[np.uint16], entries: Floats) -> None:
+    # Two loops, so that the first vectorises.
+    for y in range(len(bits)):
+        for x in range(len(places)):
+            place = np.int32((bits[y, x] >> _SHIFT) - _FIRST)
+            places[x] = min(max(place, np.int32(0)), np.int32(_ENTRIES - 1))
+        for x in range(len(places)):
+            entries[y, x] = table[places[x]]
 
 
 def _ripples(frame: Readings, ringing: float) -> Floats:

@@ -41,7 +41,7 @@ def lay_windows(
 ) -> None:
     """Fill a flat (MEASURES, BATCH) table with the windows round up to ``BATCH`` transitions."""
     line = (w.reshape(-1), *w.shape, axis, places)
-    _measure(*line, sigma.reshape(-1), laws, reach.spacing, table)
+    _measure(*line, sigma.reshape(-1), laws, reach.spacing, reach.spacing.bit_length(), table)
     if reach.spacing:
         _veto(*line, reach.margin, reach.widest_hole, table)
 
@@ -49,7 +49,7 @@ def lay_windows(
 @kernel
 def _measure(
     w: Floats, height: int, width: int, axis: int, places: Indices, sigma: Floats, laws: Floats, spacing: int,
-    table: Floats,
+    halvings: int, table: Floats,
 ) -> None:  # fmt: skip
     stride, size = width if axis else 1, height if axis else width
     for i in range(len(places)):
@@ -69,19 +69,19 @@ def _measure(
             shared = min((left + right) * f32(0.5), f32(2) * min(left, right)) * f32(1 / _INCLINE_REACH)
             incline = min(shared, _STEEPEST_INCLINE * spread) if (left > 0) & (right > 0) else f32(0)
 
-        # Each outer link is the longest straight one, halving from the spacing.
+        # Each outer link is the longest straight one, of the spacing and its halves.
         for side in range(2):
-            at, way, link = (end, stride, ahead) if side else (start, -stride, behind)
+            at, way, room = (end, stride, ahead) if side else (start, -stride, behind)
             here, own = w[u64(at)], sigma[u64(first + side * gap * stride)]
-            link, climb = min(link, spacing), f32(0)
-            while link:
-                climb, half = w[u64(at + link * way)] - here, link >> 1
-                bend = (w[u64(at + half * way)] - here) * f32(link) - climb * f32(half)
+            longest, bar = min(room, spacing), _BENT * (own + incline) * here
+            link, climb, middle = 0, f32(0), f32(0)
+            for halving in range(halvings):
+                tried = longest >> (halvings - 1 - halving)
+                whole = w[u64(at + tried * way)] - here
+                bend = abs(middle * f32(tried) - whole * f32(tried >> 1))
                 # One hole is often among others, and then the link may cross those.
-                crosses = (gap > 1) & np.isnan(bend) & (climb == climb)
-                if (abs(bend) <= _BENT * (own + incline) * here * f32(link)) | crosses:
-                    break
-                link, climb = half, f32(0)
+                straight = (bend <= bar * f32(tried)) | ((gap > 1) & (bend != bend) & (whole == whole))
+                link, climb, middle = tried if straight else link, whole if straight else climb, whole
             table[(RISES + 2 * side) * BATCH + i] = climb * unit * f32(2 * side - 1)
             table[(LENGTHS + 2 * side) * BATCH + i], table[(SIGMAS + side) * BATCH + i] = link, own
 

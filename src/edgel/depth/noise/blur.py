@@ -23,6 +23,7 @@ _TAIL, _WIDEST = 0.04, 32
 _QUANTILE = 0.35
 _FEWEST_STEPS = 4
 # A strong step's steepest pixel holds at least one part in this many of the least strong one.
+# So do those on each side of it, on average.
 _BROADEST = 8
 # Its steepest slope is at least this over the frame's longer side: about 72° at a usual field of view.
 _STEEP = 4.0
@@ -73,7 +74,7 @@ def _strong_steps(w: Floats, strong: np.float32, steep: np.float32, steps: Float
     count = 0
     for x in range(GAP, len(w) - GAP):
         rise = w[x + 1] - w[x]
-        if not abs(rise) > steep * w[x]:
+        if not (abs(rise) > steep * w[x]) & (abs(w[x + 2] - w[x - 1]) > f32(3 / _BROADEST) * strong * w[x]):
             continue
         low, high = x, x + 1
         while low > x - _WIDEST and _TAIL < (w[low] - w[low - 1]) / rise < 1:

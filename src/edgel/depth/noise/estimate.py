@@ -22,7 +22,7 @@ from edgel.depth.noise.scale import Scale
 from edgel.errors import EdgelError
 
 Floats = NDArray[np.float32]
-f32 = np.float32
+f32, u64 = np.float32, np.uint64
 
 # Places sampled to measure the noise at each depth, and to compare lags.
 _SITES, _LAG_SITES = 6000, 1200
@@ -47,10 +47,9 @@ _EXPONENTS = np.linspace(0, 2.5, 11)
 # Below this share of the depth, noise is float32's own.
 _SILENT = 1e-6
 # A reading this many times its neighbour, or the median, is left out.
-_ABSURD = 1e6
-# A plain jump is this share of the depth or more, and this many quantisation steps. It is this many times
-# three of the four differences round it.
-_PLAIN_JUMP, _PLAIN_STEPS, _STANDING_OUT = 0.008, 2.5, f32(4)
+_ABSURD = f32(1e6)
+# A plain jump is this share of the depth or more, and this many times three of the four differences round it.
+_PLAIN_JUMP, _STANDING_OUT = 0.008, f32(4)
 # Frames that differ by more than this many times the noise within one have moved.
 _MOVED = 3.0
 
@@ -76,10 +75,7 @@ def frame_noise(frame: Readings) -> Noise:
     kind, metric = frame.image.kind, frame.image.unit is not None
     if len(sample) == 0:
         return Noise((1.0,), (0.0,), kind=kind, metric=metric)
-    # Rounding is coarsest in the distance.
-    far = sample[len(sample) * (9 if scale.distance else 1) // 10, None].astype(float)
-    step = quantisation_steps(sample, far, scale.distance, side) / scale.sizes(scale.inverse(far))
-    jump = f32(min(max(_PLAIN_JUMP, _PLAIN_STEPS * step[0]), _ABSURD))
+    jump = f32(max(_PLAIN_JUMP, frame.plain_rise))
 
     def measure(longest: float) -> tuple[int, float, NDArray, NDArray, float, float]:
         lag, correlation, excess = _lag(frame.transects, jump, longest)
@@ -214,39 +210,51 @@ def _second_differences(transects: Floats, lag: int, jump: np.float32, sites: in
 def _bends(w: Floats, lag: int, stride: int, jump: np.float32, middles: Floats, bends: Floats) -> int:
     count, x = 0, lag + 2
     while x < len(w) - lag - 2:
-        bend = (w[x - lag] + w[x + lag]) / w[x] - f32(2)
-        usable = (abs(bend) < _ABSURD) & (w[x] < _ABSURD) & (w[x] * _ABSURD > 1)
+        here = w[u64(x)]
+        bend = (w[u64(x - lag)] + w[u64(x + lag)]) / here - f32(2)
+        usable = (abs(bend) < _ABSURD) & (here < _ABSURD) & (here * _ABSURD > 1)
         # Where relief fills the frame most sites cross a jump, and clipping alone would take it for noise.
         if usable & (abs(bend) > jump):
             for at in range(x - lag, x + lag):
                 rise, quiet = abs(w[at + 1] - w[at]), 0
-                for other in range(at - 2, at + 3):
-                    quiet += _STANDING_OUT * abs(w[other + 1] - w[other]) < rise
-                usable &= not (quiet >= 3 and rise > jump * w[at])
-        middles[count], bends[count] = w[x], bend
+                if rise > jump * w[at]:
+                    for other in range(at - 2, at + 3):
+                        quiet += _STANDING_OUT * abs(w[other + 1] - w[other]) < rise
+                    usable &= quiet < 3
+        middles[u64(count)], bends[u64(count)] = here, bend
         count += usable
         x += stride
     return count
 
 
-def _clipped_bins(w: Floats, errors: Floats) -> tuple[NDArray, NDArray, NDArray]:
-    """For bins of inverse depth: the count, the mean, and the clipped RMS of the errors."""
-    bins = _BINS_PER_OCTAVE * _OCTAVES
-    # A float's bits are a rough logarithm: 2²³ to the octave, with 1 at octave 127.
-    rows = ((w.view(np.int32) >> 13) - ((127 - _OCTAVES // 2) << 10)) * _BINS_PER_OCTAVE >> 10
-    columns = (np.abs(errors).view(np.int32) >> 21) - (4 * 127 - _SIZES)
-    rows = rows.clip(0, bins - 1).astype(np.intp)
-    cells = rows * _SIZES + columns.clip(0, _SIZES - 1)
-    counts = np.bincount(rows, minlength=bins)
-    kept = np.flatnonzero(counts)
-    tally, squares = (
-        np.bincount(cells, weights, bins * _SIZES).reshape(bins, _SIZES)[kept]
-        for weights in (None, np.square(errors, dtype=float))
-    )
-    # From the median outwards, for as long as the errors are within reach of those before.
-    seen, totals = tally.cumsum(axis=1), squares.cumsum(axis=1)
-    beyond = np.ones(seen.shape, bool)
-    beyond[:, :-1] = squares[:, 1:] * seen[:, :-1] > _CLIP**2 * totals[:, :-1] * tally[:, 1:]
-    last = np.arange(len(kept)), (beyond & (seen > 0.6 * seen[:, -1:])).argmax(axis=1)
-    means = np.bincount(rows, w, bins)[kept] / counts[kept]
-    return counts[kept].astype(float), means, np.sqrt(totals[last] / seen[last]) / _CLIPPED_SHARE
+def _clipped_bins(w: Floats, errors: Floats) -> NDArray:
+    """For bins of inverse depth, three rows: the count, the mean, and the clipped RMS of the errors."""
+    bins = np.zeros((3, _BINS_PER_OCTAVE * _OCTAVES))
+    tally = np.zeros((bins.shape[1], _SIZES, 2), f32)
+    _bin(w, w.view(np.int32), errors, errors.view(np.int32), tally, bins)
+    return bins
+
+
+@kernel
+def _bin(
+    w: Floats, w_bits: NDArray, errors: Floats, error_bits: NDArray, tally: Floats, bins: NDArray
+) -> None:
+    for index in range(len(w)):
+        # A float's bits are a rough logarithm: 2²³ to the octave, with 1 at octave 127.
+        row = (w_bits[index] - ((127 - _OCTAVES // 2) << 23)) * _BINS_PER_OCTAVE >> 23
+        column = ((error_bits[index] & 0x7FFFFFFF) >> 21) - 4 * 127 + _SIZES
+        row, column = min(max(row, 0), len(tally) - 1), min(max(column, 0), _SIZES - 1)
+        tally[row, column, 0] += 1
+        tally[row, column, 1] += errors[index] * errors[index]
+        bins[0, row] += 1
+        bins[1, row] += w[index]
+    for row in range(len(tally)):
+        if bins[0, row]:
+            # From the median outwards, for as long as the errors are within reach of those before.
+            seen = total = 0.0
+            for column in range(_SIZES):
+                count, square = tally[row, column, 0], tally[row, column, 1]
+                if (seen > 0.6 * bins[0, row]) & (square * seen > _CLIP**2 * total * count):
+                    break
+                seen, total = seen + count, total + square
+            bins[1, row], bins[2, row] = bins[1, row] / bins[0, row], math.sqrt(total / seen) / _CLIPPED_SHARE

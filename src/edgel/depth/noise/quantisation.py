@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Fewer distinct readings than this may be a drawn scene of flat plates and no quantisation at all.
-_MANY_VALUES = 16
+MANY_VALUES = 16
 # How many gaps between distinct readings vote on a step, and how far from it an agreeing one may lie.
 _VOTERS, _AGREEMENT = 7, 0.3
 # The same share for the few gaps of a drawn scene, and how many must agree.
@@ -19,7 +19,7 @@ def quantisation_steps(readings: NDArray, at: NDArray, distance: bool, side: int
     ``side`` is the longer side of the frame that was sampled.
     """
     rises = np.flatnonzero(readings[1:] > readings[:-1])
-    if len(rises) >= _MANY_VALUES:
+    if len(rises) >= MANY_VALUES:
         return _voted_steps(readings, rises, at, distance)
     if len(rises) > 1 and np.median(np.diff(rises)) * side < _NARROWEST_TREAD * len(readings):
         return np.zeros(len(at))
@@ -62,4 +62,4 @@ def is_eight_bit(readings: NDArray) -> bool:
     """Whether a sorted sample lies on at most 256 evenly spaced levels."""
     gaps = np.diff(readings)
     gaps = gaps[gaps > 0]
-    return len(gaps) > _MANY_VALUES and bool(readings[-1] - readings[0] < 256 * gaps.min())
+    return len(gaps) > MANY_VALUES and bool(readings[-1] - readings[0] < 256 * gaps.min())

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from edgel.depth.camera import Camera
 from edgel.depth.image import DepthImage
+from edgel.depth.noise.quantisation import MANY_VALUES
 from edgel.depth.noise.repeats import blocks_of, tilted
 from edgel.depth.noise.sampling import Sampling
 from edgel.depth.noise.scale import Scale, sample, scale_of
@@ -35,6 +36,7 @@ class Readings:
         sample: A sorted sample of its valid values.
         scale: What turns those into inverse depth.
         w: The grid's inverse depth, near 1 at the median, and NaN where there is none.
+        plain_rise: The least difference in it that rounding does not explain, as a share.
         transects: Some of its rows and columns.
         sampling: How the grid lies over the image. None if its cells are the image's pixels.
         trails: (H, W) readings that had zeros blended into them, if any. ``w`` has them mended.
@@ -44,6 +46,7 @@ class Readings:
     sample: Floats
     scale: Scale
     w: Floats
+    plain_rise: float
     transects: Floats
     sampling: Sampling | None = None
     trails: NDArray[np.bool_] | None = None
@@ -55,9 +58,8 @@ class Readings:
         scale = scale_of(image, values)
         w = given = scale.inverse(image.z)
         transects, sampling, trails = transects_of(w), None, None
-        if len(values) == 0:
-            return cls(image, values, scale, w, transects)
-        seen = survey(transects, scale.distance, _plain_rise(scale.inverse(values)))
+        plain = _plain_rise(scale.inverse(values))
+        seen = survey(transects, scale.distance, plain)
         if seen.rims >= _SPARSE * seen.readings and (grid := gathered(w)):
             sampling, w = grid
         elif sampling := blocks_of(w):
@@ -67,7 +69,9 @@ class Readings:
             w, values = scale.inverse(z), sample(z)
         elif seen.repeats >= max(_REPEATED * seen.slopes, _FEWEST_REPEATS * seen.readings, 1):
             w = tilted(w)
-        return cls(image, values, scale, w, transects if w is given else transects_of(w), sampling, trails)
+        if w is not given:
+            transects = transects_of(w)
+        return cls(image, values, scale, w, plain, transects, sampling, trails)
 
     @property
     def camera(self) -> Camera:
@@ -100,7 +104,10 @@ class Readings:
 
 
 def _plain_rise(w: Floats) -> float:
-    """The least rise that rounding does not explain, as a share, from a sorted sample of inverse depths."""
-    gaps = np.abs(w[1:] / w[:-1] - 1)
-    gaps = np.sort(gaps[gaps > 0])
-    return max(_PLAIN_STEPS * float(gaps[len(gaps) // 2]), _PLAIN_SHARE) if len(gaps) else 1.0
+    """From a sorted sample of inverse depths, by the gaps between its distinct values."""
+    rises = (w[1:] != w[:-1]).nonzero()[0]
+    # A few levels may be a drawn scene, and their gaps its jumps.
+    if len(rises) < MANY_VALUES:
+        return _PLAIN_SHARE
+    gaps = np.sort(np.abs(w[rises + 1] / w[rises] - 1))
+    return max(_PLAIN_STEPS * float(gaps[len(gaps) // 2]), _PLAIN_SHARE)

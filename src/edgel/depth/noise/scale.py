@@ -31,7 +31,7 @@ class Scale(NamedTuple):
 
     def inverse(self, z: ArrayLike) -> NDArray[np.float32]:
         """The inverse depth of readings, to a common factor."""
-        readings = np.require(z, np.float32, ("C", "A", "W"))
+        readings = np.ascontiguousarray(z, np.float32)
         w = np.empty_like(readings)
         _invert(readings.reshape(-1), self.offset, self.gain, self.distance, w.reshape(-1))
         return w
@@ -62,11 +62,9 @@ def sample(z: NDArray[np.float32]) -> NDArray[np.float32]:
     stride = max(1, flat.size // _SAMPLES)
     while math.gcd(stride, z.shape[1]) > 1:
         stride += 1
-    readings = flat[::stride]
-    readings = readings[readings == readings]
-    if len(readings) < _SAMPLES // 16:
-        readings = flat[flat == flat]
-    return np.sort(readings)
+    readings = np.sort(flat[::stride])
+    readings = readings[: readings.searchsorted(np.float32(np.nan))]
+    return readings if len(readings) >= _SAMPLES // 16 else np.sort(flat[flat == flat])
 
 
 def scale_of(depth: DepthImage, readings: NDArray[np.float32]) -> Scale:
