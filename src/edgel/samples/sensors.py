@@ -1,9 +1,11 @@
 """What a depth sensor makes of a clean scene, and the answers to score it by."""
 
+import io
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from scipy import ndimage
 
 from edgel.depth.image import DepthImage
@@ -26,6 +28,10 @@ _STEREO_BLUR, _STEREO_CORRELATION = 0.8, 1.5
 _MIXED_SHARE = 0.35
 # In metres. A lesser jump casts no shadow.
 _SHADOWED_JUMP = 0.05
+# In pixels, the length of the bumps on a fattened outline.
+_RAGGED = 2.5
+# A blur that varies is blended from this many fixed ones.
+_BLURS = 5
 _MILLIMETRE = 0.001
 
 
@@ -59,6 +65,9 @@ def sense(
     blur: float | None = None,
     shadows: int = 0,
     holes: int = 0,
+    softest: float | None = None,
+    fatten: float = 0.0,
+    speckles: int = 0,
 ) -> Reading:
     """A room, or any clean depth in metres, as a sensor would report it.
 
@@ -70,6 +79,9 @@ def sense(
         blur: Of the inverse depth, in pixels. By default 0.8 for stereo and none for the others.
         shadows: The greatest width, in pixels, of the bands with no reading behind the jumps.
         holes: The number of round patches with no reading in smooth surfaces.
+        softest: If given, blur grows from ``blur`` at the left to this at the right, as a network's varies.
+        fatten: The most pixels by which nearer surfaces spread, raggedly, as a stereo matcher's do.
+        speckles: The number of clumps in mid-air, 1 to 3 px across.
     """
     if sensor not in SENSORS:
         raise EdgelError(f"sensor must be one of {', '.join(SENSORS)}, not {sensor!r}")
@@ -81,7 +93,8 @@ def sense(
         blur = _STEREO_BLUR if sensor == "stereo" else 0.0
 
     seen = _mixed(clean, steps, random) if sensor == "time_of_flight" else clean
-    seen = 1 / ndimage.gaussian_filter(1 / seen, blur, mode="nearest") if blur else seen
+    seen = _blurred(_fattened(seen, steps, fatten, random), blur, softest)
+    seen = _speckled(seen, speckles, random)
     z = _noisy(seen, sensor, strength, random)
     missing |= _shadows(steps, shadows, random) | _holes(steps, holes, random) | ~(z > 0)
 
@@ -98,6 +111,55 @@ def sense(
     flying = moved & ~missing & _far_from_surfaces(z, clean, sensor, strength)
     depth = DepthImage(np.where(missing, np.nan, z / _MILLIMETRE), scene.camera, _MILLIMETRE)
     return Reading(depth, truth, ignore, sigma, flying, ~moved & ~missing)
+
+
+def aligned(z: NDArray, factor: float) -> NDArray:
+    """An (H, W) frame as a sensor ``factor`` times as coarse gives it, once aligned to a colour camera.
+
+    Pixels repeat, at places that shift with depth and across the frame.
+    """
+    y, x = np.indices(z.shape)
+    parallax = np.nan_to_num(np.nanmedian(z) / z)
+    rows, columns = (
+        np.rint((np.floor((places + shift) / factor) + 0.5) * factor - np.rint(shift) - 0.5)
+        for places, shift in ((y, x / 200), (x, parallax))
+    )
+    return z[rows.astype(int).clip(0, len(z) - 1), columns.astype(int).clip(0, z.shape[1] - 1)]
+
+
+def lattice(z: NDArray, factor: float) -> NDArray:
+    """The same, if each reading is given to one pixel only: a lattice of rows and columns stays empty."""
+    kept = np.ix_(*(np.arange(0, size, factor).astype(int) for size in z.shape))
+    sparse = np.full_like(z, np.nan)
+    sparse[kept] = z[kept]
+    return sparse
+
+
+def swept(z: NDArray, across: float = 2.5, down: float = 5.0) -> NDArray:
+    """What a spinning LiDAR sees of a frame: readings some pixels apart, on rings that curve outwards."""
+    height, width = z.shape
+    x = np.arange(0, width, across)
+    y = np.arange(0, height, down)[:, None] * np.hypot(1, x / width - 0.5)
+    rows, columns = y[y < height].astype(int), np.broadcast_to(x, y.shape)[y < height].astype(int)
+    sparse = np.full_like(z, np.nan)
+    sparse[rows, columns] = z[rows, columns]
+    return sparse
+
+
+def compressed(z: NDArray, quality: int = 75) -> NDArray[np.uint8]:
+    """A frame scaled to 8 bits, saved as a JPEG and read again."""
+    file = io.BytesIO()
+    Image.fromarray(np.rint(np.nan_to_num(z) * (250 / np.nanmax(z))).astype(np.uint8)).save(
+        file, "JPEG", quality=quality
+    )
+    return np.array(Image.open(file))
+
+
+def blended(z: NDArray, factor: float) -> NDArray[np.float32]:
+    """A frame resized bilinearly by ``factor``, with 0 for no reading and no care taken of those zeros."""
+    size = round(z.shape[1] * factor), round(z.shape[0] * factor)
+    stored = Image.fromarray(np.nan_to_num(z).astype(np.float32))
+    return np.array(stored.resize(size, Image.Resampling.BILINEAR))
 
 
 def clean_steps(z: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -154,6 +216,33 @@ def _mixed(z: NDArray, steps: NDArray, random: np.random.Generator) -> NDArray:
         mine, other = (y + down * flip, x + right * flip), (y + down * (1 - flip), x + right * (1 - flip))
         share = random.random(len(y)) * (random.random(len(y)) < 2 * _MIXED_SHARE)
         seen[mine] = np.where(share > 0, z[mine] + share * (z[other] - z[mine]), seen[mine])
+    return seen
+
+
+def _fattened(z: NDArray, steps: NDArray, most: float, random: np.random.Generator) -> NDArray:
+    rims = nearer_steps(steps) > _SHADOWED_JUMP
+    if not most or not rims.any():
+        return z
+    field = ndimage.gaussian_filter(random.standard_normal(z.shape), _RAGGED)
+    distance, nearest = ndimage.distance_transform_edt(~rims, return_indices=True)
+    rim = z[tuple(nearest)]
+    covered = distance <= most * np.clip(0.6 + 0.3 * field / (field.std() or 1), 0, 1)
+    return np.where(covered & (z > rim + _SHADOWED_JUMP), rim, z)
+
+
+def _blurred(z: NDArray, blur: float, softest: float | None) -> NDArray:
+    if softest is None:
+        return 1 / ndimage.gaussian_filter(1 / z, blur, mode="nearest") if blur else z
+    widths = np.linspace(blur, softest, _BLURS)
+    shares = 1 - np.abs(np.linspace(0, _BLURS - 1, z.shape[1]) - np.arange(_BLURS)[:, None])
+    parts = (share.clip(0) / _blurred(z, width, None) for width, share in zip(widths, shares, strict=True))
+    return (1 / sum(parts, np.zeros_like(z))).astype(z.dtype)
+
+
+def _speckled(z: NDArray, count: int, random: np.random.Generator) -> NDArray:
+    seen = z.copy()
+    for y, x in random.integers(z.shape, size=(count, 2)):
+        seen[y : y + random.integers(1, 4), x : x + random.integers(1, 4)] = random.uniform(0.3, 0.8) * z[y, x]
     return seen
 
 
