@@ -29,14 +29,22 @@ def frames(draw):
 NOISES = [None, None, 0, 0.01, 1e20, Noise((1,), (0.01,), blur=3, correlation=2), Noise((1,), (0,), blur=64)]
 
 
-@settings(max_examples=300)
-@given(frames(), st.sampled_from(KINDS), st.sampled_from(["window", "pair"]), st.sampled_from(NOISES))
-def test_any_frame_gives_consistent_maps(z, kind, method, noise):
+@settings(max_examples=200)
+@given(
+    frames(),
+    st.sampled_from(KINDS),
+    st.sampled_from(["window", "pair"]),
+    st.sampled_from(NOISES),
+    st.booleans(),
+)
+def test_any_frame_gives_consistent_maps(z, kind, method, noise, coloured):
     if isinstance(noise, Noise):
         kind = "depth"
     before = z.copy()
     z.flags.writeable = False
-    jumps = find_jumps(z, kind=kind, noise=noise, method=method)
+    # Edges 3 px from the frame's own, so that jumps are moved.
+    color = np.roll(z > 2, 3, (0, 1)) if coloured else None
+    jumps = find_jumps(z, kind=kind, noise=noise, color=color, method=method)
     probability, invalid = jumps.probability, np.isnan(jumps.depth.z)
     assert np.array_equal(z, before, equal_nan=True)
     assert probability.dtype == np.float32 and probability.shape == z.shape

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from edgel.depth.camera import Camera
 from edgel.depth.color import aligned_picture
 from edgel.depth.image import DepthImage
-from edgel.depth.jumps.chain import settled
+from edgel.depth.jumps.calibration import in_place, probabilities, settled
 from edgel.depth.jumps.cuts import Cuts, Placed, marked, parted, sides
 from edgel.depth.jumps.detect import find_cuts, margin_for
 from edgel.depth.jumps.flying import find_flying
-from edgel.depth.jumps.priors import priors_for
+from edgel.depth.jumps.guided import Moved, is_displaced, moved
+from edgel.depth.jumps.priors import SMOOTHED, priors_for
 from edgel.depth.jumps.tolerance import Tolerance
 from edgel.depth.noise import supplied
 from edgel.depth.noise.estimate import frame_noise
@@ -60,7 +61,8 @@ def find_jumps(
         noise: By default, estimated from the frame. Or a :class:`~edgel.Noise`, a preset's name, or σ in
             the unit of the readings: a number, a function of an array of readings, or an (H, W) map. With
             σ alone, blur, correlation and quantisation are still estimated.
-        color: A picture that is aligned with the frame, of any size with the same aspect.
+        color: A picture that is aligned with the frame, of any size with the same aspect. Jumps that
+            lie a few pixels off its edges are moved onto them. It makes no jump of its own.
         method: ``window`` weighs the ways to cut four pixels into planes, and follows contours. ``pair``
             is the supplement's posterior from two pixels, which cannot tell a jump from a steep surface.
         threads: By default, one for each CPU that the process may use. Results do not depend on it.
@@ -85,7 +87,12 @@ def find_jumps(
     priors = priors_for(model, readings)
     tolerance = Tolerance.of(readings, model, priors.roughness, sigmas)
     cuts = find_cuts(readings.w, tolerance, priors, method == "window", threads)
-    return Jumps(image, model, picture, readings, tolerance, cuts, method)
+    guide = None if picture is None else readings.reduced(picture)
+    if guide is None or not is_displaced(guide, cuts, model.correlation > 0):
+        return Jumps(image, model, picture, readings, tolerance, method, cuts, cuts, None)
+    sharp = moved(readings.w, guide, tolerance, cuts, threads)
+    found = find_cuts(sharp.w, replace(tolerance, sigma=sharp.sigma), SMOOTHED, method == "window", threads)
+    return Jumps(image, model, picture, readings, tolerance, method, found, cuts, sharp)
 
 
 def _as_image(depth: DepthImage | ArrayLike, camera: Any, kind: str | None) -> DepthImage:
@@ -113,8 +120,11 @@ class Jumps:
     color: NDArray[np.uint8] | None = field(repr=False)
     _readings: Readings = field(repr=False)
     _tolerance: Tolerance = field(repr=False)
-    _cuts: tuple[Cuts, ...] = field(repr=False)
     _method: str = field(repr=False)
+    _cuts: tuple[Cuts, ...] = field(repr=False)
+    # The cuts in the readings as they are, and what the picture made of those if it moved them.
+    _unmoved: tuple[Cuts, ...] = field(repr=False)
+    _moved: Moved | None = field(repr=False)
 
     @property
     def assumed_camera(self) -> bool:
@@ -262,15 +272,15 @@ class Jumps:
 
     @cached_property
     def _probabilities(self) -> list[Floats]:
-        near, odds = [cuts.near for cuts in self._cuts], [cuts.odds for cuts in self._cuts]
+        cuts, readings = self._cuts, self._readings
+        odds, placed = [some.odds for some in cuts], None
         if self._method == "window":
-            odds = settled(near, odds, self._readings.w.shape)
-        # Rounding must not put a pixel of the mask at one half exactly.
-        least = np.nextafter(np.float32(0.5), np.float32(1))
-        return [
-            np.maximum(some / (1 + some), least * (cuts.odds > 1))
-            for some, cuts in zip(odds, self._cuts, strict=True)
-        ]
+            odds = settled([some.near for some in cuts], odds, readings.w.shape)
+            if self._moved is not None and self.color is not None:
+                placed = in_place(cuts, self._moved.w, self._moved.sigma, readings.reduced(self.color))
+            elif self.noise.correlation:
+                placed = in_place(cuts, readings.w, self._tolerance.sigma, None)
+        return probabilities(cuts, odds, placed)
 
     @cached_property
     def _sensor_noise(self) -> Floats:
@@ -279,7 +289,9 @@ class Jumps:
     @cached_property
     def _flying(self) -> Mask:
         footprint, blurred = self._tolerance.footprint, margin_for(self.noise.blur) > 0
-        flying = find_flying(self._readings.w, self._sensor_noise, self._cuts, footprint, blurred)
+        flying = find_flying(self._readings.w, self._sensor_noise, self._unmoved, footprint, blurred)
+        if self._moved is not None:
+            flying = flying & ~self._moved.confirmed | self._moved.astray
         return flying if self._readings.trails is None else flying | self._readings.trails
 
     @cached_property

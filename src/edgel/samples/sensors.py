@@ -242,7 +242,8 @@ def _blurred(z: NDArray, blur: float, softest: float | None) -> NDArray:
 def _speckled(z: NDArray, count: int, random: np.random.Generator) -> NDArray:
     seen = z.copy()
     for y, x in random.integers(z.shape, size=(count, 2)):
-        seen[y : y + random.integers(1, 4), x : x + random.integers(1, 4)] = random.uniform(0.3, 0.8) * z[y, x]
+        tall, wide = random.integers(1, 4, 2)
+        seen[y : y + tall, x : x + wide] = random.uniform(0.3, 0.8) * z[y, x]
     return seen
 
 

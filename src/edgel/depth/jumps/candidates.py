@@ -16,7 +16,7 @@ _TIE = f32(1e-6)
 
 
 def screen(w: Floats, sigma: Floats, rows: tuple[int, int], bar: float, reach: int) -> list[Indices]:
-    """Flat indices of the first pixels of the pairs worth a look in some rows: along them, and down from them.
+    """Flat indices of the first pixels of the pairs worth a look, along some rows and down from them.
 
     They are the rims of holes, and the differences that are the largest of three and stand ``bar`` times
     ``sigma`` above the slope that both sides share. That is measured over ``reach`` pixels. With 0, every

@@ -4,8 +4,6 @@ The cuts across one axis form chains from line to line. Along a chain, being a j
 process, so one pass each way gives every posterior.
 """
 
-from functools import reduce
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,12 +21,6 @@ _HOLE_JOINED = 17.0
 _UNSEEN = f32(0.06)
 # Odds beyond these are certainty, and would overflow.
 _CERTAIN = f32(1e12)
-# In pixels: how far from a line its mixed pixels and blur still raise doubtful cuts.
-_ECHO = 2
-# Cuts along a contour share their evidence, so the chain overstates log odds. This is the share that holds.
-_TEMPER = f32(0.8)
-# However long, a line may be a face seen edge-on. About one marked pixel in this many is.
-_SUREST = f32(200)
 
 
 def along_contours(
@@ -92,26 +84,3 @@ def _pass_on(
         at = np.uint64(slot + _SHIFT)
         messages[mine, at], senders[mine, at] = min(odds[cut], _CERTAIN) * factor, line
         result[cut] *= factor
-
-
-def settled(pixels: list[NDArray[np.int32]], odds: list[Floats], shape: tuple[int, ...]) -> list[Floats]:
-    """Calibrated odds that a jump lies within a pixel of each cut, for cuts given by their nearer pixels.
-
-    A cut on a line takes the best odds around it. One beside a line is an echo of it, and gets none. No cut
-    moves from one side of even odds to the other, so the lines stay as they are.
-    """
-    pitch = shape[1] + 2 * _ECHO
-    places = [(y + _ECHO) * pitch + x + _ECHO for y, x in (np.divmod(some, shape[1]) for some in pixels)]
-    best = np.zeros((shape[0] + 2 * _ECHO) * pitch, np.float32)
-    for at, some in zip(places, odds, strict=True):
-        np.maximum.at(best, at, some)
-
-    def around(at: NDArray, reach: int) -> Floats:
-        shifts = range(-reach, reach + 1)
-        return reduce(np.maximum, (best.take(at + y * pitch + x) for y in shifts for x in shifts))
-
-    tempered = []
-    for at, some in zip(places, odds, strict=True):
-        doubtful = some * ((around(at, _ECHO) <= 1) | (best[at] > 1))
-        tempered.append(np.minimum(np.where(some > 1, around(at, 1), doubtful) ** _TEMPER, _SUREST))
-    return tempered

@@ -1,7 +1,7 @@
 """The detector's prior weights, for the two families of sensor.
 
-They were fitted once, to ray-cast rooms under several sensor models and to real frames together. They weigh
-explanations against each other and are not normalised: the screen has already chosen the pairs that they see.
+fitting/jump_priors.py fits them to ray-cast rooms under several sensors and to real frames together. They
+weigh explanations against each other and are not normalised: the screen has chosen the pairs that they see.
 """
 
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ class Priors:
 INDEPENDENT = Priors(
     jump=0.005,
     bend=0.34,
-    crease=0.25,
+    crease=0.125,
     beside=0.02,
     width=1.5,
     face=1.45,

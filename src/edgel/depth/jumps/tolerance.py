@@ -127,10 +127,10 @@ def _ripples(frame: Readings, ringing: float) -> Floats:
         steps = np.zeros_like(values)
         for lines, largest in ((values, steps), (values.T, steps.T)):
             np.fmax(largest[1:-1], np.abs(lines[2:] - lines[:-2]), out=largest[1:-1])
-        return np.fmin(np.minimum(_RIPPLE_SHARE * _dilated(steps, _RIPPLE_REACH), f32(ringing)) / values, 1)
+        return np.fmin(np.minimum(_RIPPLE_SHARE * dilated(steps, _RIPPLE_REACH), f32(ringing)) / values, 1)
 
 
-def _dilated(plane: Floats, reach: int) -> Floats:
+def dilated(plane: Floats, reach: int) -> Floats:
     """The largest value in the square round each pixel."""
     plane, done = plane.copy(), 0
     while done < reach:
@@ -153,7 +153,7 @@ def _raise_where_spiky(w: Floats, sigma: Floats) -> None:
     spikes = np.full((_TILE // 2, columns * _TILE), np.nan, f32)
     _spike_gains(w, sigma, spikes, np.empty((2, columns * _TILE), np.int32), gains)
     if gains.size and gains.max() > 1:
-        _multiply(sigma, np.maximum(gains, _SPILL * _dilated(gains, 1)))
+        _multiply(sigma, np.maximum(gains, _SPILL * dilated(gains, 1)))
 
 
 @kernel
