@@ -43,10 +43,10 @@ def test_window_odds_match_the_sum_over_cuts(random, smooth, correlation):
     measures[windows.LOCATION], measures[windows.SPREAD] = 0.0005, 0.002
     measures[windows.INCLINE], measures[windows.WIDTH] = random.uniform(0, 0.002, count), 1
     measures[windows.HOLE] = (lengths[1] - 1) * random.integers(2, size=count)
-    priors = posterior.Beliefs(*f32([0.01, 0.4, 0.1, 0.05, 0.02, 1.8, 1.6, 0.7, 0.5, 1, smooth, correlation]))
+    priors = posterior.Beliefs(*f32([0.01, 0.4, 0.1, 0.05, 0.02, 1.8, 1.6, 0.7, 1, 0.5, smooth, correlation]))
     expected = np.array([naive.window_odds(measure, priors) for measure in measures.T])
     assert expected.min() < 1e-3 and expected.max() > 1
-    posterior.window_odds(table.reshape(-1), priors, odds)
+    posterior.window_odds(table.reshape(-1), priors, np.empty(posterior.SCRATCH, f32), odds)
     assert np.allclose(odds, expected, rtol=0.02, atol=1e-12)
 
 

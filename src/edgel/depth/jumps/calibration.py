@@ -32,7 +32,7 @@ _GRAIN = 8
 
 # Weights of ``features``, from fitting/jump_calibration.py: for a frame alone, and one moved by its picture.
 ALONE = (-5.12, 11.38, 0.13, 0.77, -1.04)
-MOVED = (-5.9, 1.17, 0.22, 0.6, -0.39, 1.05)
+MOVED = (-5.82, 1.13, 0.21, 0.59, -0.38, 1.05)
 
 
 def features(cuts: tuple[Cuts, ...], w: Floats, sigma: Floats, picture: NDArray[np.uint8] | None) -> NDArray:

@@ -83,8 +83,19 @@ def sides(cuts: tuple[Cuts, ...], shape: tuple[int, ...]) -> tuple[Mask, Mask]:
 
 def parted(cuts: tuple[Cuts, ...], shape: tuple[int, ...]) -> tuple[Mask, Mask]:
     """Whether a jump lies to the right of each pixel, and below. At a hole, the nearer rim has it."""
-    right, down = (
-        marked(shape, (some.near - stride * (some.far < some.near))[some.sure])
-        for some, stride in zip(cuts, (1, shape[1]), strict=True)
-    )
+    strides = (1, shape[1])
+    cracks = [
+        (some.near - stride * (some.far < some.near))[some.sure]
+        for some, stride in zip(cuts, strides, strict=True)
+    ]
+    right, down = (marked(shape, some) for some in cracks)
+    # A steep line is cut along the rows only. Where it shifts by a pixel, the tread of that stair is cut too.
+    treads = []
+    for some, own, (along, across) in zip(cracks, (right, down), (strides, strides[::-1]), strict=True):
+        some = some[(some + across + along < own.size) & (some % shape[1] < shape[1] - 1)]
+        onwards, back = (own.take(some + across + way * along, mode="clip") for way in (1, -1))
+        treads.append(np.concatenate([some[onwards] + along, some[back]]))
+    down.put(treads[0], True)
+    right.put(treads[1], True)
+    right[:, -1:] = down[-1:] = False
     return right, down
