@@ -131,3 +131,12 @@ def test_ply_holds_normals_beside_colours(tmp_path):
     mesh = trimesh.load(tmp_path / "a.ply", process=False)
     np.testing.assert_allclose(mesh.vertex_normals, normals, atol=1e-6)
     np.testing.assert_array_equal(mesh.visual.vertex_colors[:, :3], colours)
+
+
+def test_rows_carry_a_place_on_the_plane_and_spare_a_protected_file(tmp_path):
+    with MotWriter(tmp_path / "a.csv") as writer:
+        writer.write(0, [(3, (1, 2, 3, 4), 0.5, (10.25, -7, 90))])
+    (tmp_path / "a.csv").chmod(0o444)
+    with pytest.raises(EdgelError, match="write-protected"):
+        MotWriter(tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text() == "1,3,2.00,3.00,3.00,4.00,0.5000,10.250,-7.000,0\n"

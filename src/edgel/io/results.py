@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from edgel.atomic import PathLike
+from edgel.atomic import PathLike, check_writable
 from edgel.errors import EdgelError
 from edgel.io.guard import writing
 
@@ -19,10 +19,16 @@ def json_line(record: Mapping[str, Any]) -> str:
     return json.dumps(_plain(record), allow_nan=False)
 
 
-def mot_line(frame: int, track_id: int, box: Sequence[float], score: float) -> str:
-    """One MOTChallenge row. ``frame`` counts from 0 here; the format counts frames and pixels from 1."""
+def mot_line(
+    frame: int, track_id: int, box: Sequence[float], score: float, world: Sequence[float] | None = None
+) -> str:
+    """One MOTChallenge row. ``frame`` counts from 0 here; the format counts frames and pixels from 1.
+
+    ``world`` starts with x and y on a plane, which go in the last three columns with a z of 0.
+    """
+    place = "-1,-1,-1" if world is None else f"{world[0]:.3f},{world[1]:.3f},0"
     x, y, width, height = box
-    return f"{frame + 1},{track_id},{x + 1:.2f},{y + 1:.2f},{width:.2f},{height:.2f},{score:.4f},-1,-1,-1"
+    return f"{frame + 1},{track_id},{x + 1:.2f},{y + 1:.2f},{width:.2f},{height:.2f},{score:.4f},{place}"
 
 
 def write_coco_results(path: PathLike, results: Iterable[Mapping[str, Any]]) -> None:
@@ -38,6 +44,8 @@ class _RowWriter:
     def __init__(self, path: PathLike) -> None:
         self._path = path
         self._length = 0
+        if Path(path).is_file():  # Rows may also go to a pipe.
+            check_writable(path)
         try:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
             self._stream = Path(path).open("wb", buffering=0)  # noqa: SIM115
@@ -66,8 +74,8 @@ class _RowWriter:
 class MotWriter(_RowWriter):
     """A context manager that streams tracks as MOTChallenge CSV."""
 
-    def write(self, frame: int, tracks: Iterable[tuple[int, Sequence[float], float]]) -> None:
-        """Add the ``(track_id, box, score)`` rows of one frame, counted from 0."""
+    def write(self, frame: int, tracks: Iterable[tuple[Any, ...]]) -> None:
+        """Add the ``(track_id, box, score)`` rows of one frame, counted from 0. ``world`` may follow."""
         self._append(mot_line(frame, *track) for track in tracks)
 
 
