@@ -2,6 +2,7 @@
 
 import json
 import struct
+from fractions import Fraction
 
 import av
 import cv2
@@ -153,11 +154,22 @@ def _message(store, name, fields, ros1):
     return store.types[name](**fields)
 
 
-def video(path, frames, codec="libx264", pixels="yuv420p", layout="rgb24", display=(), options=None, start=0):
+def video(
+    path,
+    frames,
+    codec="libx264",
+    pixels="yuv420p",
+    layout="rgb24",
+    display=(),
+    options=None,
+    start=0,
+    aspect=1,
+):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, 10)
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt = pixels
+        stream.codec_context.sample_aspect_ratio = Fraction(aspect)
         if display:
             stream.set_display_rotation(*display)
         for number, pixels in enumerate(frames, start):

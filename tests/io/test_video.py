@@ -85,3 +85,12 @@ def test_a_name_is_never_a_protocol(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     video(tmp_path / "real.mp4", [photograph()] * 2).rename("concat:a.mp4")
     assert len(list(read_video("concat:a.mp4"))) == 2
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_pixels_are_made_square_before_the_frame_is_turned(tmp_path, suffix):
+    frames = [np.dstack([box_mask() * np.uint8(255)] * 3)]
+    path = video(tmp_path / f"a{suffix}", frames, display=(90, False), aspect=2)
+    np.testing.assert_array_equal(
+        next(read_video(path))[..., 1] > 128, np.rot90(box_mask().repeat(2, axis=1))
+    )

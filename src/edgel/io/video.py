@@ -19,8 +19,10 @@ from edgel.io.formats.containers import (
     frame_count,
     frame_rate,
     open_container,
+    pixel_aspect,
 )
 from edgel.io.guard import naming, reading
+from edgel.io.notices import notice
 from edgel.limits import check_pixels
 
 VIDEO_SUFFIXES = (
@@ -57,6 +59,8 @@ class Video:
         with reading(path, "a video") as file, open_container(file) as container:
             stream = _picture_stream(container)
             self.count, self.rate = frame_count(container, stream), frame_rate(stream)
+            if (aspect := pixel_aspect(stream)) != 1:
+                notice(f"{path}: frames are made {aspect:.4g} times as wide, for square pixels.")
         self._frames = _upright_frames(file)
 
     def __iter__(self) -> Self:
@@ -155,5 +159,7 @@ def _picture_stream(container: Any) -> Any:
 
 def _upright_frames(path: Path) -> Generator[NDArray[np.uint8], None, None]:
     with closing(open_container(path)) as container:
-        for frame in decoded(container, _picture_stream(container)):
-            yield displayed(frame)
+        stream = _picture_stream(container)
+        aspect = pixel_aspect(stream)
+        for frame in decoded(container, stream):
+            yield displayed(frame, aspect)

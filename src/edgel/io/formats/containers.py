@@ -19,6 +19,8 @@ _LOCAL_ONLY = {
 }
 # Headers may overstate the length a little, through rounding or a longer sound track.
 _LEAST_SHARE = 0.9
+# Resizing to an even size leaves a pixel aspect this near 1, which is not worth the blur of resampling.
+_NEARLY_SQUARE = 0.005
 
 
 def open_container(path: Path) -> Any:
@@ -70,9 +72,18 @@ def decoded(container: Any, stream: Any) -> Iterator[Any]:
         raise EdgelError(f"truncated: it ends after {count} of {promised} frames")
 
 
-def displayed(frame: Any) -> NDArray[np.uint8]:
-    """(H, W, 3) RGB, turned and mirrored by the frame's display matrix, to the nearest quarter turn."""
-    pixels, matrix = frame.to_ndarray(format="rgb24"), frame.side_data.get("DISPLAYMATRIX")
+def pixel_aspect(stream: Any) -> float:
+    """A stored pixel's width over its height."""
+    aspect = float(stream.sample_aspect_ratio or 1)
+    return aspect if abs(aspect - 1) > _NEARLY_SQUARE else 1.0
+
+
+def displayed(frame: Any, aspect: float) -> NDArray[np.uint8]:
+    """(H, W, 3) RGB with square pixels, turned and mirrored by the display matrix in quarter turns."""
+    width = round(frame.width * aspect)
+    check_pixels(width, frame.height)
+    pixels = frame.to_ndarray(format="rgb24", width=width, interpolation=None if aspect == 1 else "BICUBIC")
+    matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return pixels
     # A stored pixel (x, y) is shown at (ax + cy, bx + dy).
