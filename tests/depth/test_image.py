@@ -42,10 +42,10 @@ def test_axes_of_length_one_are_dropped(shape):
     np.testing.assert_array_equal(DepthImage(values.reshape(shape)).z, values.reshape(4, 5))
 
 
-def test_a_matrix_is_a_camera_unless_it_has_skew():
+def test_a_matrix_is_a_camera():
     assert DepthImage([[1]], MATRIX).camera == Camera(50, 60, 19, 16)
-    with pytest.raises(EdgelError, match="skew"):
-        DepthImage([[1]], [[50, 2, 19], [0, 60, 16], [0, 0, 1]])
+    point = DepthImage([[1]], [[50, 2, 19], [0, 60, 16], [0, 0, 1]], "m").points()[0, 0]
+    np.testing.assert_allclose([[50, 2, 19], [0, 60, 16]] @ point, 0, atol=1e-5)
 
 
 @pytest.mark.parametrize("make", [DepthImage, DepthImage.from_points])

@@ -61,7 +61,7 @@ def test_what_opencv_writes(tmp_path, suffix):
 
 @pytest.mark.parametrize("suffix", [".json", ".yaml"])
 def test_writing_loses_nothing(tmp_path, suffix):
-    camera = Camera(*PINHOLE, (64, 48), (0.1, 1e-7), baseline=0.05, disparity_offset=3)
+    camera = Camera(*PINHOLE, (64, 48), (0.1, 1e-7), baseline=0.05, disparity_offset=3, shear=0.25)
     write_camera(tmp_path / f"a{suffix}", camera)
     assert read_camera(tmp_path / f"a{suffix}") == camera
 
@@ -144,7 +144,6 @@ def test_distortion_is_applied_however_it_is_spelt(tmp_path, keys):
         ({"lens_distortion_terms": LENS}, "cannot be applied"),
         ({"xi": 0.9}, "cannot be applied"),
         ({"D": ["a", "b"]}, "cannot be applied"),
-        ({"skew": 2}, "skew"),
     ],
 )
 def test_a_term_that_cannot_be_applied_is_refused(tmp_path, keys, cause):
@@ -202,3 +201,51 @@ def test_the_frames_name_chooses_between_raw_and_rectified_and_it_is_said(tmp_pa
         50, 50, 30, 20
     )
     assert "took the rectified" in caplog.text
+
+
+@pytest.mark.parametrize("lens", [(), LENS])
+@pytest.mark.parametrize("keys", [KEYS | {"skew": 2}, {"K": [60, 2, 31.5, 0, 61, 22.5, 0, 0, 1]}])
+def test_a_skewed_cameras_rays_lead_back_to_their_pixels(keys, lens):
+    rays = read_camera(keys | {"D": lens}).rays(64, 48).reshape(-1, 3).astype(float)
+    x, y = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), np.eye(3), np.array(lens))[0][:, 0].T
+    pixels = np.indices((48, 64)).reshape(2, -1)
+    np.testing.assert_allclose([61 * y + 22.5, 60 * x + 2 * y + 31.5], pixels, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"FocalLength": [60, 61], "PrincipalPoint": [32.5, 23.5], "Skew": 0},
+        {"IntrinsicMatrix": [[60, 0, 0], [0, 61, 0], [32.5, 23.5, 1]], "EstimateTangentialDistortion": True},
+        {"K": [[60, 0, 32.5], [0, 61, 23.5], [0, 0, 1]], "NumRadialDistortionCoefficients": 3},
+    ],
+)
+def test_matlab_counts_from_1_and_gives_rows_first(tmp_path, keys):
+    keys = keys | {
+        "RadialDistortion": [-0.3, 0.1, 0.05],
+        "TangentialDistortion": LENS[2:4],
+        "ImageSize": [48, 64],
+    }
+    assert read_camera(saved(tmp_path, keys)) == replace(CAMERA, distortion=LENS)
+
+
+def test_kittis_raw_calibration_gives_the_rectified_camera_that_all_share(tmp_path):
+    text = "calib_time: 09-Jan-2012 13:57:47\ncorner_dist: 9.950000e-02\n" + "".join(
+        f"S_0{n}: 70 50\nK_0{n}: 8{n} 0 30 0 80 20 0 0 1\nD_0{n}: -0.3 0.2 0 0 0\n"
+        f"S_rect_0{n}: 6.4e+01 4.8e+01\n"
+        f"R_rect_0{n}: 1 0 0 0 1 0 0 0 1\nP_rect_0{n}: 60 0 31.5 -3{n} 0 61 22.5 0.2 0 0 1 0.002\n"
+        for n in range(4)
+    )
+    assert read_camera(saved(tmp_path, text, "calib_cam_to_cam.txt")) == CAMERA
+
+
+def test_the_header_of_a_scannet_sequence_gives_its_depth_camera_and_unit(tmp_path):
+    text = (
+        "m_versionNumber = 4\nm_sensorName = StructureSensor\nm_colorWidth = 96\nm_colorHeight = 54\n"
+        "m_depthWidth = 64\nm_depthHeight = 48\nm_depthShift = 1000\n"
+        "m_calibrationColorIntrinsic = 75 0 49 0 0 75 27 0 0 0 1 0 0 0 0 1 \n"
+        "m_calibrationDepthIntrinsic = 60 0 31.5 0 0 61 22.5 0 0 0 1 0 0 0 0 1 \n"
+        "m_calibrationDepthExtrinsic = 1 0 0 0 0 1 0 0 0 0 1 0 0 0 0 1 \nm_frames.size = 467\n"
+    )
+    calibration = read_calibration(saved(tmp_path, text, "_info.txt"))
+    assert (calibration.camera, calibration.unit) == (CAMERA, 0.001)

@@ -1,7 +1,7 @@
 """Which way each pixel looks."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
@@ -14,8 +14,6 @@ from edgel.errors import EdgelError
 USUAL_FIELD_OF_VIEW = 65.0
 # How many numbers make a camera: fx, fy, cx, cy, or a 3x3, 3x4 or 4x4 matrix.
 COUNTS = (4, 9, 12, 16)
-# Pixels. A skew that moves no pixel by this much is below any calibration's own error.
-_HARMLESS_SHIFT = 0.05
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,7 @@ class Camera:
         baseline: Of a stereo pair, in metres. It turns disparity into depth.
         disparity_offset: Added to each disparity first (Middlebury's ``doffs``).
         directions: (H, W, 3) rays that replace the pinhole model, for a sensor that has none.
+        shear: The camera matrix's skew over ``fx``, which stays the same when the image is resized.
     """
 
     fx: float
@@ -40,10 +39,11 @@ class Camera:
     baseline: float | None = None
     disparity_offset: float = 0.0
     directions: NDArray[np.float32] | None = field(default=None, compare=False, repr=False)
+    shear: float = 0.0
 
     def __post_init__(self) -> None:
         try:
-            for name in ("fx", "fy", "cx", "cy", "disparity_offset"):
+            for name in ("fx", "fy", "cx", "cy", "disparity_offset", "shear"):
                 object.__setattr__(self, name, float(getattr(self, name)))
             terms = tuple(map(float, np.ravel(() if self.distortion is None else self.distortion)))
             if self.size is not None:
@@ -55,7 +55,7 @@ class Camera:
                 object.__setattr__(self, "directions", np.ascontiguousarray(self.directions, np.float32))
         except (TypeError, ValueError, OverflowError) as error:
             raise EdgelError(f"a camera is made of numbers: {error}") from error
-        numbers = (self.fx, self.fy, self.cx, self.cy, self.disparity_offset, *terms)
+        numbers = (self.fx, self.fy, self.cx, self.cy, self.disparity_offset, self.shear, *terms)
         if not all(map(math.isfinite, numbers)) or self.fx == 0 or self.fy == 0:
             raise EdgelError(f"a camera needs finite numbers and focal lengths other than 0: {numbers[:4]}")
         if any(terms[lens.TERMS :]):
@@ -88,6 +88,8 @@ class Camera:
         rays = np.ones((height, width, 3), np.float32)
         x, y = self._seen(width, height)
         rays[..., 0], rays[..., 1] = x.astype(np.float32), y.astype(np.float32)[:, None]
+        if self.shear:
+            rays[..., 0] -= self.shear * rays[..., 1]
         return rays
 
     def covers(self, width: int, height: int) -> NDArray[np.bool_]:
@@ -119,21 +121,16 @@ def as_camera(camera: Camera | ArrayLike) -> Camera:
     full = flat.reshape(4 if flat.size == 16 else 3, -1)
     for k in (full[:3, :3], full[:3, :3].T):
         if k[1, 0] == k[2, 0] == k[2, 1] == 0 and k[2, 2] == 1 and k[:2, 2].any():
-            return check_skew(Camera(k[0, 0], k[1, 1], k[0, 2], k[1, 2]), k[0, 1])
-    raise EdgelError("the matrix is not of the form [fx 0 cx; 0 fy cy; 0 0 1]: is it a pose?")
+            return with_skew(Camera(k[0, 0], k[1, 1], k[0, 2], k[1, 2]), k[0, 1])
+    raise EdgelError("the matrix is not of the form [fx s cx; 0 fy cy; 0 0 1]: is it a pose?")
 
 
-def check_skew(camera: Camera, skew: float) -> Camera:
-    """The camera, if leaving out its skew changes nothing."""
-    if not abs(skew * camera.cy / camera.fy) < _HARMLESS_SHIFT:
-        raise EdgelError(
-            f"the camera has a skew of {skew:g}, which is not supported: calibrate without skew, or give "
-            "fx,fy,cx,cy to leave it out"
-        )
-    return camera
+def with_skew(camera: Camera, skew: float) -> Camera:
+    """The camera whose matrix has this entry, in pixels, between ``fx`` and ``cx``."""
+    return replace(camera, shear=skew / camera.fx)
 
 
 # Every frame of a stream asks for the same rays. Four serves a rig of several cameras.
 @lru_cache(maxsize=4)
 def _undistorted(camera: Camera, width: int, height: int) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    return lens.undistort(*camera._seen(width, height), camera.distortion)
+    return lens.undistort(*camera._seen(width, height), camera.distortion, camera.shear)

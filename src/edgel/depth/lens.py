@@ -53,14 +53,14 @@ def undistort_points(seen: Points, distortion: tuple[float, ...]) -> tuple[Point
 
 
 def undistort(
-    seen_x: NDArray, seen_y: NDArray, distortion: tuple[float, ...]
+    seen_x: NDArray, seen_y: NDArray, distortion: tuple[float, ...], shear: float = 0.0
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
     """Rays for a grid of (W,) by (H,) distorted coordinates, and the (H, W) mask of those that are exact."""
     rays = np.ones((len(seen_y), len(seen_x), 3), np.float32)
     exact = np.empty(rays.shape[:2], bool)
     for top in range(0, len(seen_y), _BAND):
         rows = slice(top, top + _BAND)
-        point, exact[rows] = undistort_points(seen_x + 1j * seen_y[rows, None], distortion)
+        point, exact[rows] = undistort_points(seen_x + (1j - shear) * seen_y[rows, None], distortion)
         rays[rows, :, 0], rays[rows, :, 1] = point.real, point.imag
     return rays, exact
 

@@ -78,6 +78,8 @@ def write_camera(path: PathLike, camera: Camera) -> None:
     keys: dict[str, Any] = {"fx": camera.fx, "fy": camera.fy, "cx": camera.cx, "cy": camera.cy}
     if camera.size:
         keys |= {"width": camera.size[0], "height": camera.size[1]}
+    if camera.shear:
+        keys["skew"] = camera.shear * camera.fx
     if camera.distortion:
         keys["distortion"] = list(camera.distortion)
     if camera.baseline:

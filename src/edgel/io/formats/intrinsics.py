@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.depth.camera import Camera, as_camera, check_skew
+from edgel.depth.camera import Camera, as_camera, with_skew
 from edgel.depth.image import parse_unit
 from edgel.errors import EdgelError
 from edgel.io.tables import cells, plain_key
@@ -27,10 +27,12 @@ _SPELLINGS = {
     "cy": "cy ppy my cv v0 principalpointy centery centrey yoffset",
     "matrix": "matrix intrinsicmatrix intrinsicsmatrix k intrinsics intrinsic cam0 mtx",
     "projection": "projectionmatrix p prect",  # ROS, KITTI
+    "focal": "focallength",
+    "centre": "principalpoint",
     "skew": "skew",
     "width": "width xres w",
     "height": "height yres h",
-    "size": "resolution",  # Kalibr
+    "size": "resolution srect",  # Kalibr, KITTI
     "distortion": "distortioncoefficients distortioncoefficient distortioncoeffs distortioncoeff "
     "distortioncoefs distortionparameters distortionparams distortion distcoeffs distcoeff distcoefs "
     "distcoef distcoefficients coefficients coeffs d dist kc",
@@ -49,7 +51,7 @@ _TERMS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
 _KNOWN = {*_TERMS, *(name for term in ("distortion", "radial", "tangential") for name in SPELLINGS[term])}
 # Keys that look like lens terms or a crop. If one is not understood, it must be zero.
 _SUSPECT = re.compile(r"^dist(?!ance)|distortion|^(xi|s[1-4]|tau[xy]|k0|k[7-9]|p[34]|offset[xy])$")
-_NOT_A_TERM = re.compile(r"model|type|err|std|dev|flag|fix|zero|num|count|undist|enable")
+_NOT_A_TERM = re.compile(r"model|type|err|std|dev|flag|fix|zero|num|count|undist|enable|estimate")
 # Words that say nothing, as in Camera.fx, img_width and ScanNet's m_calibrationDepthIntrinsic.
 _FILLER = {"camera", "cam", "image", "img", "m", "calibration"}
 # Words that say which camera a flat key is of, as in fx_depth, Camera1.fx and KITTI's K_02.
@@ -62,6 +64,8 @@ _FISHEYE = re.compile(
 # Names of OpenCV's model. The RealSense SDK computes its "inverse" and "modified" forms in the same sense.
 _OPENCV_LENS = re.compile(r"^$|plumb|rational|rad.*tan|brown|opencv|pinhole|^radial$")
 _BOP_CAMERA_KEYS = {"fx", "fy", "cx", "cy", "width", "height", "depthscale"}
+# Properties of MATLAB's cameraParameters and cameraIntrinsics, in its own letter case.
+_MATLAB_KEYS = {"IntrinsicMatrix", "PrincipalPoint", "ImageSize", "WorldUnits"}
 _MILLIMETRE = 0.001
 _DEEPEST_NESTING = 4
 
@@ -121,6 +125,8 @@ def _search(node: Any, place: tuple[str, ...], outer: Keys) -> Iterator[tuple[st
     keys = {_bare(key): value for key, value in node.items()}
     if "camk" in map(plain_key, node):
         keys["camk"] = True
+    if "RadialDistortion" in node and _MATLAB_KEYS & node.keys():
+        keys |= {"matlab": True, "resolution": _numbers(node.get("ImageSize"))[::-1]}
     inner = [*_by_camera(node).items(), *node.items()]
     if _has_pinhole(keys):
         yield "/".join(place), outer | keys
@@ -160,7 +166,7 @@ def _listed(keys: Keys, term: str) -> NDArray[np.float64]:
 
 
 def _has_pinhole(keys: Keys) -> bool:
-    named = all(_get(keys, term) is not None for term in _PINHOLE)
+    named = all(_get(keys, term) is not None for term in _PINHOLE) or bool(_pairs(keys))
     return named or _listed(keys, "matrix").size > 0 or _listed(keys, "projection").size == 12
 
 
@@ -179,7 +185,8 @@ def _numbers(value: Any) -> NDArray[np.float64]:
 def _calibration(keys: Keys, place: str, rectified: bool) -> Calibration:
     projection = _listed(keys, "projection")
     straight = _placed(as_camera(projection), keys) if projection.size == 12 and projection.any() else None
-    pinhole = _pinhole(keys)
+    # KITTI's raw cameras took none of its depth maps.
+    pinhole = None if "prect" in keys else _pinhole(keys)
     if pinhole is None:
         if straight is None:
             raise EdgelError("the camera matrix is all zeros: the camera was not calibrated")
@@ -196,8 +203,23 @@ def _calibration(keys: Keys, place: str, rectified: bool) -> Calibration:
 def _pinhole(keys: Keys) -> Camera | None:
     named, matrix = [_get(keys, term) for term in _PINHOLE], _listed(keys, "matrix")
     if all(value is not None for value in named):
-        return check_skew(Camera(*named), float(_get(keys, "skew", 0)))
-    return as_camera(matrix) if matrix.any() else None
+        camera = Camera(*named)
+    elif matrix.any():
+        camera = as_camera(matrix)
+    elif pairs := _pairs(keys):
+        camera = Camera(*pairs)
+    else:
+        return None
+    if skew := float(_get(keys, "skew", 0)):
+        camera = with_skew(camera, skew)
+    # MATLAB counts pixels from 1.
+    return replace(camera, cx=camera.cx - 1, cy=camera.cy - 1) if "matlab" in keys else camera
+
+
+def _pairs(keys: Keys) -> list[float]:
+    """The pinhole from a pair of focal lengths and a principal point, or nothing."""
+    focal, centre = _listed(keys, "focal"), _listed(keys, "centre")
+    return [*focal, *centre] if focal.size == centre.size == 2 else []
 
 
 def _placed(camera: Camera, keys: Keys) -> Camera:
@@ -214,7 +236,7 @@ def _placed(camera: Camera, keys: Keys) -> Camera:
     fx, fy = np.array([camera.fx, camera.fy]) / binning
     cx, cy = (np.array([camera.cx, camera.cy]) - corner) / binning
     known = (width, height) if width > 0 and height > 0 else None
-    return Camera(fx, fy, cx, cy, known, camera.distortion, **_stereo(keys))
+    return replace(camera, fx=fx, fy=fy, cx=cx, cy=cy, size=known, **_stereo(keys))
 
 
 def _distortion(keys: Keys, place: str) -> tuple[float, ...]:
