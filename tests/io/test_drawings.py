@@ -163,6 +163,8 @@ def nest(sheet, levels, copies):
             r"open.*\(0, 1\)",
         ),
         (lambda s: s.plate().space.add_arc((20, 20), 5, 0, 350), "open"),
+        (lambda s: [s.plate().space.add_arc((20, 20), 5, a + 2, a + 178) for a in (0, 180)], "open"),
+        (lambda s: s.document.paperspace().add_circle((0, 0), 5), "paper space"),
         (lambda s: s.plate().space.add_circle((0, 20), 5), "cross"),
         (lambda s: s.plate().space.add_line((0, 0, 0), (0, 0, 5)), "xy plane"),
         (lambda s: s.plate().space.add_3dface([(0, 0), (1, 0), (1, 1)]), "3DFACE"),
@@ -187,11 +189,11 @@ def test_svg_shapes_transforms_and_styles(tmp_path, part_of):
     <defs><circle id="c" r="2"/>
     <clipPath id="page"><rect x="-10" y="5" width="200" height="100"/></clipPath></defs>
     <symbol id="s" viewBox="0 0 2 2"><circle cx="1" cy="1" r="1"/></symbol>
-    <g clip-path="url(#page)" transform="translate(10 10)" fill="none" stroke="red">
+    <g clip-path="url(#page)"><g transform="translate(10 10)" fill="none" stroke="red">
     <path d="M0 0H60V20A20 20 0 0 1 40 40H0z M5 5h6q0 6-6 6z"/>
     <use xlink:href="#c" x="20" y="30"/><use href="#s" x="40" y="5" width="6" height="6"/>
     <circle r="3" transform="translate(30 15) skewX(45)"/><circle r="70" stroke-dasharray="2 1"/>
-    <circle r="80" class="off"/><text>7</text><image href="b.png" width="500" height="500"/></g>"""
+    <circle r="80" class="off"/><text>7</text><image href="b.png" width="500" height="500"/></g></g>"""
     part = part_of(svg(tmp_path, body, 'width="40cm" height="20cm" viewBox="-10 5 200 100"'))
     assert (*part.size, *part.centre) == pytest.approx((120, 80, 80, 60))
     assert abs(area(part.outline)) == pytest.approx(4 * PLATE_AREA, abs=0.15)
@@ -245,8 +247,9 @@ DOUBLING = "".join(f'<g id="g{n + 1}"><use href="#g{n}"/><use href="#g{n}"/></g>
             "clip",
         ),
         ("<rect", "", "damaged"),
+        ('<rect width="9" height="9" transform="scale(2)" transform-origin="5 5"/>', "", "transform-origin"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_an_svg_that_gives_no_part_says_why(tmp_path, body, entities, cause):
     with pytest.raises(EdgelError, match=f"a.svg: .*{cause}"):
@@ -272,3 +275,116 @@ def test_real_drawings(data, part_of, name, options, cause, size, holes):
     if cause:
         with pytest.raises(EdgelError, match=cause):
             part_of(path)
+
+
+def box(x, y, width, height):
+    return [(x, y), (x + width, y), (x + width, y + height), (x, y + height)]
+
+
+def lines(space, corners, **attributes):
+    for start, end in pairwise([*corners, corners[0]]):
+        space.add_line(start, end, dxfattribs=attributes)
+
+
+def title_block(space, right, bottom):
+    space.add_lwpolyline([(right - 90, bottom), (right - 90, bottom + 30), (right, bottom + 30)])
+    space.add_line((right - 90, bottom + 15), (right, bottom + 15))
+    space.add_circle((right - 9, bottom + 7), 3)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda m: (lines(m, box(-50, -80, 277, 190)), title_block(m, 227, -80)),
+        lambda m: (
+            lines(m, box(-60, -90, 297, 210)),
+            lines(m, box(-40, -80, 267, 190)),
+            title_block(m, 227, -80),
+        ),
+        lambda m: (
+            lines(m, box(-50, -80, 297, 210)),
+            lines(m, box(-45, -75, 90, 30)),
+            m.add_text("7").set_placement((0, -60)),
+        ),
+        lambda m: (lines(m, box(-50, -80, 190, 277)), m.add_circle((9, 9), 2)),
+        lambda m: (lines(m, box(-50, -80, 250, 170), layer="Border"), lines(m, box(110, -80, 90, 30))),
+        lambda m: (lines(m, box(-50, -80, 554, 380)), m.add_linear_dim((0, -9), (0, 0), (60, 0)).render()),
+    ],
+)
+def test_a_sheets_border_and_title_block_are_not_the_part(sheet, part_of, draw):
+    draw(sheet.plate().space)
+    assert abs(area(part_of(sheet.saved()).outline)) == pytest.approx(PLATE_AREA, abs=0.15)
+
+
+def test_a_rectangle_that_may_be_a_border_or_a_plate_is_asked_about(sheet, part_of):
+    lines(sheet.plate().space, box(-50, -80, 297, 210))
+    with pytest.raises(EdgelError, match=r"297 x 210 mm may be the sheet's border.*\(30, 20\).*origin="):
+        part_of(sheet.saved())
+    assert part_of(sheet.path, origin=(30, 20)).size == pytest.approx((60, 40))
+    assert centres(part_of(sheet.path, origin=(-50, -80))) == [[30, 20]]
+
+
+def test_plates_are_not_taken_for_sheets(sheet, part_of, tmp_path):
+    lines(sheet.space, box(0, 0, 297, 210), layer="Sheet")
+    for x in (20, 200):
+        sheet.space.add_circle((x, 20), 3, dxfattribs={"layer": "Sheet"})
+    assert centres(part_of(sheet.saved())) == [[20, 20], [200, 20]]
+    # A window, and bend lines that cross.
+    body = '<rect width="200" height="100"/><path d="M40 40h30v20h-30z M0 9H200 M9 0V100" stroke="red"/>'
+    assert centres(part_of(svg(tmp_path, body))) == [[55, 50]]
+
+
+def test_lines_that_lie_partly_on_one_another_count_once(sheet, part_of):
+    space = sheet.space
+    space.add_lwpolyline([(40, 0), (0, 0), (0, 40), (60, 40), (60, 0), (30, 0)])
+    lines(space, box(10, 10, 10, 10))
+    space.add_line((10, 10), (14, 10)), space.add_line((14, 10), (20, 10))
+    for start, end in [(0, 200), (180, 360), (0, 70), (70, 180)]:
+        space.add_arc((40, 20), 5, start, end)
+    part = part_of(sheet.saved())
+    assert (abs(area(part.outline)), centres(part)) == (pytest.approx(2400), [[15, 15], [40, 20]])
+
+
+def test_closed_splines_are_holes(sheet, part_of):
+    around = 5 * np.exp(2j * np.pi * np.arange(12) / 12)
+    sheet.space.add_spline(np.c_[around.real + 10, around.imag + 10]).closed = True
+    sheet.space.add_spline().set_closed(np.c_[around.real + 30, around.imag + 10, np.zeros(12)])
+    part = part_of(sheet.plate().saved())
+    assert centres(part) == [[10, 10], [30, 10]]
+    # A uniform cubic B-spline lies at (2 + cos step) / 3 of its control points' radius.
+    radii = sorted(np.sqrt(abs(area(ring)) / np.pi) for ring in part.holes)
+    assert radii == pytest.approx([5 * (2 + np.cos(np.pi / 6)) / 3, 5], abs=0.004)
+
+
+def test_notes_are_known_by_their_layer_or_their_blocks_line_type(sheet, part_of):
+    space = sheet.plate().space
+    space.add_lwpolyline([(9, 9), (12, 9.5), (12, 8.5)], close=True, dxfattribs={"layer": "Dimension (ISO)"})
+    sheet.document.blocks.new("pitch").add_circle((0, 0), 5, dxfattribs={"linetype": "BYBLOCK"})
+    space.add_blockref("pitch", (20, 20), dxfattribs={"linetype": "CENTER"})
+    space.add_line((-90, 20), (150, 20)), space.add_line((30, 5), (50, 5)), space.add_line((30, 6), (50, 6))
+    assert not part_of(sheet.saved()).holes
+    assert len(part_of(sheet.path, layers=["0", "dimension (iso)"]).holes) == 1
+
+
+@pytest.mark.parametrize("form", ["binary", "code page", "escapes", "byte order mark"])
+def test_a_dxf_in_any_encoding(tmp_path, part_of, form):
+    document = ezdxf.new("R2010" if form == "byte order mark" else "R2000", units=4)
+    document.encoding = "cp1252" if form == "escapes" else "cp1251"
+    document.modelspace().add_circle((0, 0), 5, dxfattribs={"layer": "Контур"})
+    document.saveas(path := tmp_path / "a.dxf", fmt="bin" if form == "binary" else "asc")
+    if form == "byte order mark":
+        path.write_text(path.read_text("utf-8"), "utf-8-sig", newline="\r\n")
+    assert part_of(path, layers="контур").size == pytest.approx((10, 10))
+
+
+def test_what_svg_groups_do_to_their_shapes(tmp_path, part_of):
+    body = """<rect width="100%" height="100%" fill="#eee"/><rect width="60" height="40"/><path d=""/><path/>
+    <g opacity="0"><circle cx="9" cy="9" r="2" opacity="1"/></g>
+    <svg x="10" y="10"><circle cx="9" r="2"/></svg>
+    <circle cx="9" cy="30" r="2" style="display:none !important"/>
+    <g id="Text"><circle cx="50" cy="9" r="1"/></g>
+    <defs><rect id="r" x="-3" y="-3" width="6" height="6"/></defs><clipPath id="c"><use href="#r"/></clipPath>
+    <g clip-path="url(#c)" transform="translate(40 30)"><circle id="center" r="2"/></g>"""
+    assert centres(part_of(svg(tmp_path, body))) == [[19, 10], [40, 30]]
+    with pytest.raises(EdgelError, match="clip-path"):
+        part_of(svg(tmp_path, body.replace('"center" r="2"', '"center" r="4"')))

@@ -1,5 +1,6 @@
 """A part from its CAD drawing: DXF or SVG."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from edgel.io.guard import naming, reading
 from edgel.io.notices import notice
 from edgel.shape.drawing.learn import learn_outline
 from edgel.shape.drawing.parts import Part, find_parts, inside
-from edgel.shape.drawing.rings import Line, join, length
+from edgel.shape.drawing.rings import Joined, Line, join, widest_gap
+from edgel.shape.drawing.sheet import find_sheet
 from edgel.shape.model import Model
 
 _FORMATS = {".dxf": dxf.read, ".svg": svg.read}
@@ -33,8 +35,9 @@ _MILLIMETRES = {
 _MILLIMETRES |= dict.fromkeys(("in", "inch", "inches"), 25.4)
 # Millimetres. Outside these, the unit is far likelier to be wrong than the part to be so.
 _LENGTHS = (0.05, 5000.0)
-# A chain of lines whose ends are this share of its length apart was meant to be closed.
-_NEARLY_CLOSED = 0.1
+# An open chain round the largest closed outline, and this many times its size, is the part's own outline.
+_DWARFS = 1.2
+_BORDER_LAYER = re.compile(r"border|frame|title|sheet|format|background", re.IGNORECASE)
 # Of a part's size: how near its centre an origin must be to name it, as rounded in a message.
 _NAMES_CENTRE = 0.01
 _MOST_LISTED = 8
@@ -50,7 +53,8 @@ def learn_drawing(
 ) -> Model:
     """Learn a rigid part, in millimetres, from a DXF or SVG drawing of it as the camera sees it.
 
-    Dimensions, text, hatches and dashed lines are left out. ``model.size`` is the outline's width and height.
+    Dimensions, text, hatches, dashed lines and a sheet's border are left out. ``model.size`` is the outline's
+    width and height.
 
     Args:
         unit: Of the drawing's coordinates: ``mm``, ``cm``, ``m``, ``um``, ``in``, ``ft``, ``pt`` (1/72 in),
@@ -66,7 +70,9 @@ def learn_drawing(
         curves = _read(file, millimetres, names)
         scale = _scale(curves)
         point = None if point is None else point * scale
-        part = _part(curves, point, path)
+        part = _part(_joined(curves, scale, point, names or [], path), curves, point, path)
+        if curves.annotations:
+            notice(f"{path}: left out the layers {_listing(curves.annotations)}, which are named as notes.")
     with naming(path, "cannot learn"):
         return learn_outline(part, point, curves.y_up, bool(mirror))
 
@@ -102,7 +108,14 @@ def _read(path: Path, unit: float | None, layers: list[str] | None) -> Curves:
             f"it has no lines on a layer {min(missing)}. Its layers are: {_listing(curves.layers)}"
         )
     if not curves.lines:
-        raise EdgelError("it has no visible lines, apart from any dimensions, text, hatches and dashed lines")
+        hint = (
+            f": to read {_listing(curves.annotations)}, pass layers= or --layers"
+            if curves.annotations
+            else ""
+        )
+        raise EdgelError(
+            f"it has no visible lines, apart from dimensions, text, hatches and dashed lines{hint}"
+        )
     return curves
 
 
@@ -116,13 +129,37 @@ def _scale(curves: Curves) -> float:
     return curves.unit
 
 
-def _part(curves: Curves, origin: NDArray | None, path: PathLike) -> Part:
-    """The one part that the lines make, or the one that the origin lies in."""
-    unit = curves.unit or 1.0
-    joined = join([line * unit for line in curves.lines])
-    choice = f"layers= or --layers (of {_listing(curves.layers)})"
+def _joined(curves: Curves, unit: float, origin: NDArray | None, wanted: list[str], path: PathLike) -> Joined:
+    """The rings in millimetres, without a sheet's border and title block."""
+    lines = [line * unit for line in curves.lines]
+    joined = join(lines)
     if len(joined.rings) > MAX_RINGS:
-        raise EdgelError(f"it has over the limit of {MAX_RINGS:,} closed outlines: pass {choice}")
+        raise EdgelError(f"it has over the limit of {MAX_RINGS:,} closed outlines: pass layers= or --layers")
+    borders = set() if wanted else set(filter(_BORDER_LAYER.search, curves.layers))
+    named = np.array([not borders.isdisjoint(names) for names in curves.names])
+    dimensions, texts = (np.reshape(points, (-1, 2)) * unit for points in (curves.dimensions, curves.texts))
+    sheet = find_sheet(lines, joined.rings, dimensions, texts, named)
+    if sheet is None:
+        return joined
+    contents, signs = join(sheet.contents), " and ".join(sheet.signs)
+    if not sheet.is_certain and contents.rings:
+        parts = find_parts(contents.rings)
+        if origin is None:
+            raise EdgelError(
+                f"the rectangle of {_size(sheet.size)} may be the sheet's border, as {signs}. It holds "
+                f"{_described(parts, unit)}. Pass a part's place as origin= or --origin or, if the rectangle "
+                "is the part, a point of it that is in no hole"
+            )
+        if not _holding(parts, origin):
+            return joined
+    notice(f"{path}: took the rectangle of {_size(sheet.size)} for the sheet's border, as {signs}.")
+    return contents
+
+
+def _part(joined: Joined, curves: Curves, origin: NDArray | None, path: PathLike) -> Part:
+    """The one part that the rings make, or the one that the origin lies in."""
+    unit = curves.unit or 1.0
+    choice = "layers= or --layers" + (f" (of {_listing(curves.layers)})" if curves.layers else "")
     parts = find_parts(joined.rings) if joined.rings else []
     chosen = parts if origin is None or len(parts) == 1 else _holding(parts, origin)
     # With a part chosen among several, only the lines within it matter.
@@ -139,10 +176,9 @@ def _part(curves: Curves, origin: NDArray | None, path: PathLike) -> Part:
             f"two outlines cross near {_place(crossing / unit)}: merge them, or leave one out with {choice}"
         )
     if len(chosen) != 1:
-        listing = _listing(f"{_size(part.size)} at {_place(part.centre / unit)}" for part in parts)
         raise EdgelError(
-            f"the drawing has {len(parts)} parts: {listing}. To choose one, pass its place as origin= or "
-            f"--origin, or pass {choice}"
+            f"the drawing has {len(parts)} parts: {_described(parts, unit)}. To choose one, pass its place "
+            f"as origin= or --origin, or pass {choice}"
         )
     (part,) = chosen
     if not _LENGTHS[0] <= part.size.max() <= _LENGTHS[1]:
@@ -166,16 +202,22 @@ def _within(lines: list[Line], part: Part) -> list[Line]:
     return [line for line, is_held in zip(lines, held, strict=True) if is_held]
 
 
-def _broken(loose: list[Line], parts: list[Part]) -> Line | None:
-    """The chain that is most plainly an outline with a gap. Others are centre lines, leaders or marks."""
-    size = max((part.size.max() for part in parts), default=0.0)
-    for line in sorted(loose, key=length, reverse=True):
-        span, gap = np.ptp(line, axis=0).max(), np.linalg.norm(line[-1] - line[0])
-        # If it dwarfs every closed outline, those are its holes. A centre line only overshoots a little.
-        dwarfs = span > (2 if length(line) < 1.01 * gap else 1.2) * size
-        if dwarfs or 0 < gap < _NEARLY_CLOSED * length(line):
-            return line
+def _broken(loose: list[Line], parts: list[Part]) -> NDArray | None:
+    """The ends of a gap in an outline. Chains that have none are centre lines, leaders or marks."""
+    if (gap := widest_gap(loose)) is not None:
+        return gap
+    for chain in sorted(loose, key=lambda chain: -np.ptp(chain, axis=0).max()):
+        if not parts:
+            return chain[[0, -1]]
+        if np.ptp(chain, axis=0).max() <= _DWARFS * parts[0].size.max():
+            break
+        if inside(parts[0].centre[None], chain)[0]:
+            return chain[[0, -1]]
     return None
+
+
+def _described(parts: list[Part], unit: float) -> str:
+    return _listing(f"{_size(part.size)} at {_place(part.centre / unit)}" for part in parts)
 
 
 def _size(size: NDArray) -> str:

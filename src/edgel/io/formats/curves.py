@@ -1,6 +1,7 @@
 """What every drawing format comes down to: curves, flattened into short straight pieces."""
 
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -19,6 +20,12 @@ MAX_POINTS = 2_000_000
 FLATNESS = 0.002
 # The same as shares of the curve's own size, which bound the number of its points whatever the unit is.
 _FINEST, _COARSEST = 1e-6, 1e-3
+# Layers for what is not the part. Exploded dimensions and lettering are plain lines, and only this shows it.
+_ANNOTATION = re.compile(
+    r"(dim|dimension|text|note|annotation|hatch(ing)?|hidden|construction|cent(er|re)|defpoint)s?"
+    r"([ _-]?(line|mark)s?)?( \(\w+\))?",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -29,16 +36,24 @@ class Curves:
         unit: Millimetres per coordinate, where the file says or the user does.
         y_up: Whether y runs up the page.
         lines: (N, 2) polylines. A closed one ends where it starts.
+        names: For each line, the layers that it is on.
         layers: The names of the layers that have lines, chosen or not.
+        annotations: Those that were left out for their names.
+        dimensions: The points that linear dimensions measure or pass through.
+        texts: The places of text.
     """
 
     unit: float | None
     y_up: bool
     lines: list[NDArray[np.float64]] = field(default_factory=list)
+    names: list[Collection[str]] = field(default_factory=list)
     layers: dict[str, None] = field(default_factory=dict)
+    annotations: dict[str, None] = field(default_factory=dict)
+    dimensions: list[tuple[float, float]] = field(default_factory=list)
+    texts: list[tuple[float, float]] = field(default_factory=list)
     _points: int = 0
 
-    def add(self, points: ArrayLike) -> None:
+    def add(self, points: ArrayLike, names: Collection[str]) -> None:
         """Add one polyline."""
         line = np.asarray(points, np.float64).reshape(-1, 2)
         self._points += len(line)
@@ -48,11 +63,20 @@ class Curves:
             raise EdgelError("damaged: a coordinate is not a finite number")
         if len(line) > 1:
             self.lines.append(line)
+            self.names.append(names)
 
-    def chooses(self, names: Collection[str], wanted: Collection[str] | None) -> bool:
-        """Whether a curve on these layers is on a wanted one. Letter case does not count."""
-        self.layers |= dict.fromkeys(names)
-        return wanted is None or any(name.casefold() in wanted for name in names)
+    def chooses(
+        self, names: Collection[str], wanted: Collection[str] | None, own: Collection[str] = ()
+    ) -> bool:
+        """Whether to read a curve on these layers, or with these names of its ``own``, in any case."""
+        self.layers |= dict.fromkeys((*names, *own))
+        if wanted is not None and not any(name.casefold() in wanted for name in (*names, *own)):
+            return False
+        notes = [
+            name for name in names if _ANNOTATION.fullmatch(name) and name.casefold() not in (wanted or ())
+        ]
+        self.annotations |= dict.fromkeys(notes)
+        return not notes
 
     def tolerance(self, size: float, scale: float = 1.0) -> float:
         """How far to flatten a curve of this size, which will be enlarged by ``scale``."""

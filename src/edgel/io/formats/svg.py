@@ -24,6 +24,8 @@ _SVG = "{http://www.w3.org/2000/svg}"
 _HREF = "{http://www.w3.org/1999/xlink}href"
 _LABEL = "{http://www.inkscape.org/namespaces/inkscape}label"
 _SHAPES = ("path", "rect", "circle", "ellipse", "line", "polyline", "polygon")
+_DATA = {"path": "d", "polyline": "points", "polygon": "points"}
+_IMPORTANT = re.compile(r"\s*!important")
 _GROUPS = ("svg", "g", "a", "switch", "symbol", "defs")
 # Of the page's size: how nearly a rectangle must cover it to be the page.
 _PAGE_SLACK = 1e-3
@@ -36,23 +38,29 @@ def read(path: Path, unit: float | None, layers: Collection[str] | None) -> Curv
     root = _parsed(path.read_bytes())
     page, stated = _page(root)
     curves = Curves(unit or stated, y_up=False)
-    clips = {f"url(#{clip.get('id')})" for clip in root.iter("clipPath") if _is_page_clip(svg, clip, page)}
+    clips = _clip_boxes(svg, root)
     _prune(root, 0)
     _count(root, 0, {element.get("id"): element for element in root.iter()}, {})
     drawing = svg.SVG.parse(io.BytesIO(ElementTree.tostring(root)), reify=False, on_error="raise")
-    for shape, names in _shapes(svg, drawing, ()):
-        if not _is_drawn(shape) or _is_background(shape, page) or not curves.chooses(names, layers):
+    for shape, groups in _shapes(svg, drawing, ()):
+        names = [name for group in groups for name in _names(group)]
+        if (
+            not _is_drawn(shape)
+            or _is_background(shape, page)
+            or not curves.chooses(names, layers, _names(shape))
+        ):
             continue
-        for cut in ("clip-path", "mask"):
-            if re.sub(r"[\s\"']", "", shape.values.get(cut, "none")) not in ("none", *clips):
-                raise EdgelError(f"a shape has a {cut}, which is not applied: turn it into a plain path")
+        for element in (*groups, shape):
+            _check_unaltered(svg, shape, element, clips, page)
         matrix = shape.transform
         linear = np.array([[matrix.a, matrix.b], [matrix.c, matrix.d]], float)
         # A fill closes its path, whether the path says so or not.
         closes = not _is_painted(shape, "stroke")
         for line in _flattened(svg, shape, curves, float(np.linalg.norm(linear, axis=1).max())):
             closed = np.vstack([line, line[:1]]) if closes else line
-            curves.add(closed @ linear + (float(matrix.e), float(matrix.f)) + page[:2])
+            curves.add(
+                closed @ linear + (float(matrix.e), float(matrix.f)) + page[:2], (*names, *_names(shape))
+            )
     return curves
 
 
@@ -109,14 +117,28 @@ def _page(root: ElementTree.Element) -> tuple[NDArray[np.float64], float | None]
 def _prune(parent: ElementTree.Element, nesting: int) -> None:
     """Keep only shapes, groups and styles, and wrap symbols so that they are drawn only where used."""
     check_expansion(0, nesting, "groups")
-    parent[:] = [child for child in parent if child.tag in (*_SHAPES, *_GROUPS, "use", "style")]
+    parent[:] = [child for child in parent if _may_draw(child)]
     for index, child in enumerate(parent):
         _prune(child, nesting + 1)
+        # svgelements takes this mark for a part of the value.
+        child.text = child.text and _IMPORTANT.sub("", child.text)
+        child.set("style", _IMPORTANT.sub("", child.get("style", "")))
+        if child.tag == "svg" and "viewBox" not in child.attrib:
+            place = " ".join(child.attrib.pop(name, "0") for name in "xy")
+            child.tag, child.attrib["transform"] = "g", f"{child.get('transform', '')} translate({place})"
         if child.tag == "symbol":
             parent[index] = ElementTree.Element("defs")
             parent[index].append(child)
         if child.tag in ("a", "switch"):
             child.tag = "g"
+
+
+def _may_draw(element: ElementTree.Element) -> bool:
+    """A rectangle that follows the page's size is its background."""
+    if element.tag == "rect" and element.get("width") == element.get("height") == "100%":
+        return False
+    is_empty = element.tag in _DATA and not element.get(_DATA[element.tag], "").strip()
+    return element.tag in (*_SHAPES, *_GROUPS, "use", "style") and not is_empty
 
 
 def _count(element: ElementTree.Element, nesting: int, by_id: dict, known: dict) -> tuple[int, int]:
@@ -153,15 +175,44 @@ def _as_viewport(use: ElementTree.Element, symbol: ElementTree.Element) -> None:
     use.set("transform", f"{use.get('transform', '')} {placing}")
 
 
-def _shapes(svg: Any, group: Any, names: tuple[str, ...]) -> Iterator[tuple[Any, tuple[str, ...]]]:
-    """Each shape, with the names of the groups round it and its own, any of which serves as its layer."""
+def _shapes(svg: Any, group: Any, outer: tuple[Any, ...]) -> Iterator[tuple[Any, tuple[Any, ...]]]:
+    """Each shape, with the groups round it."""
     for element in group:
-        own = element.values.get("attributes", {})
-        inner = (*names, *filter(None, (own.get(_LABEL), own.get("data-name"), own.get("id"))))
+        if re.fullmatch(r"[0.]+%?", _own(element).get("opacity", "")):
+            continue
         if isinstance(element, svg.Shape):
-            yield element, inner
+            yield element, outer
         elif isinstance(element, svg.Group | svg.Use):
-            yield from _shapes(svg, element, inner)
+            yield from _shapes(svg, element, (*outer, element))
+
+
+def _own(element: Any) -> dict[str, str]:
+    """Its attributes and styles, without those that it inherits."""
+    return element.values.get("attributes", {})
+
+
+def _names(element: Any) -> list[str]:
+    """Any of them serves as a layer."""
+    return [_own(element)[key] for key in (_LABEL, "data-name", "id") if _own(element).get(key)]
+
+
+def _check_unaltered(svg: Any, shape: Any, element: Any, clips: dict[str, Any], page: NDArray) -> None:
+    """Refuse what the shape, or a group round it, does to its geometry that svgelements leaves undone."""
+    own = _own(element)
+    if "transform" in own and re.search("[1-9]|center|right|bottom", own.get("transform-origin", "")):
+        raise EdgelError("a shape has a transform-origin, which is not applied: save it as plain SVG")
+    for cut in ("clip-path", "mask"):
+        if (target := re.sub(r"[\s\"']", "", own.get(cut, "none"))) == "none":
+            continue
+        # Exporters clip to the page or to a shape's own bounds, which cuts nothing.
+        clip = clips[target] * svg.Matrix(element.values.get("transform", "")) if target in clips else None
+        if clip is not None and _is_upright_box(clip):
+            left, top, right, bottom = shape.bbox()
+            if _covers(clip.bbox(), page[2:]) or _covers(
+                clip.bbox(), (right - left, bottom - top), (left, top)
+            ):
+                continue
+        raise EdgelError(f"a shape has a {cut}, which is not applied: turn it into a plain path")
 
 
 def _is_painted(shape: Any, paint: str) -> bool:
@@ -172,21 +223,23 @@ def _is_painted(shape: Any, paint: str) -> bool:
 
 def _is_drawn(shape: Any) -> bool:
     values = shape.values
-    if values.get("visibility") in ("hidden", "collapse") or values.get("opacity") in ("0", "0.0"):
+    if values.get("visibility") in ("hidden", "collapse"):
         return False
     dashed = re.search("[1-9]", values.get("stroke-dasharray", ""))
     return not dashed if _is_painted(shape, "stroke") else _is_painted(shape, "fill")
 
 
-def _covers(bounds: Any, page: NDArray) -> bool:
-    """Whether a left, top, right and bottom take in a page whose corner is at the origin."""
-    slack = _PAGE_SLACK * page[2:].max()
-    return bool(bounds and slack and max(bounds[:2]) <= slack and (bounds[2:] >= page[2:] - slack).all())
+def _covers(bounds: Any, size: Any, corner: Any = (0, 0)) -> bool:
+    """Whether a left, top, right and bottom take in a box."""
+    slack = _PAGE_SLACK * max(size)
+    if not bounds or not slack:
+        return False
+    return bool(max(np.subtract(bounds[:2], corner)) <= slack >= max(np.add(corner, size) - bounds[2:]))
 
 
 def _is_background(shape: Any, page: NDArray) -> bool:
     is_white = not _is_painted(shape, "stroke") and shape.fill == "white"
-    return is_white and _is_upright_box(shape) and _covers(shape.bbox(), page)
+    return is_white and _is_upright_box(shape) and _covers(shape.bbox(), page[2:])
 
 
 def _is_upright_box(shape: Any) -> bool:
@@ -194,12 +247,16 @@ def _is_upright_box(shape: Any) -> bool:
     return len(ends) <= 6 and all(a.x == b.x or a.y == b.y for a, b in ends)
 
 
-def _is_page_clip(svg: Any, clip: ElementTree.Element, page: NDArray) -> bool:
-    """Exporters clip everything to the page, which cuts nothing that is on it."""
-    if len(clip) != 1 or clip[0].tag not in ("rect", "path"):
-        return False
-    shape = (svg.Rect if clip[0].tag == "rect" else svg.Path)(dict(clip[0].attrib))
-    return _is_upright_box(shape) and _covers((shape * svg.Matrix.translate(*-page[:2])).bbox(), page)
+def _clip_boxes(svg: Any, root: ElementTree.Element) -> dict[str, Any]:
+    """The clips that are one rectangle or path, by their references. Illustrator puts it there by "use"."""
+    by_id, clips = {f"#{element.get('id')}": element for element in root.iter()}, {}
+    for clip in root.iter("clipPath"):
+        if len(clip) == 1 and clip.get("clipPathUnits") != "objectBoundingBox":
+            outline = by_id.get(clip[0].get("href") or clip[0].get(_HREF) or "", clip[0])
+            if outline.tag in ("rect", "path") and _may_draw(outline):
+                shape = (svg.Rect if outline.tag == "rect" else svg.Path)(dict(outline.attrib))
+                clips[f"url(#{clip.get('id')})"] = shape * svg.Matrix(clip.get("transform", ""))
+    return clips
 
 
 def _flattened(svg: Any, shape: Any, curves: Curves, scale: float) -> Iterator[NDArray[np.float64]]:

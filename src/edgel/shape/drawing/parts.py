@@ -110,4 +110,7 @@ def _samples(ring: Line) -> NDArray[np.float64]:
 
 
 def _is_bore(inner: Line, hole: Line) -> bool:
-    return bool(np.abs(Part(inner).centre - Part(hole).centre).max() < _CONCENTRIC * Part(hole).size.max())
+    bore, recess = Part(inner), Part(hole)
+    is_central = np.abs(bore.centre - recess.centre).max() < _CONCENTRIC * recess.size.max()
+    # A recess follows its bore at one distance all round, as a part within a second border does not.
+    return bool(is_central and np.ptp(recess.size - bore.size) < _CONCENTRIC * recess.size.max())
