@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from edgel.edgels import Edgels
-from edgel.shape.deformable import channels, outline, warp
+from edgel.shape.deformable import channels, warp
 from edgel.shape.deformable.splat import CHANNELS
 
 
@@ -43,14 +43,23 @@ def splat(edgels, grid, at, displacement=None):
     return np.einsum("n,nb,nij->bij", edgels.weight * inside, np.maximum(1 - turns, 0), shares)
 
 
-def normalise(sums, known):
-    strength = sums.sum(axis=0, dtype=float) * (known > 0)
-    local, seen = (
-        ndimage.convolve(v, np.ones((3, 3)), mode="constant") for v in (strength, known.astype(float))
+def normalise(sums, known, window=None):
+    """With the floor from a window of (rows, columns), or else from the whole grid."""
+    strength, known, rule = (
+        sums.sum(axis=0, dtype=float) * (known > 0),
+        known.astype(float),
+        channels.Normalisation(),
     )
-    mean = (local / (seen + 1e-3) + 0.2 * strength.sum() / known.sum()) / CHANNELS
-    ratio = sums / (mean * np.maximum(known, channels.LEAST_KNOWN))
-    return (ratio / (1 + ratio / 1.5) - 0.34) * known
+
+    def mean(size):
+        total, seen = (
+            ndimage.uniform_filter(v, size, mode="constant") * np.prod(size) for v in (strength, known)
+        )
+        return total / (seen + 1e-3)
+
+    usual = (mean((3, 3)) + rule.floor * mean(window or (99, 99))) / CHANNELS + 1e-20
+    ratio = sums / (usual * np.maximum(known, channels.LEAST_KNOWN))
+    return (ratio / (1 + ratio / rule.saturation) - rule.mean) * known
 
 
 def tile_votes(reading, template):
@@ -77,13 +86,3 @@ def settle(odds, moves, gain, precision, start, rounds):
         slope = [(log_posterior(step + h) - log_posterior(step - h)) / 2e-5 for h in 1e-5 * np.eye(len(step))]
         step = step + gain @ slope
     return step
-
-
-def nearest(edgels, probe, reach):
-    dx, dy = edgels.x - probe[0], edgels.y - probe[1]
-    aligned = np.abs(np.cos(edgels.angle - np.arctan2(probe[3], probe[2]))) > np.cos(outline.TURN_TOLERANCE)
-    merit = edgels.weight * (1 - (dx**2 + dy**2) / reach**2) * aligned
-    best = merit.argmax()
-    return (
-        (edgels.weight[best], abs(dx[best] * probe[2] + dy[best] * probe[3])) if merit[best] > 0 else (0, 0)
-    )

@@ -11,6 +11,8 @@ from edgel.errors import EdgelError
 from edgel.evaluation.detections import judge, overlaps, precision_recall
 from edgel.samples.kinds import creature, logo, sighting
 from edgel.samples.parts import Pose
+from edgel.shape.deformable.appearance import Cue
+from edgel.shape.deformable.channels import FINE
 from edgel.shape.deformable.descriptor import Descriptors
 from edgel.shape.deformable.matcher import Weights
 
@@ -76,13 +78,29 @@ def test_ranges_region_and_limit_are_honoured(model):
     assert (*ranked.scale, *ranked.angle) == pytest.approx([1] * len(ranked) + [3] * len(ranked))
 
 
-def test_a_crowd_is_found_whole(model):
-    poses = [Pose(45 + 72 * i, 45 + 72 * j, 0, 0.65) for i in range(9) for j in range(7)]
-    crowd = sighting(
-        [creature(seed) for seed in range(100, 163)], poses=poses, background=np.full((530, 670), 128)
+@pytest.mark.parametrize("scale", [0.4, 3.5])
+def test_an_object_far_from_the_examples_size_is_found(model, scale):
+    side = round(140 * max(scale, 1))
+    scene = seen(Pose(side / 2, side / 2, 0, scale), size=(side, side))
+    assert overlaps(model.find(scene.image, (0.3, 4)).box, scene.boxes).round().tolist() == [[1]]
+
+
+def test_the_score_falls_smoothly_as_an_object_fades(model):
+    clutter, pose = seen(size=(160, 140)).image.astype(float), Pose(80, 70)
+    cover = NEW.cover(pose, (160, 140))
+    images = (clutter + cover * share * (255 - clutter) for share in np.linspace(0.1, 0.7, 25))
+    scores = np.array(
+        [model.find(image, min_score=0, region=(70, 60, 20, 20)).score.max(initial=0) for image in images]
     )
-    found = model.find(crowd.image)
-    assert judge(found.box, found.score, crowd.boxes).hit.sum() == len(found) == 63
+    scores = scores[scores > 0.6]
+    assert scores.min() < 0.7 < 0.78 < scores.max()
+    assert np.abs(np.diff(scores)).max() < 0.08
+
+
+@pytest.mark.parametrize("polarity", ["keep", "reverse"])
+def test_polarity_is_refused(model, polarity):
+    with pytest.raises(EdgelError, match="for a rigid part"):
+        model.find(np.zeros((99, 99)), polarity=polarity)
 
 
 def test_an_object_partly_outside_is_found_with_less_coverage(model):
@@ -153,6 +171,10 @@ DETAILS = Descriptors(np.ones((1, 8, 27, 27)), np.ones((1, 4, 6, 8)))
         {"aspect_spread": 0.0},
         {"size": (50.0, 200.0)},
         {"weights": ()},
+        {"size_spread": 0.0},
+        {"least_vote": np.nan},
+        {"discriminants": (Cue("edges", np.ones(7), 0, (-1, 1)),)},
+        {"fine": replace(FINE, cells=30)},
         {"weights": (Weights(np.ones((3, 2)), np.ones((3, 2)), DETAILS),)},
     ],
 )

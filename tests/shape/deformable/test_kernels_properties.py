@@ -34,6 +34,8 @@ def test_edgels_are_shared_and_normalised_as_by_the_reference(seed, rows, column
         np.testing.assert_allclose(
             read(Scene(source), grid, at)[0][0], naive.normalise(sums, known), atol=1e-3
         )
+        (sliding,), _ = read(Scene(source), grid, at, template=grid_of(5, 9))
+        np.testing.assert_allclose(sliding, naive.normalise(sums, known, (5, 9)), atol=1e-3)
 
 
 @pytest.mark.parametrize(("aspect", "bend"), [(0.25, 0), (0, 0.6)])
@@ -111,13 +113,12 @@ def test_a_step_climbs_the_posterior_as_the_reference_does(seed, rows, columns):
     assert step == pytest.approx(naive.settle(odds, moves, gain, precision, start, warp._ROUNDS), abs=2e-3)
 
 
-@given(seeds, st.floats(1, 30))
-def test_the_edgel_beside_a_probe_is_the_best_one(seed, reach):
-    source, rng = naive.random_source(seed), np.random.default_rng(seed + 1)
-    level, angles = Scene(source).level(0), rng.uniform(0, 7, 6)
-    probes, found = (
-        np.column_stack([rng.uniform(0, 69, (6, 2)), np.cos(angles), np.sin(angles)]),
-        np.zeros((1, 6, 2)),
-    )
-    outline._nearest(level.points, level.starts, level.tiling, probes[None], np.array([reach]), found)
-    np.testing.assert_allclose(found[0], [naive.nearest(source.all, p, reach) for p in probes], atol=1e-4)
+@given(st.floats(0.4, 1), st.floats(-1.5, 1.5), st.floats(-7, 7))
+def test_coverage_and_error_are_those_of_an_arc_beside_a_circle(share, gap, turn):
+    along, around = np.linspace(0, 2 * np.pi * share, 600) + turn, np.arange(60) * np.pi / 30
+    x, y = 45 + (25 + gap) * np.cos(along), 35 + (25 + gap) * np.sin(along)
+    scene = Scene(naive.Listed(Edgels(x, y, along, np.ones(600), np.ones(600)), (90, 70)))
+    circle = 25 * np.stack([np.cos(around), np.sin(around)], axis=1)
+    (coverage,), (error,) = outline.agreement(scene, grid_of(9, 9), placed(), circle[None], around[None])
+    assert coverage == pytest.approx(share, abs=0.05)
+    assert error == pytest.approx(abs(gap), abs=0.1)

@@ -16,7 +16,7 @@ from edgel.shape.deformable.clustering import Groups, group
 from edgel.shape.deformable.lda import render
 from edgel.shape.deformable.matcher import MAX_ELONGATION, DeformableMatcher, Weights
 from edgel.shape.deformable.mining import evenly, roomy_pictures
-from edgel.shape.deformable.orientation import oriented
+from edgel.shape.deformable.orientation import ends_swapped, oriented
 from edgel.shape.deformable.placements import ASPECT, SCALE, TURN, Placements, X, Y
 from edgel.shape.deformable.score import to_score
 from edgel.shape.deformable.templates import Prototype
@@ -55,10 +55,14 @@ def learn_kind(
     """Align the examples, fit their mixture and its scoring weights, and try the model on their pictures."""
     views = [View(example) for example in examples]
     turned = oriented(views, mirror)
-    groups = group(align(views, *(turned or boxed(views)), mirror, progress, threads), prototypes, latent)
+    size, home = turned or boxed(views)
+    training = align(views, size, home, mirror, progress, threads)
+    if turned and (swapped := ends_swapped(training, home)):
+        training = align(views, size, swapped, mirror, lambda done: None, threads)
+    groups = group(training, prototypes, latent)
     training, pictures = groups.training, roomy_pictures(examples)
     progress(0.7)
-    size, state = training.warp.size, training.at.state
+    state = training.at.state
     # A lone example would be judged by itself, which says nothing about the next.
     tested = evenly(range(len(examples)), MOST_LEFT_OUT) if len(examples) > 1 else []
     weights, without = _weights(groups, tested)
@@ -93,7 +97,7 @@ def learn_kind(
         )
         for index, own in without.items()
     }
-    return validated(model, folds, pictures, agreement, threads)
+    return validated(model, folds, pictures, threads)
 
 
 def align(

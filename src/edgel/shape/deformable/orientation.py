@@ -15,6 +15,7 @@ from edgel.shape.deformable.align import ROUGH
 from edgel.shape.deformable.background import generic_background, level_out
 from edgel.shape.deformable.channels import CHANNELS, mirrored
 from edgel.shape.deformable.placements import BENDS, SCALE, TURN, Placements
+from edgel.shape.deformable.training import Training
 from edgel.shape.deformable.views import View
 
 # The turns that are tried, a multiple of 4; and the cells along a box's diagonal.
@@ -24,9 +25,9 @@ LEAN = 2
 # Examples are taken to be turned if they then agree this many times as well, and by this much more. Any
 # pictures agree a little better when each may choose its turn.
 GAIN, MARGIN = 1.15, 0.08
-_SEEDS, _ROUNDS = 8, 4
+_SEEDS, _ROUNDS, _REFERENCES = 8, 4, 12
 # The proportions of a box that are tried, as logarithms.
-_ASPECTS = np.linspace(0, 1.6, 17)
+_ASPECTS = np.linspace(0, 3, 31)
 
 
 def oriented(views: Sequence[View], mirror: bool) -> tuple[tuple[float, float], Placements] | None:
@@ -45,6 +46,34 @@ def oriented(views: Sequence[View], mirror: bool) -> tuple[tuple[float, float], 
     state[:, :SCALE] = [view.example.centre for view in views]
     state[:, SCALE], state[:, TURN] = np.log(scales), turns
     return size, Placements(state, np.zeros(len(views), bool))
+
+
+def ends_swapped(training: Training, home: Placements) -> Placements | None:
+    """The boxes' placements with some examples turned end for end, or None if their ends agree already.
+
+    A screw looks much the same either way up until it is finely aligned. Each example is compared with a few
+    others both ways round, at the best shift, and the main axis of the differences splits them.
+    """
+    from scipy import fft
+
+    readings = level_out(training.fine.times(training.fine_readings[0], -0.5))
+    # What runs the whole length says nothing of the ends, and would drown them.
+    readings[..., 1:-1] -= np.median(readings[..., 1:-1], axis=-1, keepdims=True)
+    references, shape = np.arange(0, len(readings), -(-len(readings) // _REFERENCES)), readings.shape[2:]
+    spectra = fft.rfft2(readings)
+    same, opposite = (
+        fft.irfft2(np.einsum("nbij,rbij->nrij", spectra, fft.rfft2(each).conj()), shape).max(axis=(2, 3))
+        for each in (readings[references], readings[references, :, ::-1, ::-1])
+    )
+    preference = same - opposite
+    # An example agrees with itself far better than with any other.
+    preference[references, np.arange(len(references))] = 0
+    preference[references, np.arange(len(references))] = np.abs(preference).max(axis=0)
+    swapped = np.linalg.svd(preference, full_matrices=False)[0][:, 0] < 0
+    swapped ^= swapped.mean() > 0.5
+    state = home.state.copy()
+    state[:, TURN] = training.at.state[:, TURN] + np.pi * swapped
+    return Placements(state, home.mirrored) if swapped.any() else None
 
 
 def _readings(views: Sequence[View], mirror: bool) -> Floats:

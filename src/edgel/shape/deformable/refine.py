@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from edgel.edgels import EdgelSource
 from edgel.shape.deformable.appearance import Patches
@@ -25,6 +25,9 @@ from edgel.shape.search import Fits, Poses, Search
 SAME_PEAK, SAME_FIT = 0.6, 0.4
 # A fit that has this share of its area in a better one is a part of it, or the other way round.
 CONTAINED = 0.75
+# Two fits of one thin object may hardly overlap. A box over this many times as long as wide is widened to
+# that, but by no more than the second factor, which still keeps neighbours that touch.
+THIN, WIDENING = 6.0, 2.0
 # A fit loses this much of its evidence for the share of its box that better fits have explained.
 EXPLAINED = 0.5
 # Fits that overlap are ranked by evidence times this power of the scale: a leg looks a little like a person.
@@ -103,7 +106,7 @@ def batches(count: int) -> list[slice]:
 def fit_peaks(templates: Templates, scene: Scene, peaks: Poses, search: Search) -> Fitted:
     """Fit and score each of some peaks that is not one object with a better one."""
     peaks = peaks[np.argsort(-peaks.score - size_prior(peaks.scale, templates.size_spread), kind="stable")]
-    peaks = peaks[suppress_by_area(_corners(templates, Placements.of(peaks)), SAME_PEAK).kept]
+    peaks = peaks[suppress_by_area(_corners(Placements.of(peaks), templates.warp.size), SAME_PEAK).kept]
     parts = []
     for rows in batches(len(peaks)):
         start, prototype = Placements.of(peaks[rows]), peaks.prototype[rows]
@@ -153,7 +156,12 @@ def weigh(
 def suppress(templates: Templates, fitted: Fitted) -> Fitted:
     """Non-maximum suppression: one fit for each object, with the evidence that is its own."""
     fitted = fitted[np.argsort(-fitted.evidence * fitted.at.scale**WHOLE_FIRST, kind="stable")]
-    survivors = suppress_by_area(_corners(templates, fitted.at), SAME_FIT, CONTAINED)
+    size = np.array(templates.warp.size)
+    widened = np.clip(size.max() / THIN, size, WIDENING * size)
+    survivors = suppress_by_area(_corners(fitted.at, widened), SAME_FIT, CONTAINED)
+    if np.any(widened > size):
+        fitted = fitted[survivors.kept]
+        survivors = suppress_by_area(_corners(fitted.at, size), SAME_FIT, CONTAINED)
     fitted = fitted[survivors.kept]
     return replace(fitted, evidence=fitted.evidence * (1 - EXPLAINED * survivors.covered))
 
@@ -176,8 +184,8 @@ def _polished(templates: Templates, scene: Scene, fitted: Fitted, search: Search
     return replace(fitted, state=state, stiffness=stiffness)
 
 
-def _corners(templates: Templates, at: Placements) -> NDArray[np.float64]:
-    return box_corners(at.state[:, :SCALE], at.linear, templates.warp.size)
+def _corners(at: Placements, size: ArrayLike) -> NDArray[np.float64]:
+    return box_corners(at.state[:, :SCALE], at.linear, np.asarray(size).tolist())
 
 
 def _confined(at: Placements, search: Search) -> Placements:

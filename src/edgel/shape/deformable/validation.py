@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edgel.shape.deformable.calibration import best_threshold, clutter_threshold, trust
 from edgel.shape.deformable.cues import learn_cues
@@ -17,16 +16,15 @@ from edgel.shape.examples import Example
 from edgel.shape.model import Model
 from edgel.threads import spread
 
-# Aligning any pictures gives each about 4 of evidence under the others. Examples with less than this share no
-# outline, unless they are found and not much else is: an F score of at least the second.
-CHANCE_AGREEMENT, GOOD_ENOUGH = 4.8, 0.75
+# Examples share an outline if it gives half of them this much evidence when they are left out. Backgrounds give
+# about as much wherever a search looks closely.
+LEAST_AGREEMENT = 3.0
 
 
 def validated(
     model: Model,
     folds: Mapping[Example, tuple[Templates, Placements]],
     pictures: Sequence[Picture],
-    agreement: NDArray[np.float64],
     threads: int,
 ) -> Model:
     """The model with its cues, its threshold and an account of how good it is.
@@ -34,7 +32,6 @@ def validated(
     Args:
         folds: For each example that is left out, the templates learned without it, and its alignment.
         pictures: Where false peaks are sought; none for crops.
-        agreement: Each example's evidence under the others, as it was aligned.
     """
     matcher = model.matcher
     assert isinstance(matcher, DeformableMatcher)
@@ -61,16 +58,14 @@ def validated(
         objects = sum(len(picture.same) for picture in pictures) + negatives.weight @ (1 - believed)
         examples, weights = np.append(own, missed), believed * negatives.weight
         threshold = best_threshold(examples, objects, false, weights, len(pictures), matcher.least_vote)
-        wrong = float(weights[false >= threshold].sum())
+        wrong = float(weights[false >= threshold].sum()) / len(pictures)
     else:
-        cues, examples, objects, wrong = (), np.append(positives.evidence, missed), 1, 0.0
+        cues, examples, wrong = (), np.append(positives.evidence, missed), None
         threshold = clutter_threshold(model, examples)
-    recall = float(np.mean(examples >= threshold))
-    good = 2 * recall / (1 + recall + wrong / objects) >= GOOD_ENOUGH
     validation = Validation(
-        recall,
-        wrong / len(pictures) if pictures else None,
-        bool(good or np.median(agreement) >= CHANCE_AGREEMENT),
+        recall=float(np.mean(examples >= threshold)),
+        false_matches=wrong,
+        share_outline=bool(np.median(np.append(positives.evidence, missed)) >= LEAST_AGREEMENT),
     )
     matcher = replace(matcher, discriminants=cues, validation=validation)
     return replace(model, matcher=matcher, min_score=float(to_score(threshold)))
