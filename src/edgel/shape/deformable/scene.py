@@ -1,10 +1,12 @@
 """An image's edgels in a spatial index, so that kernels visit only those near a placement."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgel.compiled import kernel
 from edgel.edgels import Edgels, EdgelSource, Floats, Window
 from edgel.shape.sobel import PhotoEdgels
 from edgel.shape.spatial import SpatialIndex
@@ -30,36 +32,44 @@ class Level:
     tiling: NDArray[np.float64]
 
 
-class Scene:
-    """A source, or a window of it. Each level is read once, when it is first needed."""
+# The vote, the fits and every model of a search use one index of a photograph, for as long as that lives.
+_WHOLE_LEVELS: WeakKeyDictionary[EdgelSource, dict[int, Level]] = WeakKeyDictionary()
 
-    def __init__(self, source: EdgelSource, window: Window | None = None) -> None:
+
+class Scene:
+    """A source, or a window of it. Each level is read once, when it is first needed.
+
+    A ``private`` scene selects among the edgels, and so shares no levels with others.
+    """
+
+    def __init__(self, source: EdgelSource, window: Window | None = None, private: bool = False) -> None:
         self.source, self.size = source, source.size
         width, height = self.size
         left, top, right, bottom = window or (-1, -1, width, height)
         self.window = (max(left, -1), max(top, -1), min(right, width), min(bottom, height))
-        self._levels: dict[int, Level] = {}
+        left, top, right, bottom = self.window
+        self._small = max(right - left, 0) * max(bottom - top, 0) < _LARGEST_WINDOW * width * height
+        shared = not self._small and not private and isinstance(source, PhotoEdgels)
+        self._levels = _WHOLE_LEVELS.setdefault(source, {}) if shared else {}
         self._pixels: dict[int, Floats] = {}
 
     def edgels(self, level: int) -> Edgels:
         """The edgels of the window, and perhaps those round it."""
-        left, top, right, bottom = self.window
-        small = max(right - left, 0) * max(bottom - top, 0) < _LARGEST_WINDOW * self.size[0] * self.size[1]
-        return self.source.edgels(level, self.window if small else None)
+        return self.source.edgels(level, self.window if self._small else None)
 
     def level(self, level: int) -> Level:
         """The window's edgels at one level of the pyramid."""
         if level not in self._levels:
+            window = self.window if self._small else (-1, -1, *self.size)
             edgels = self.edgels(level)
-            sound = (np.abs(edgels.angle) < 1e3) & (edgels.weight > 0) & (edgels.weight < 1e20)
-            edgels = edgels if sound.all() else edgels[sound]
-            index = SpatialIndex.of(edgels.x, edgels.y, self.window, TILE * 2.0**level)
-            points, order = np.empty((4, len(index.order)), np.float32), index.order.astype(np.intp)
-            for row, values in zip(points, (edgels.x, edgels.y, edgels.angle, edgels.weight), strict=True):
-                np.take(values, order, out=row, mode="clip")
-            points[2] *= np.float32(1 / np.pi)
-            points[2] -= np.floor(points[2])
-            self._levels[level] = Level(points, index.starts, np.array([index.left, index.top, index.side]))
+            index = SpatialIndex.of(edgels.x, edgels.y, window, TILE * 2.0**level)
+            points = np.empty((4, len(index.order)), np.float32)
+            # A read-only array would have the kernel compiled once more.
+            columns = (np.require(a, None, "W") for a in (edgels.x, edgels.y, edgels.angle, edgels.weight))
+            _gather(index.order, *columns, points)
+            self._levels[level] = Level(
+                points, index.starts, np.array([index.left, index.top, index.side], float)
+            )
         return self._levels[level]
 
     def pixels(self, level: int, points: NDArray[np.float64]) -> Floats | None:
@@ -77,3 +87,14 @@ class Scene:
         at = np.clip((points + 0.5) * 0.5**level, low, high).astype(np.int64) - low
         planes = self._pixels[level]
         return planes.reshape(len(planes), -1).take(at[..., 1] * planes.shape[2] + at[..., 0], axis=1)
+
+
+@kernel
+def _gather(order: NDArray, x: Floats, y: Floats, angle: Floats, weight: Floats, points: Floats) -> None:
+    """Write a level's points. An edgel whose angle or weight is no proper number gets no weight."""
+    for at in range(len(order)):
+        i = order[at]
+        sound = abs(angle[i]) < 1e3 and 0 < weight[i] < 1e20
+        turns = angle[i] * np.float32(1 / np.pi) if sound else np.float32(0)
+        points[0, at], points[1, at] = x[i], y[i]
+        points[2, at], points[3, at] = turns - np.floor(turns), weight[i] if sound else np.float32(0)

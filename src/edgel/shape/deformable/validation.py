@@ -16,7 +16,7 @@ from edgel.shape.examples import Example
 from edgel.shape.model import Model
 from edgel.threads import spread
 
-# Examples share an outline if it gives half of them this much evidence when they are left out. Backgrounds give
+# Examples share an outline if half of them get this much evidence from it when left out. Backgrounds give
 # about as much wherever a search looks closely.
 LEAST_AGREEMENT = 3.0
 

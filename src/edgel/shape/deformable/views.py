@@ -30,7 +30,8 @@ class View(Scene):
         x, y, width, height = example.box
         side = math.sqrt(width * height)
         reach = SURROUNDINGS * side
-        super().__init__(example.source, (x - reach, y - reach, x + width + reach, y + height + reach))
+        window = x - reach, y - reach, x + width + reach, y + height + reach
+        super().__init__(example.source, window, private=True)
         self.example, self._rim = example, max(RIM * side, 1.5)
         self._mask, self._ignore = (
             None if mask is None else _Counts(mask, self.window) for mask in (example.mask, example.ignore)
