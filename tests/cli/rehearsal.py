@@ -49,6 +49,10 @@ STAGES = {
     ],
     "segment": ["segment room.png -o s.png --overlay o.png", "jumps room.png --creases k.png"],
     "mesh": [f"mesh room.png {METRIC} -o m.ply", f"mesh room.png {METRIC} --color color.png -o m.ply"],
+    "objects": [
+        f"objects room.png {METRIC} --overlay o.png --json",
+        f"objects room.png {METRIC} --color color.png --json",
+    ],
     "score edges": ["eval room.png truth.png --maps maps"],
     "learn a part": ["learn part.png -o part.edgel"],
     "find a part": ["find part.edgel 0.png --overlay o.png"],
@@ -65,6 +69,7 @@ STAGES = {
         "learn 0.png 1.png 2.png --box 95,70,110,96 --limit 1 --rigid -o views.edgel",
         "find views.edgel 0.png --exact",
     ],
+    "inspect": ["inspect part.edgel part.png --overlay o.png"],
     "tilt": ["find part.edgel 0.png --tilt 20 --angles -10,10"],
     "demo": [
         "demo demo",

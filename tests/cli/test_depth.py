@@ -70,6 +70,8 @@ def test_mesh_needs_unit_and_camera_and_then_bridges_nothing(edgel, frame):
     edgel("mesh", "frame.png", "-o", "m.ply", "--color", "color.png", *metric)
     mesh = trimesh.load("m.ply", process=False)
     assert np.ptp(mesh.triangles[..., 2], axis=1).max() < 0.05
+    assert b"property float nx" in Path("m.ply").read_bytes()
+    assert np.median(mesh.vertex_normals, axis=0) == pytest.approx([0, 0, -1], abs=0.02)
     assert mesh.visual.vertex_colors[0, :3].tolist() == [10, 200, 30]
     edgel("mesh", "frame.png", "-o", "cloud.ply", "--points", *metric)
     assert isinstance(trimesh.load("cloud.ply"), trimesh.PointCloud)

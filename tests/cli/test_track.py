@@ -47,3 +47,5 @@ def test_tracks_on_a_plane_are_in_millimetres(edgel, metric_model):
     records = edgel(*command, "--json").records
     assert [record["world"][0] for record in records] == pytest.approx([70, 73, 76], abs=0.1)
     assert records[0]["model_file"] == metric_model
+    rows = np.loadtxt(edgel(*command).out.splitlines(), delimiter=",")
+    assert rows[-1, 7:] == pytest.approx([76, 60, 0], abs=0.1)

@@ -90,7 +90,7 @@ def segment(depth: DepthBatch, output: Path | None, overlay: Path | None) -> Non
 def mesh(depth: DepthBatch, output: Path, points: bool) -> None:
     """Make a mesh in which no triangle bridges a jump.
 
-    It needs the unit and the camera, from the file or from the options. --color also colours it.
+    It has normals, and with --color colours. It needs the unit and the camera, from the file or the options.
 
     FRAMES are depth files, folders, quoted patterns or recordings. For several, the output is a folder.
     """

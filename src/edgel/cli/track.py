@@ -135,7 +135,7 @@ def _row_writer(
         # Frames count from 1 in both formats, as MOTChallenge has it.
         frame = {"frame": index + 1, **time_stamp(image)}
         rows: list[Any] = [
-            {**frame, **record(m), "model_file": model} if json else (m.track_id, m.box, m.score)
+            {**frame, **record(m), "model_file": model} if json else (m.track_id, m.box, m.score, m.world)
             for m in matches
         ]
         if file is None:
