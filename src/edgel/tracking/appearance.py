@@ -67,6 +67,7 @@ class Appearance:
         self.colours = None if planes is None else ColourModel(planes)
         radius2 = self._radius2(self.window.quarters)
         self._regions = np.stack([np.maximum(1 - radius2, 0), radius2 > 1.5])
+        self._inside = np.maximum(1 - self._radius2(self.box.quarters), 0)
         self._views = 0
         self.learn(frame, pose)
 
@@ -100,6 +101,12 @@ class Appearance:
         )
         share = down @ colours.share @ across.T
         return response, COLOUR_WEIGHT * (share - share.mean()), bias
+
+    def similarity(self, crop: Crop, pose: State) -> float:
+        """From 0 to 1: how like the object's the colours at a pose are. 1 where there are no colours."""
+        if self.colours is None or crop.planes is None:
+            return 1.0
+        return self.colours.similarity(self.colours.read(crop.planes, crop.corner, self.box, pose), self._inside)
 
     def peaks(self, frame: EdgelSource, pose: State, turn: int) -> State:
         """(N, 4) the likeliest places in a frame, apart from each other, at a pose's angle and scale.
@@ -173,6 +180,10 @@ class View:
         if not (0 <= row < window.rows and 0 <= column < window.columns):
             return 0.0
         return self._filtered(pose) + float(self._colour[row, column])
+
+    def similarity(self, pose: State) -> float:
+        """That of the colours at a pose in the window."""
+        return self._appearance.similarity(self._crop, pose)
 
     def _filtered(self, pose: State) -> float:
         window, box = self._appearance.window, self._appearance.box

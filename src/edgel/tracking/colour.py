@@ -73,11 +73,19 @@ class ColourModel:
     def learn(self, colours: Colours, regions: NDArray[np.float64], rate: float) -> None:
         """Take in a view. ``regions`` weighs its pixels as the object's and as the surroundings'."""
         for histogram, region in zip(self._histograms, regions, strict=True):
-            counts: NDArray = np.bincount(colours.bins.ravel(), region.ravel(), _OUTSIDE + 1)[:_OUTSIDE]
-            for _ in range(TONES):
-                counts = (_SPREAD @ counts.reshape(LEVELS, -1)).T.ravel()
-            histogram += rate * (counts / (counts.sum() or 1) - histogram)
+            histogram += rate * (_histogram(colours, region) - histogram)
         self._chances[:_OUTSIDE] = self._histograms[0] / (self._histograms.sum(axis=0) + _RARE)
+
+    def similarity(self, colours: Colours, region: NDArray[np.float64]) -> float:
+        """From 0 to 1: the Bhattacharyya coefficient of a region's histogram and the object's."""
+        return float(np.sqrt(_histogram(colours, region) * self._histograms[0]).sum())
+
+
+def _histogram(colours: Colours, region: NDArray[np.float64]) -> NDArray[np.float64]:
+    counts: NDArray = np.bincount(colours.bins.ravel(), region.ravel(), _OUTSIDE + 1)[:_OUTSIDE]
+    for _ in range(TONES):
+        counts = (_SPREAD @ counts.reshape(LEVELS, -1)).T.ravel()
+    return counts / (counts.sum() or 1)
 
 
 @kernel

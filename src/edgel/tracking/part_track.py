@@ -11,7 +11,7 @@ import numpy as np
 from edgel.edgels import EdgelSource
 from edgel.shape.search import Fits
 from edgel.tracking.appearance import View
-from edgel.tracking.appearance_track import CLEAR, LEAST_SPREAD, SEEN, SEEN_AGAIN, AppearanceTrack
+from edgel.tracking.appearance_track import CLEAR, LEAST_SPREAD, SEEN, SEEN_AGAIN, USUAL_RATE, AppearanceTrack
 from edgel.tracking.detector import Detector
 from edgel.tracking.kalman import ANGLE, State, spreads_of, states_of
 from edgel.tracking.record import SURE_SCORE, Record, precise, sure
@@ -31,9 +31,11 @@ APART, OVERRULING = 0.04, 1.1
 RIGID_SEEN, HELD_SEEN = 0.75, 0.55
 # Nothing changes or is covered so fast that its likeness falls to this share in one frame: it has gone.
 SUDDEN = 0.6
+LEEWAY, LEEWAY_AGAIN, LEEWAY_AFAR = 0.3, 0.18, 0.08
+FIRST_SIMILARITY = 0.92
 # Away from its path an object needs this likeness, and this many times that of the best distractor, which is
 # measured at this interval while it is seen. It must beat the place that was predicted by as much.
-SEEN_AFAR, OVER_DISTRACTOR, DISTRACTOR_PACE = 0.5, 1.25, 20
+SEEN_AFAR, OVER_DISTRACTOR, DISTRACTOR_PACE = 0.5, 1.15, 20
 # What is within this many sizes of the border is coming in, and is no object that was lost in the picture.
 ENTERING = 0.45
 # A lost object is still on its path for this many frames, unless it vanished suddenly.
@@ -56,8 +58,9 @@ class PartTrack(AppearanceTrack):
     def __init__(self, frame: EdgelSource, fit: Fits, detector: Detector) -> None:
         super().__init__(frame, fit, detector)
         self.record = Record(self.score, self.last_seen, self.last_seen, sure(fit))
+        self._similarity = FIRST_SIMILARITY
         self.others = np.empty((0, 4))
-        self._unlearned, self._vanished, self._measured = 0, False, 0
+        self._unlearned = self._measured = 0
         self._distractor = self._elsewhere(frame, None)[2]
 
     @property
@@ -76,12 +79,13 @@ class PartTrack(AppearanceTrack):
             self._study(frame, IDLE_PACE)
             return
         view, state, likeness = self._look(frame)
-        self._vanished = self._vanished if self.missed else likeness < SUDDEN * min(self.likeness, 1)
-        visible = self.record.vouched and likeness >= self._needed()
+        visible = self.record.vouched and self._shows(likeness, view.similarity(state), self.missed > ON_PATH)
         if not visible and self.record.vouched and not self.record.proven:
             afar = self._elsewhere(frame, self.missed)
-            if visible := afar[2] >= max(self._needed(), self._needed_afar, OVER_DISTRACTOR * likeness):
+            if visible := afar[0] is not None and self._shows(afar[2], afar[0].similarity(afar[1]), True):
                 view, state, likeness = afar
+        if visible:
+            self._similarity += USUAL_RATE * (view.similarity(state) - self._similarity)
         fit_likeness = 0.0 if fit is None else self._likeness(frame, view, states_of(fit)[0])
         if fit is not None and not self._credible(fit, fit_likeness, state, likeness if visible else 0):
             fit = None
@@ -105,22 +109,16 @@ class PartTrack(AppearanceTrack):
         """The fit itself, if there is one."""
         return super().report() if self.unfitted else (self.fits, self.row)
 
-    @property
-    def _needed_afar(self) -> float:
-        return max(SEEN_AFAR, OVER_DISTRACTOR * self._distractor)
-
-    def _needed(self) -> float:
-        """The likeness from which it is seen without a fit."""
-        usual = (
-            RIGID_SEEN
-            if self.record.rigid
-            else HELD_SEEN
-            if self.record.held
-            else SEEN_AGAIN
-            if self.missed
-            else SEEN
-        )
-        return max(usual, self._needed_afar) if self._vanished or self.missed > ON_PATH else usual
+    def _shows(self, likeness: float, similarity: float, afar: bool) -> bool:
+        """Whether the appearance alone shows the object. The less its place says, the more that takes."""
+        if afar:
+            needed, leeway = max(SEEN_AFAR, OVER_DISTRACTOR * self._distractor), LEEWAY_AFAR
+        elif self.missed:
+            needed, leeway = SEEN_AGAIN, LEEWAY_AGAIN
+        else:
+            needed, leeway = max(SEEN, SUDDEN * min(self.likeness, 1)), LEEWAY
+        needed = max(needed, RIGID_SEEN * self.record.rigid, HELD_SEEN * self.record.held)
+        return likeness >= needed and similarity >= self._similarity - leeway
 
     def _elsewhere(self, frame: EdgelSource, turn: int | None) -> tuple[View | None, State, float]:
         """The view, state and likeness of the best place in the frame, away from the filter's.
@@ -136,9 +134,8 @@ class PartTrack(AppearanceTrack):
             if free and self.motion.distance(peak) > size / 2:
                 view = View(self.appearance, frame, peak)
                 state, response = view.peak(LEAST_SPREAD * size)
-                if response > best[2] * self._usual and self._wanted(
-                    state, 0 if turn is None else ENTERING * size
-                ):
+                alike = view.similarity(state) >= self._similarity - (LEEWAY_AGAIN if turn is None else LEEWAY_AFAR)
+                if alike and response > best[2] * self._usual and self._wanted(state, 0 if turn is None else ENTERING * size):
                     best = view, state, response / self._usual
         return best
 
@@ -160,8 +157,8 @@ class PartTrack(AppearanceTrack):
         if self.record.changed or likeness < (AGREEMENT if trusted else OVERRULING) * rival:
             return False
         if fit.score[0] < self._detector.min_score:
-            return self.record.vouched and likeness >= max(HELD_SEEN, self._vanished * self._needed_afar)
-        weak = (self.missed or self._vanished) and fit.score[0] < USUAL_SHARE * self.record.score
+            return self.record.vouched and likeness >= HELD_SEEN
+        weak = self.missed and fit.score[0] < USUAL_SHARE * self.record.score
         return not (self.record.stray or weak) or likeness >= SEEN_AGAIN
 
     def _exact(self, fit: Fits) -> bool:
