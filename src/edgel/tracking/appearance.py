@@ -106,7 +106,9 @@ class Appearance:
         """From 0 to 1: how like the object's the colours at a pose are. 1 where there are no colours."""
         if self.colours is None or crop.planes is None:
             return 1.0
-        return self.colours.similarity(self.colours.read(crop.planes, crop.corner, self.box, pose), self._inside)
+        return self.colours.similarity(
+            self.colours.read(crop.planes, crop.corner, self.box, pose), self._inside
+        )
 
     def peaks(self, frame: EdgelSource, pose: State, turn: int) -> State:
         """(N, 4) the likeliest places in a frame, apart from each other, at a pose's angle and scale.

@@ -29,16 +29,17 @@ APART, OVERRULING = 0.04, 1.1
 # Where the model is expected to fit and does not, the object is most likely hidden. So a rigid track needs
 # this likeness to do without a fit, and a held one this. A fit that scores too low needs the latter too.
 RIGID_SEEN, HELD_SEEN = 0.75, 0.55
-# Nothing changes or is covered so fast that its likeness falls to this share in one frame: it has gone.
-SUDDEN = 0.6
-LEEWAY, LEEWAY_AGAIN, LEEWAY_AFAR = 0.3, 0.18, 0.08
-FIRST_SIMILARITY = 0.92
-# Away from its path an object needs this likeness, and this many times that of the best distractor, which is
-# measured at this interval while it is seen. It must beat the place that was predicted by as much.
-SEEN_AFAR, OVER_DISTRACTOR, DISTRACTOR_PACE = 0.5, 1.15, 20
+# Nothing changes or is covered so fast that its likeness falls to this share in one frame: it has gone. So it
+# has if the similarity of its colours is this far under the usual one, which is first taken to be this.
+SUDDEN, OTHER_COLOURS, FIRST_SIMILARITY = 0.6, 0.3, 0.92
+# A lost object is recognised from this likeness, less so many times what its colours lack in similarity.
+RECOGNISED, COLOUR_COST = 0.5, 5.0
+# Away from its path it must also beat the best distractor by this. That is measured at this interval while
+# the object is seen.
+MARGIN, DISTRACTOR_PACE = 0.1, 20
 # What is within this many sizes of the border is coming in, and is no object that was lost in the picture.
 ENTERING = 0.45
-# A lost object is still on its path for this many frames, unless it vanished suddenly.
+# A lost object is still on its path for this many frames.
 ON_PATH = 20
 # Frames between searches for a shape that has changed.
 SLOW_PACE = 8
@@ -60,8 +61,8 @@ class PartTrack(AppearanceTrack):
         self.record = Record(self.score, self.last_seen, self.last_seen, sure(fit))
         self._similarity = FIRST_SIMILARITY
         self.others = np.empty((0, 4))
-        self._unlearned = self._measured = 0
-        self._distractor = self._elsewhere(frame, None)[2]
+        self._unlearned, self._next_distractor = 0, YOUTH
+        self._distractor = self._best_distractor(frame)
 
     @property
     def least_score(self) -> float:
@@ -79,11 +80,12 @@ class PartTrack(AppearanceTrack):
             self._study(frame, IDLE_PACE)
             return
         view, state, likeness = self._look(frame)
-        visible = self.record.vouched and self._shows(likeness, view.similarity(state), self.missed > ON_PATH)
+        visible = self.record.vouched and self._shows(view, state, likeness)
         if not visible and self.record.vouched and not self.record.proven:
-            afar = self._elsewhere(frame, self.missed)
-            if visible := afar[0] is not None and self._shows(afar[2], afar[0].similarity(afar[1]), True):
-                view, state, likeness = afar
+            for afar in self._elsewhere(frame, self.missed):
+                if visible := self._shows(*afar, afar=True):
+                    view, state, likeness = afar
+                    break
         if visible:
             self._similarity += USUAL_RATE * (view.similarity(state) - self._similarity)
         fit_likeness = 0.0 if fit is None else self._likeness(frame, view, states_of(fit)[0])
@@ -102,42 +104,53 @@ class PartTrack(AppearanceTrack):
             self.record.run = 0
         if not self.missed and self.likeness >= (RIGID_SEEN if self.record.held else CLEAR):
             self._study(frame, BUSY_PACE if self.age > YOUTH else 1)
-            if self.age >= self._measured + DISTRACTOR_PACE:
-                self._distractor, self._measured = self._elsewhere(frame, None)[2], self.age
+            if self.age >= self._next_distractor:
+                self._distractor = self._best_distractor(frame)
+                self._next_distractor = self.age + DISTRACTOR_PACE
 
     def report(self) -> tuple[Fits, int]:
         """The fit itself, if there is one."""
         return super().report() if self.unfitted else (self.fits, self.row)
 
-    def _shows(self, likeness: float, similarity: float, afar: bool) -> bool:
+    def _shows(self, view: View, state: State, likeness: float, afar: bool = False) -> bool:
         """Whether the appearance alone shows the object. The less its place says, the more that takes."""
-        if afar:
-            needed, leeway = max(SEEN_AFAR, OVER_DISTRACTOR * self._distractor), LEEWAY_AFAR
-        elif self.missed:
-            needed, leeway = SEEN_AGAIN, LEEWAY_AGAIN
-        else:
-            needed, leeway = max(SEEN, SUDDEN * min(self.likeness, 1)), LEEWAY
-        needed = max(needed, RIGID_SEEN * self.record.rigid, HELD_SEEN * self.record.held)
-        return likeness >= needed and similarity >= self._similarity - leeway
+        if likeness < max(RIGID_SEEN * self.record.rigid, HELD_SEEN * self.record.held):
+            return False
+        if afar or self.missed > ON_PATH:
+            return self._recognised(view, state, likeness) >= max(RECOGNISED, self._distractor + MARGIN)
+        if self.missed:
+            return self._recognised(view, state, likeness) >= RECOGNISED
+        return (
+            likeness >= max(SEEN, SUDDEN * min(self.likeness, 1))
+            and view.similarity(state) >= self._similarity - OTHER_COLOURS
+        )
 
-    def _elsewhere(self, frame: EdgelSource, turn: int | None) -> tuple[View | None, State, float]:
-        """The view, state and likeness of the best place in the frame, away from the filter's.
+    def _recognised(self, view: View, state: State, likeness: float) -> float:
+        """A likeness, less what the colours lack of their usual similarity."""
+        return likeness - COLOUR_COST * max(self._similarity - view.similarity(state), 0)
+
+    def _elsewhere(
+        self, frame: EdgelSource, turn: int, rivals: bool = False
+    ) -> list[tuple[View, State, float]]:
+        """The view, state and likeness of the best places in the frame away from the filter's, best first.
 
         Args:
-            turn: For how many frames the object has been sought. None asks for a distractor, which may be
-                another track's object, or be coming in at the border.
+            turn: For how many frames the object has been sought.
+            rivals: Whether to include other tracks' objects, and what is coming in at the border.
         """
-        best: tuple[View | None, State, float] = None, self.last_seen, 0.0
-        size = float(self.motion.size)
-        for peak in self.appearance.peaks(frame, self.last_seen, turn or 0):
-            free = turn is None or np.all(np.hypot(*(self.others - peak)[:, :2].T) > size / 2)
-            if free and self.motion.distance(peak) > size / 2:
+        size, found = float(self.motion.size), []
+        for peak in self.appearance.peaks(frame, self.last_seen, turn):
+            free = self._wanted(peak, ENTERING * size) and np.all(
+                np.hypot(*(self.others - peak)[:, :2].T) > size / 2
+            )
+            if (rivals or free) and self.motion.distance(peak) > size / 2:
                 view = View(self.appearance, frame, peak)
                 state, response = view.peak(LEAST_SPREAD * size)
-                alike = view.similarity(state) >= self._similarity - (LEEWAY_AGAIN if turn is None else LEEWAY_AFAR)
-                if alike and response > best[2] * self._usual and self._wanted(state, 0 if turn is None else ENTERING * size):
-                    best = view, state, response / self._usual
-        return best
+                found.append((view, state, response / self._usual))
+        return sorted(found, key=lambda each: -self._recognised(*each))
+
+    def _best_distractor(self, frame: EdgelSource) -> float:
+        return max((self._recognised(*each) for each in self._elsewhere(frame, 0, rivals=True)), default=0.0)
 
     def _likeness(self, frame: EdgelSource, view: View, state: State) -> float:
         """The likeness at exactly this state. A view serves if it is near."""
