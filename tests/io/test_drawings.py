@@ -388,3 +388,10 @@ def test_what_svg_groups_do_to_their_shapes(tmp_path, part_of):
     assert centres(part_of(svg(tmp_path, body))) == [[19, 10], [40, 30]]
     with pytest.raises(EdgelError, match="clip-path"):
         part_of(svg(tmp_path, body.replace('"center" r="2"', '"center" r="4"')))
+
+
+def test_dense_loose_lines_make_no_hole(sheet, part_of):
+    for step in np.arange(120) * 0.05:
+        sheet.space.add_line((5, 10 + step), (30, 10 + step))
+        sheet.space.add_line((5 + step, 5), (30 + step, 5))
+    assert not part_of(sheet.plate().saved()).holes

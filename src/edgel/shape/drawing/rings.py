@@ -20,8 +20,10 @@ _TOUCHING_SHARE, _GAP_SHARE = 1e-4, 2e-3
 _MEANT_TO_MEET = 0.1
 # The sine of the widest angle at which one flattened line runs along another.
 _ALONG = 0.1
-# Ends times points. Loose lines past this are hatching or lettering, and are not searched for overlaps.
-_MOST_PAIRS = 20_000_000
+# Ends times points, and cuts. Loose lines past either are hatching or lettering, and stay as they are.
+_MOST_PAIRS, _MOST_CUTS = 20_000_000, 5000
+# More loose ends than this, each within a gap of the next, are the edge of a hatch and not a corner.
+_MOST_AT_A_GAP = 4
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,8 @@ def _cut_at_overlaps(edges: list[Line], touching: float) -> list[Line]:
         points = np.insert(points, step[order] + 1, ends[cuts[order]])
         stops = [0, *(step[order] + 1 + np.arange(len(cuts))), len(points) - 1]
         pieces += [np.c_[points.real, points.imag][first : last + 1] for first, last in pairwise(stops)]
+        if len(pieces) > len(edges) + _MOST_CUTS:
+            return edges
     return [piece for piece in pieces if np.ptp(piece, axis=0).max() > touching]
 
 
@@ -165,7 +169,9 @@ def _nodes(edges: list[Line], touching: float, gap: float) -> NDArray[np.intp]:
     nodes = _clusters(ends, touching)
     alone = np.flatnonzero(np.bincount(nodes)[nodes] == 1)
     if len(alone):
-        nodes[alone] = nodes.max() + 1 + _clusters(ends[alone], gap)
+        corners = _clusters(ends[alone], gap)
+        meet = np.bincount(corners)[corners] <= _MOST_AT_A_GAP
+        nodes[alone[meet]] = nodes.max() + 1 + corners[meet]
     return nodes
 
 
