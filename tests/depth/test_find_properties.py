@@ -23,7 +23,8 @@ def frames(draw):
     odd = random.random(shape) < draw(st.sampled_from([0, 0.05, 0.6, 1]))
     z[odd] = random.choice(draw(st.lists(st.sampled_from(ODD), min_size=1)), odd.sum())
     patch = draw(st.sampled_from([1, 1, 1, 2, 3]))
-    return z.repeat(patch, 0).repeat(patch, 1)
+    # Over 100 rows of three numbers are refused as a list of points.
+    return z.repeat(patch, 0).repeat(patch, 1)[:100]
 
 
 NOISES = [None, None, 0, 0.01, 1e20, Noise((1,), (0.01,), blur=3, correlation=2), Noise((1,), (0,), blur=64)]

@@ -84,5 +84,4 @@ SMOOTHED = Priors(
 
 def priors_for(noise: Noise, readings: Readings) -> Priors:
     """The priors for a frame. Sparse readings were rounded to pixels, which makes terraces too."""
-    sparse = readings.sampling is not None and readings.sampling.scattered is not None
-    return SMOOTHED if noise.correlation or sparse else INDEPENDENT
+    return SMOOTHED if noise.correlation or readings.sparse else INDEPENDENT

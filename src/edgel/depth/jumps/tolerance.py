@@ -10,6 +10,7 @@ from edgel.compiled import kernel
 from edgel.depth.noise.model import Noise
 from edgel.depth.noise.readings import Readings
 from edgel.depth.noise.slopes import slope_laws
+from edgel.depth.noise.sparse import slopes_of
 
 Floats = NDArray[np.float32]
 f32 = np.float32
@@ -34,6 +35,9 @@ _LEAST_GAIN, _MOST_GAIN = 1.4, 1e4
 # A noisy patch does not end at a tile's border: the tiles around take this share of its gain.
 _SPILL = 0.7
 
+# A projected reading may lie this many pixels from its place. The slope there is the steepest of those within
+# this many cells, since each is measured on the low side.
+_PROJECTED, _SLOPE_REACH = f32(0.6), 2
 # Ripples reach across a JPEG block from a step, and their σ is at most this share of its height.
 _RIPPLE_REACH, _RIPPLE_SHARE = 8, 0.1
 
@@ -82,6 +86,9 @@ class Tolerance:
         sigma = _at(w, table)
         if noise.ringing:
             sigma = np.hypot(sigma, _ripples(frame, noise.ringing))
+        if frame.sparse:
+            slopes = np.fmin(slopes_of(w, frame.image.z.shape) / w, 1) * (w > 0)
+            sigma = np.hypot(sigma, _PROJECTED * dilated(slopes, _SLOPE_REACH))
         _raise_where_spiky(w, sigma)
         return cls(noise, laws, sigma, footprint, *shares, (sensor, table), None)
 

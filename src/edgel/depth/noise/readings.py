@@ -79,6 +79,11 @@ class Readings:
         camera = self.image.camera or Camera.usual(*self.image.z.shape[::-1])
         return camera if self.sampling is None else self.sampling.camera(camera)
 
+    @property
+    def sparse(self) -> bool:
+        """Whether the image's readings lie apart."""
+        return self.sampling is not None and self.sampling.scattered is not None
+
     def grid(self) -> DepthImage:
         """The grid as a frame of its own."""
         if self.sampling is None:

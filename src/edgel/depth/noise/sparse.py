@@ -48,6 +48,13 @@ def gathered(w: Floats) -> tuple[Sampling, Floats] | None:
     return Sampling(rows, columns, sources, (w, grid)), grid
 
 
+def slopes_of(grid: Floats, size: tuple[int, int]) -> Floats:
+    """How much the inverse depth of a grid changes over one pixel of its (H, W) image, jumps apart."""
+    tall, wide = np.divide(size, grid.shape)
+    centred = np.zeros_like(grid)
+    return np.hypot(_slope(grid, centred, tall), _slope(grid.T, centred.T, wide).T)
+
+
 def _spacing(w: Floats, probes: NDArray[np.intp], axis: int) -> float:
     """The mean distance from a reading to the next one down (axis 0) or to the right, within 45°."""
     place = np.divmod(probes, w.shape[1])
