@@ -12,7 +12,8 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from benchmarks.depth_data import CHOSEN_ON, MATCHERS, Labelled, clean_scenes, mosd, stereo
-from edgel import DepthImage
+from benchmarks.harness import DATA
+from edgel import DepthImage, read_depth
 from edgel.depth.jumps.cuts import marked
 from edgel.depth.jumps.detect import find_cuts
 from edgel.depth.jumps.priors import INDEPENDENT, SMOOTHED, Priors, priors_for
@@ -34,8 +35,36 @@ _SENSED = {
     ],
 }
 # Factors tried for a weight. Lengths and bars take smaller steps.
-_FACTORS, _GENTLE = (2.0, 1.4), ("width", "face", "soft", "roughness", "bar", "alone", "redundancy")
+_FACTORS, _GENTLE = (2.0, 1.4), ("width", "face", "soft", "alone", "redundancy")
+# These two decide how many pairs pass the screen. F would gain a little from more, and speed lose a lot.
+_HELD = ("bar", "roughness")
+# Model-labelled parts of real frames that hold no jump, as (top, bottom, left, right).
+_EMPTY = {
+    "depth/tum/1_depth.png": (320, 385, 30, 350),
+    "depth/azure_kinect/depth.png": (0, 290, 0, 220),
+    "depth/open3d/00000.png": (400, 480, 290, 640),
+    "field/table_points/8-depth.png": (0, 110, 470, 640),
+    "field/assorted/kitti_lidar.png": (230, 370, 300, 720),
+}
 _CLEAR_GAIN, _MOST_LOSS = 0.0004, 0.002
+
+
+class _Empty:
+    """The truth of a region with no jump. F falls by 0.01 for each 1% of its pixels that is marked."""
+
+    def __init__(self, region: np.ndarray) -> None:
+        self.region = region
+
+    def score(self, found: np.ndarray) -> Score:
+        false, area = int((found & self.region).sum()), int(self.region.sum())
+        return Score(area - false, false, area - false, false)
+
+
+def _empty(name: str, top: int, bottom: int, left: int, right: int) -> Labelled:
+    depth = read_depth(DATA / name)
+    region = np.zeros(depth.shape, bool)
+    region[top:bottom, left:right] = True
+    return Labelled(depth, _Empty(Readings.of(depth).reduced(region)))
 
 
 def groups() -> Iterator[tuple[str, list[Labelled]]]:
@@ -57,6 +86,7 @@ def groups() -> Iterator[tuple[str, list[Labelled]]]:
     yield "aligned", sensed(rooms, "stereo", 1.6, strength=0.3)
     for sensor in ("structured_light", "time_of_flight"):
         yield f"clean scenes, {sensor}", sensed([some[-1] for some in clean_scenes().values()], sensor)
+    yield "real, no jumps", [_empty(name, *box) for name, box in _EMPTY.items()]
     yield "mOSD", list(mosd("learn", 5))
     for matcher in MATCHERS:
         yield matcher, stereo(matcher, CHOSEN_ON)
@@ -76,7 +106,7 @@ def fit(frames: dict[str, list], priors: Priors) -> Priors:
     """The priors after one sweep with each of the factors."""
     first = best = scores(frames, priors)
     for factor in _FACTORS:
-        for name in asdict(priors):
+        for name in (name for name in asdict(priors) if name not in _HELD):
             step = factor**0.35 if name in _GENTLE else factor
             for change in (step, 1 / step):
                 tried = replace(priors, **{name: float(f"{getattr(priors, name) * change:.3g}")})

@@ -13,7 +13,7 @@ from edgel.depth.color import aligned_picture
 from edgel.depth.image import DepthImage
 from edgel.depth.jumps.calibration import in_place, probabilities, settled
 from edgel.depth.jumps.cuts import Cuts, Placed, marked, parted, sides
-from edgel.depth.jumps.detect import find_cuts, margin_for
+from edgel.depth.jumps.detect import find_cuts
 from edgel.depth.jumps.flying import find_flying
 from edgel.depth.jumps.guided import Moved, is_displaced, moved
 from edgel.depth.jumps.priors import SMOOTHED, priors_for
@@ -288,8 +288,8 @@ class Jumps:
 
     @cached_property
     def _flying(self) -> Mask:
-        footprint, blurred = self._tolerance.footprint, margin_for(self.noise.blur) > 0
-        flying = find_flying(self._readings.w, self._sensor_noise, self._unmoved, footprint, blurred)
+        footprint, blur = self._tolerance.footprint, self.noise.blur
+        flying = find_flying(self._readings.w, self._sensor_noise, self._unmoved, footprint, blur)
         if self._moved is not None:
             flying = flying & ~self._moved.confirmed | self._moved.astray
         return flying if self._readings.trails is None else flying | self._readings.trails

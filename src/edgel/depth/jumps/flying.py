@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.jumps.cuts import Cuts, sides
+from edgel.depth.jumps.detect import margin_for
 from edgel.depth.jumps.speckles import find_speckles
 
 Floats = NDArray[np.float32]
@@ -17,8 +18,9 @@ _INSIDE = 3.6
 _AT_END = 4.5
 # Under blur, tails go on for ever. A pixel within this share of a surface's depth is on it.
 _ON_SURFACE = 0.003
-# Blur makes a ridge of a thin thing. It keeps the pixels that are this share of the way up to its crest.
-_RIDGE = 0.6
+# A blur of over this many pixels leaves no level top to a thin thing, only a ridge. That keeps the pixels
+# which are this share of the way up to its crest.
+_RIDGE_BLUR, _RIDGE = 1.0, 0.55
 # Even a perfect sensor's surfaces curve. In pixel footprints.
 _ROUGHNESS = 0.3
 # Up to this many pixels beyond an end show where its surface is heading, while they bend by less than 8σ.
@@ -36,9 +38,9 @@ _LARGE, _WHOLE = 0.1, 0.8
 _THIN_SHARE, _FEWEST_JUMPS = 0.15, 300
 
 
-def find_flying(w: Floats, noise: Floats, cuts: tuple[Cuts, ...], footprint: float, blurred: bool) -> Mask:
+def find_flying(w: Floats, noise: Floats, cuts: tuple[Cuts, ...], footprint: float, blur: float) -> Mask:
     """The flying pixels of an (h, w) inverse depth, given its noise as a share and its cuts on each axis."""
-    floor = max(_ROUGHNESS * footprint, _ON_SURFACE * blurred)
+    floor = max(_ROUGHNESS * footprint, _ON_SURFACE * (margin_for(blur) > 0))
     sigma = np.sqrt(noise * noise + f32(floor * floor))
     sigma *= w
     render = _is_render(w, noise, cuts)
@@ -53,7 +55,7 @@ def find_flying(w: Floats, noise: Floats, cuts: tuple[Cuts, ...], footprint: flo
         taken = np.flatnonzero(on_line.take(some.near) | on_line.take(some.far))
         line = (w.shape[1] if axis else 1, w.shape[1 - axis], some.start[taken], some.end[taken])
         _mark_transitions(*flat, *line, flying)
-        if blurred:
+        if blur > _RIDGE_BLUR:
             _mark_ridges(flat[0], *line, ridges)
     _mark_unsupported(w, sigma, np.flatnonzero(on_line), flying)
     return (flying & ~ridges).reshape(w.shape) | speckles

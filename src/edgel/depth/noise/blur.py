@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
-from edgel.depth.noise.quantisation import is_eight_bit
+from edgel.depth.noise.quantisation import eight_bit_step
 from edgel.depth.noise.readings import Readings
 from edgel.depth.noise.scale import Scale
 from edgel.depth.noise.transects import GAP
@@ -21,7 +21,9 @@ _STRONG_SHARE, _STRONG_SIGMAS = 0.04, 16.0
 _TAIL, _WIDEST = 0.04, 32
 # A line that crosses an edge at a slant sees it wider than it is, so the answer lies below the median.
 _QUANTILE = 0.35
-_FEWEST_STEPS = 4
+_FEWEST_STEPS = 8
+# If this share of the steps are sharp, the rest are ramps or mixed pixels, which count as this much blur.
+_SHARPEST, _MIXED = 0.2, 0.5
 # A strong step's steepest pixel holds at least one part in this many of the least strong one.
 # So do those on each side of it, on average.
 _BROADEST = 8
@@ -47,25 +49,31 @@ def measure_steps(frame: Readings, sigma: float) -> tuple[float, float]:
     if count < _FEWEST_STEPS:
         return 0.0, 0.0
     shares, starts, ends = steps[:count].T
-    share = float(np.sort(shares)[math.floor((1 - _QUANTILE) * count)])
+    usual, sharpest = np.sort(shares)[[math.floor((1 - part) * count) for part in (_QUANTILE, _SHARPEST)]]
     # The steepest pixel of a step blurred by b holds the share erf(0.5 / (b √2)) of it.
-    blur = 0.0 if share > 1 - _TAIL else 0.5 / NormalDist().inv_cdf((1 + share) / 2)
+    blur = 0.0 if usual > 1 - _TAIL else 0.5 / NormalDist().inv_cdf((1 + float(usual)) / 2)
+    if sharpest > 1 - _TAIL:
+        blur = min(blur, _MIXED)
     # Only a picture of 8 bits can have been a JPEG. Elsewhere, ripples are the scene's own detail.
-    if not is_eight_bit(frame.sample):
-        return blur, 0.0
-    ringing = _ringing(transects, starts.astype(int), ends.astype(int), scale)
-    return blur, ringing if ringing > _RIPPLE_SIGMAS * sigma / scale.gain else 0.0
+    level = eight_bit_step(frame.sample)
+    ringing = _ringing(transects, starts.astype(int), ends.astype(int), scale) if level else 0.0
+    return blur, max(ringing, level) if ringing > _RIPPLE_SIGMAS * sigma / scale.gain else 0.0
 
 
 def _ringing(transects: Floats, starts: NDArray, ends: NDArray, scale: Scale) -> float:
     """The σ of white noise that would zigzag as much as the readings do beside the median step."""
-    run = np.arange(_RIPPLE_RUN + 2)
-    sides = transects.take(np.stack([starts[:, None] - run, ends[:, None] + run]), mode="clip")
-    rises = np.diff(scale.sizes(sides.astype(float)))
-    back, on = rises[..., :-1], rises[..., 1:]
-    zigzags = (np.minimum(np.abs(back), np.abs(on)) * (back * on < 0)).mean(axis=(0, 2))
-    zigzags = np.sort(zigzags[zigzags == zigzags])
-    return float(zigzags[len(zigzags) // 2]) / _ZIGZAG if len(zigzags) >= _FEWEST_RIPPLES else 0.0
+    largest = 0.0
+    # Beside a blurred step the ripples are longer.
+    for pace in (1, 2):
+        run = np.arange(0, _RIPPLE_RUN + 2 * pace, pace)
+        sides = transects.take(np.stack([starts[:, None] - run, ends[:, None] + run]), mode="clip")
+        rises = np.diff(scale.sizes(sides.astype(float)))
+        back, on = rises[..., :-1], rises[..., 1:]
+        zigzags = (np.minimum(np.abs(back), np.abs(on)) * (back * on < 0)).mean(axis=(0, 2))
+        zigzags = np.sort(zigzags[zigzags == zigzags])
+        if len(zigzags) >= _FEWEST_RIPPLES:
+            largest = max(largest, float(zigzags[len(zigzags) // 2]) / _ZIGZAG)
+    return largest
 
 
 @kernel

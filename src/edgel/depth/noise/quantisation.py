@@ -58,8 +58,9 @@ def _lattice_step(gaps: NDArray, plain_gaps: NDArray, distance: bool, whole: boo
     return least
 
 
-def is_eight_bit(readings: NDArray) -> bool:
-    """Whether a sorted sample lies on at most 256 evenly spaced levels."""
-    gaps = np.diff(readings)
+def eight_bit_step(readings: NDArray) -> float:
+    """The step between levels, if a sorted sample lies on at most 256 evenly spaced ones. Otherwise 0."""
+    gaps = readings[1:] - readings[:-1]
     gaps = gaps[gaps > 0]
-    return len(gaps) > MANY_VALUES and bool(readings[-1] - readings[0] < 256 * gaps.min())
+    step = float(gaps.min()) if len(gaps) > MANY_VALUES else 0.0
+    return step if readings[-1] - readings[0] < 256 * step else 0.0

@@ -16,7 +16,7 @@ _WIDEST = 10
 # median difference. It may differ half as much again from the pixel after that.
 _LEAST_SHARE, _MEDIANS, _SECOND = 0.015, 5.0, 1.5
 # A hole too small to stay empty leaves a pit: a reading under this share of all on a ring round it.
-_PIT, _RING = 0.9, 3
+_PIT, _RING = 0.8, 3
 # Splines ripple on inside a hole, at under this share of the median reading.
 _RIPPLE = 0.05
 
