@@ -29,13 +29,20 @@ from edgel.io.depth import write_depth
 from edgel.io.photos import write_image
 from edgel.samples import parts, rooms, sensors
 
+
+def library_only():
+    """What a program can call, and no command does."""
+    jumps = edgel.find_jumps(edgel.read_depth("room.png", "mm", "camera.json"))
+    return jumps.contours(), jumps.planes(), jumps.directions
+
+
 METRIC = "--unit mm --camera camera.json"
 # A kernel belongs to the first stage that calls it, so the plainest use of each command comes first.
 STAGES = {
     "jumps": ["jumps room.png -o e.png"],
     "probability": ["jumps room.png --probability p.npy --overlay o.png"],
     "clean": ["clean room.png -o c.png --overlay o.png", "clean blurred.npy --json"],
-    "colour": ["jumps room.png --color color.png --json", "clean room.png --color color.png --json"],
+    "colour": ["jumps room.png --color color.png --json", "clean room.png --color shifted.png --json"],
     "other frames": [
         "jumps room.png --method pair --json",
         "jumps room.png --noise 5 --json",
@@ -82,6 +89,7 @@ STAGES = {
         "find one.edgel 0.png --also kind.edgel --also part.edgel",
     ],
     "track a kind": ["track kind.edgel 0.png 1.png 2.png rgb.png --scales 0.9,1.1 --min-score 0.1"],
+    "library": [library_only],
 }
 
 
@@ -90,6 +98,7 @@ def write_scenes():
     reading = sensors.sense(room, "structured_light")
     write_depth("room.png", reading.depth)
     write_image("color.png", room.picture)
+    write_image("shifted.png", np.roll(room.picture, (4, 4), (0, 1)))
     write_image("truth.png", reading.truth)
     write_camera("camera.json", room.camera)
     z = edgel.read_image("room.png")
@@ -157,7 +166,10 @@ def rehearse():
         write_scenes()
         for stage, lines in STAGES.items():
             for line in lines:
-                app.main(line.split(), "edgel", standalone_mode=False)
+                if callable(line):
+                    line()
+                else:
+                    app.main(line.split(), "edgel", standalone_mode=False)
             for name, kernel in kernels.items():
                 if kernel.signatures:
                     # Parts and kinds both need the kernels of edgel.shape itself, and not each other's.
