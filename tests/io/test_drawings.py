@@ -395,3 +395,11 @@ def test_dense_loose_lines_make_no_hole(sheet, part_of):
         sheet.space.add_line((5, 10 + step), (30, 10 + step))
         sheet.space.add_line((5 + step, 5), (30 + step, 5))
     assert not part_of(sheet.plate().saved()).holes
+
+
+def test_a_part_with_holes_is_offered_within_a_border_of_any_size(sheet, part_of):
+    lines(sheet.plate().space, box(-70, -55, 200, 150))
+    sheet.space.add_circle((9, 9), 2)
+    with pytest.raises(EdgelError, match=r"border.*60 x 40 mm at \(30, 20\)"):
+        part_of(sheet.saved())
+    assert centres(part_of(sheet.path, origin=(30, 20))) == [[9, 9]]

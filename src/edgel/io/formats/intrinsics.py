@@ -207,7 +207,7 @@ def _pinhole(keys: Keys) -> Camera | None:
     elif matrix.any():
         camera = as_camera(matrix)
     elif pairs := _pairs(keys):
-        camera = Camera(*pairs)
+        camera = as_camera(pairs)
     else:
         return None
     if skew := float(_get(keys, "skew", 0)):

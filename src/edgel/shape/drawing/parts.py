@@ -69,7 +69,7 @@ def find_parts(rings: list[Line]) -> list[Part]:
         members = [outlines.pop()]
         part = Part(rings[members[0]])
         for hole in children.get(members[0], ()):
-            while len(children.get(hole, ())) == 1 and _is_bore(rings[children[hole][0]], rings[hole]):
+            while len(children.get(hole, ())) == 1 and is_bore(rings[children[hole][0]], rings[hole]):
                 hole = children[hole][0]
             members.append(hole)
             part.holes.append(rings[hole])
@@ -109,8 +109,6 @@ def _samples(ring: Line) -> NDArray[np.float64]:
     return np.column_stack([np.interp(stops, along, axis) for axis in closed.T])
 
 
-def _is_bore(inner: Line, hole: Line) -> bool:
-    bore, recess = Part(inner), Part(hole)
-    is_central = np.abs(bore.centre - recess.centre).max() < _CONCENTRIC * recess.size.max()
-    # A recess follows its bore at one distance all round, as a part within a second border does not.
-    return bool(is_central and np.ptp(recess.size - bore.size) < _CONCENTRIC * recess.size.max())
+def is_bore(inner: Line, hole: Line) -> bool:
+    """Whether a ring lies in the middle of another, as a bore does in its counterbore."""
+    return bool(np.abs(Part(inner).centre - Part(hole).centre).max() < _CONCENTRIC * Part(hole).size.max())

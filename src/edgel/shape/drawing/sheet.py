@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.shape.drawing.parts import Part, find_parts
+from edgel.shape.drawing.parts import Part, find_parts, is_bore
 from edgel.shape.drawing.rings import Line, area
 
 # Millimetres, long side first: ISO 216's A5 to A0, and ANSI A to E.
@@ -75,27 +75,29 @@ def find_sheet(
     kept, drawn = on_paper(boxes), on_paper(np.array([_box(ring) for ring in rings]))
     if not kept.any():
         return None
+    held = [ring for ring, on in zip(rings, drawn, strict=True) if on]
+    parts = find_parts(held) if held else []
     signs = {
         "it has the size of a sheet of paper": any(_is_paper(box[1] - box[0], near) for box in borders),
         "it has a title block": bool(tables),
+        "its line is double": len(borders) > 1,
+        "an outline within it has holes": any(map(_has_holes, parts)),
         "its layer is named so": (named & ~kept).any() and not (named & kept).any(),
         "all dimensions are within it": len(dimensions) and _within(_box(dimensions), borders[-1], -near),
     }
     found = [sign for sign, holds in signs.items() if holds]
-    weight = found and len(found) + _weight([ring for ring, on in zip(rings, drawn, strict=True) if on])
-    if not weight:
+    # Nothing but bores, or no outline at all, speaks for a plate.
+    weight = len(found) - (len(parts) != 1 and all(map(_is_round, parts)))
+    if weight < 1:
         return None
     reach = borders[0] + _MARGIN * size.max() * np.array([[-1], [1]])
     kept |= ((boxes[:, 0] > reach[1]) | (boxes[:, 1] < reach[0])).any(axis=1)
     return Sheet(size, [line for line, on in zip(lines, kept, strict=True) if on], found, weight > 1)
 
 
-def _weight(rings: list[Line]) -> int:
-    """1 for a sheet if what it holds has holes of its own; -1 if that is no outline, or several bores."""
-    parts = find_parts(rings) if rings else []
-    if len(parts) != 1 and all(_is_round(part) for part in parts):
-        return -1
-    return int(any(part.holes and not _is_round(part) for part in parts))
+def _has_holes(part: Part) -> bool:
+    """Other than the one bore that a recess in a plate would have."""
+    return len(part.holes) > 1 or any(not is_bore(hole, part.outline) for hole in part.holes)
 
 
 def _is_round(part: Part) -> bool:
