@@ -22,9 +22,10 @@ def test_it_follows_opencvs_projection_beyond_its_own_points(terms):
     matrix = np.array([(600, 0, 330), (0, 450, 235), (0, 0, 1.0)])
     pose = np.array([0.5, -0.3, 0.2]), np.array([-60, -40, 250.0])
     seen = cv2.projectPoints(np.c_[POINTS, np.zeros(54)], *pose, matrix, np.array(terms))[0]
+    seen[..., 0] += 0.05 * 600 * (seen[..., 1] - 235) / 450
     few = [11, 15, 38, 42]
     plane = edgel.WorldPlane.from_points(
-        seen[few], POINTS[few], edgel.Camera(600, 450, 330, 235, None, terms)
+        seen[few], POINTS[few], edgel.Camera(600, 450, 330, 235, None, terms, shear=0.05)
     )
     assert plane.to_pixels(POINTS) == pytest.approx(seen[:, 0], abs=0.003)
     assert plane.to_world(seen[:, 0]) == pytest.approx(POINTS, abs=0.002)

@@ -132,8 +132,10 @@ def _undistorted(camera: Camera | None, pixels: Points) -> Points:
 
 
 def _rays(camera: Camera, pixels: Points) -> lens.Points:
-    return (pixels[..., 0] - camera.cx) / camera.fx + 1j * ((pixels[..., 1] - camera.cy) / camera.fy)
+    x, y = (pixels[..., 0] - camera.cx) / camera.fx, (pixels[..., 1] - camera.cy) / camera.fy
+    return x - camera.shear * y + 1j * y
 
 
 def _pixels(camera: Camera, rays: lens.Points) -> Points:
-    return np.stack([camera.cx + camera.fx * rays.real, camera.cy + camera.fy * rays.imag], axis=-1)
+    x, y = rays.real + camera.shear * rays.imag, rays.imag
+    return np.stack([camera.cx + camera.fx * x, camera.cy + camera.fy * y], axis=-1)

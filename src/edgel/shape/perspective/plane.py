@@ -23,7 +23,7 @@ MAX_PAIRS = 20_000
 MAX_FILE_BYTES = 4 * 2**20
 
 _ARRAYS = ("homography", "pixels", "points", "covariance")
-_CAMERA = ("fx", "fy", "cx", "cy", "distortion")
+_CAMERA = ("fx", "fy", "cx", "cy", "shear", "distortion")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
