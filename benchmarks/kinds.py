@@ -1,116 +1,78 @@
-"""Kinds of object from a few boxes, against the paper's forerunners, correlation and HOG + SVM."""
+"""Kinds of object from a few boxes, against HOG + SVM, correlation and the paper's forerunners."""
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from itertools import pairwise, product
-from unittest import mock
+from itertools import product
 
 import cv2
 import numpy as np
 
 import edgel
 from benchmarks import kinds_peers as peers
-from benchmarks.harness import in_turns, table
-from benchmarks.kinds_data import FIRST_SEED, FOLDERS, KINDS, Draw, draw, photos
-from benchmarks.kinds_peers import Detector, Found
+from benchmarks.harness import in_turns, milliseconds, table
+from benchmarks.kinds_data import CHOSEN_ON, FIRST_SEED, FOLDERS, Draw, draw, field_draws, photos, tasks
+from benchmarks.kinds_peers import Detector
 from edgel.evaluation.detections import Curve, judge, precision_recall
-from edgel.shape.deformable import learn as learning
 
-DRAWS, COUNTS, USUAL_COUNT, JITTER = range(3), (1, 3, 10, 30), 10, 0.15
-TARGETS = {"cars": "0.98", "cars, enlarged": "0.965", "bottles": "0.80", "giraffes": "0.55", "logo": "0.92"}
-PEERS: dict[str, Callable[[Draw], Detector]] = {
-    "HOG + SVM": peers.hog_svm,
+DRAWS, USUAL_COUNT, JITTER, BEST_MATCHES = range(3), 10, 0.15, 50
+FORERUNNERS: dict[str, Callable[[Draw], Detector]] = {
     "correlation": peers.correlation,
     "kernel density": peers.kernel_density,
     "R-table": peers.r_table,
 }
-# The kinds that are also learned from 1, 3 and 30 examples.
-SWEPT = ("cars", "bottles")
-# Bounds of the root of the box's area, in pixels; and the false peaks an image at which they are compared.
-OCTAVES, PEAKS_AN_IMAGE = np.array([40, 80, 160, 320]), 2
 SPECIES, LEAF_EXAMPLES = 15, 5
-# For figures that one draw moves by as much as their margin.
-MORE_DRAWS = range(6)
+_SCORES = ["F, default", "F, best", "first draw", "HOG + SVM"]
 
 
 def learned(case: Draw) -> edgel.Model:
     images = [photo.source for photo in case.examples]
-    return edgel.learn(images, case.boxes, mirror=case.mirror, deformable=True, threads=1)
+    others = [{"same": photo.boxes, "other": photo.others} for photo in case.examples]
+    return edgel.learn(images, case.boxes, mirror=case.mirror, others=others, deformable=True, threads=1)
 
 
-def detector(model: edgel.Model, case: Draw) -> Detector:
-    def detect(photo: peers.Photo) -> Found:
-        found = model.find(photo.source, case.scales, min_score=0, threads=1)
-        return found.box, found.score
-
-    return detect
+def curve(case: Draw, detect: Detector) -> Curve:
+    return precision_recall(judge(*detect(photo), photo.boxes, photo.ignore) for photo in case.tests)
 
 
-def curve(case: Draw, found: list[Found]) -> Curve:
-    return precision_recall(
-        judge(*f, photo.boxes, photo.ignore) for f, photo in zip(found, case.tests, strict=True)
-    )
-
-
-def merit(kind: str, case: Draw, detect: Detector) -> float:
+def merit(kind: str, result: Curve) -> float:
     """Recall at equal error for the cars, as their authors report it, and otherwise AP."""
-    result = curve(case, [detect(photo) for photo in case.tests])
     return result.equal_error_recall if "cars" in kind else result.average_precision
 
 
-def accuracy(method: str, kind: str, count: int) -> float:
-    """The mean over the draws."""
-    cases = [draw(kind, count, seed) for seed in DRAWS]
-    learn = PEERS.get(method, lambda case: detector(learned(case), case))
-    return float(np.mean([merit(kind, case, learn(case)) for case in cases]))
+def scores(kind: str, case: Draw) -> tuple[float, float, float]:
+    """edgel's merit, and its F at the default threshold and at the best."""
+    model = learned(case)
+
+    def detect(photo: peers.Photo) -> peers.Found:
+        found = model.find(photo.source, case.scales, min_score=0, limit=BEST_MATCHES, threads=1)
+        return found.box, found.score
+
+    result = curve(case, detect)
+    f = 2 * result.precision * result.recall / np.maximum(result.precision + result.recall, 1e-9)
+    return merit(kind, result), np.append(0, f[result.score >= model.min_score])[-1], f.max(initial=0)
 
 
-def comparison(kind: str) -> list[list[object]]:
-    counts = COUNTS if kind in SWEPT else (USUAL_COUNT,)
-    return [
-        [kind, count, TARGETS.get(kind, "HOG + SVM's") if count == USUAL_COUNT else ""]
-        + [accuracy(method, kind, count) for method in ("edgel", *PEERS)]
-        for count in counts
-    ]
+def row(kind: str, cases: list[Draw]) -> list[float]:
+    """The means of :func:`scores`, and the merit on the first draw beside the peer's."""
+    each = np.array([scores(kind, case) for case in cases])
+    return [*each.mean(axis=0), each[0, 0], merit(kind, curve(cases[0], peers.hog_svm(cases[0])))]
 
 
-def rough_boxes(kind: str) -> list[list[object]]:
-    def mean_merit(cases: list[Draw]) -> float:
-        return float(np.mean([merit(kind, case, detector(learned(case), case)) for case in cases]))
-
-    cases = [draw(kind, USUAL_COUNT, seed) for seed in MORE_DRAWS]
-    rough = [case.jittered(JITTER, seed) for seed, case in enumerate(cases)]
-    exact, aligned = mean_merit(cases), mean_merit(rough)
-    with mock.patch.multiple(
-        learning, align_roughly=lambda _, at, *rest: at, align_finely=lambda _, at, *rest: at
-    ):
-        unaligned = mean_merit(rough)
-    return [[kind, exact, aligned, exact - aligned, unaligned, exact - unaligned]]
+def draws(kind: str, count: int = USUAL_COUNT) -> list[Draw]:
+    return [draw(kind, count, seed) for seed in DRAWS]
 
 
-def false_peaks(kind: str) -> list[list[object]]:
-    empty = [photo for name, folder in FOLDERS.items() if name != kind for photo in photos(folder)[::2][:24]]
-    pixels, peaks, false, kept = (
-        sum(np.prod(photo.source.size) for photo in empty),
-        np.zeros(len(OCTAVES) - 1),
-        [],
-        [],
-    )
-    for case in (draw(kind, USUAL_COUNT, seed) for seed in DRAWS):
-        model = learned(case)
-        found = edgel.Matches.join([model.find(photo.source, min_score=0, threads=1) for photo in empty])
-        false.append(np.sum(found.score >= model.min_score) / len(empty))
-        sides = found.best(PEAKS_AN_IMAGE * len(empty)).scale * np.sqrt(model.box[2] * model.box[3])
-        peaks += np.histogram(sides, OCTAVES)[0] / len(DRAWS)
-        result = curve(case, list(map(detector(model, case), case.tests)))
-        kept.append(result.at(model.min_score)[0] / result.equal_error_recall)
-    rates = 100 * peaks / (pixels / (OCTAVES[:-1] * OCTAVES[1:]))
-    return [[kind, *rates, f"{rates.max() / rates.min():.1f}", np.mean(false), np.mean(kept)]]
+def field_rows() -> list[list[object]]:
+    measured, rows = {name: row(name, field_draws(name)) for name in tasks()}, []
+    for label, chosen in (("chosen on", True), ("held out", False)):
+        own = {name: values for name, values in measured.items() if (name in CHOSEN_ON) == chosen}
+        rows += [[name, label, *values] for name, values in own.items()]
+        rows.append(["**mean**", label, *np.mean(list(own.values()), axis=0)])
+    return [*rows, ["**mean**", "all", *np.mean(list(measured.values()), axis=0)]]
 
 
-def leaves(seed: int) -> list[list[object]]:
+def leaves(seed: int) -> float:
     everything, rng = photos("swedish_leaves"), np.random.default_rng(FIRST_SEED + seed)
     each = len(everything) // SPECIES
     species = [
@@ -123,17 +85,59 @@ def leaves(seed: int) -> list[list[object]]:
         for kind, own in enumerate(species)
         for leaf in own[LEAF_EXAMPLES:]
     ]
-    return [[seed + 1, len(right), np.mean(right), ""]]
+    return float(np.mean(right))
+
+
+def real() -> str:
+    cv2.setNumThreads(1)
+    classic = [[kind, *row(kind, draws(kind))] for kind in ("cars", "cars, enlarged", *FOLDERS)]
+    cars = draw("cars", USUAL_COUNT, 0)
+    older = [f"{name} {merit('cars', curve(cars, learn(cars))):.3f}" for name, learn in FORERUNNERS.items()]
+    few = [np.mean([scores("cars", case)[0] for case in draws("cars", count)]) for count in (1, 3)]
+    rough = np.mean([scores("horses", case.jittered(JITTER, i))[0] for i, case in enumerate(draws("horses"))])
+    return f"""### Kinds from other people's detection sets
+
+Ten examples, and means over three draws of them. AP is at IoU 0.5, over the best {BEST_MATCHES} matches of each
+picture. F is at the model's own threshold, and at the best one for the test pictures. The last two columns are
+the AP on the first draw of edgel and of OpenCV's HOG with a linear SVM, whose negatives are mined from the same
+pictures. The two held-out chess pieces are in the same pictures as the knight.
+
+{table(["task", "constants", "AP", *_SCORES], field_rows())}
+
+### Kinds from the classic sets
+
+The constants were chosen on other draws from these same sets. Cars: recall at equal error on the 170 UIUC test
+images, at scales 0.9 to 1.1, or 0.9 to 2.2 when each is enlarged by 1 to 2 times. The others: AP over every
+scale, on up to 40 other images of the set and 30 of the other sets. The bottles' boxes are model-labelled. Here
+HOG + SVM gets further pictures for its negatives.
+
+{table(["kind", "AP or recall", *_SCORES], classic)}
+
+- From one example the cars reach {few[0]:.3f}, and from three {few[1]:.3f}.
+- On the cars' first draw, the older methods give: {", ".join(older)}.
+- With each box's centre and sides off by up to {JITTER:.0%}, the horses reach {rough:.3f}.
+- {SPECIES} models of {LEAF_EXAMPLES} Swedish leaves each name {leaves(0):.3f} of 150 others rightly, on one draw.
+  Draws differ by about 0.03."""
+
+
+def generated() -> str:
+    cv2.setNumThreads(1)
+    return f"""### A generated kind
+
+A light or dark logo, 45 to 250 px across, is pasted on photographs. Ten examples, and means over three draws.
+
+{table(["kind", "AP", *_SCORES], [["logo", *row("logo", draws("logo"))]])}"""
 
 
 def speed() -> str:
     cv2.setNumThreads(1)
     people, image = photos("pets09_s3mf1", every=11), photos("tud_campus", every=35)[1].image
+    learned(draw("cars", 3, 0))
+    case = draw("horses", USUAL_COUNT, 0)
     start = time.perf_counter()
     model = edgel.learn(
         [photo.image for photo in people], [photo.boxes[0] for photo in people], mirror=True, threads=1
     )
-    case = draw("horses", USUAL_COUNT, 0)
     middle = time.perf_counter()
     edgel.learn([photo.image for photo in case.examples], case.boxes, threads=1)
     seconds = f"{middle - start:.1f} s (pedestrians) and {time.perf_counter() - middle:.1f} s (horses)"
@@ -153,65 +157,19 @@ def speed() -> str:
         rows.append(
             [f"{smallest:.0f} px", f"{step:.2f}", f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}"]
         )
-    return f"""### Speed
+    screws = field_draws("screw")[0]
+    start, turned = time.perf_counter(), learned(screws)
+    middle = time.perf_counter()
+    every_angle = milliseconds(partial(turned.find, screws.tests[0].image, threads=1), 3)
+    return f"""### Kinds of object
 
-Learning from 10 examples on one thread takes {seconds}; the target is 5 s.
+Learning from 10 examples on one thread takes {seconds}.
 
 A 640x480 colour frame is searched for pedestrians, mirrored too, from the smallest size (the root of the
 box's area) up to the frame's height. OpenCV's people detector reaches sizes under its window on an enlarged
-frame. Its own scale step is 1.05; edgel's is 1.19. The target is a ratio of 0.5 at most.
+frame. Its own scale step is 1.05; edgel's is 1.19.
 
-{table(["smallest", "HOG's scale step", "edgel, ms", "OpenCV HOG, ms", "ratio"], rows)}"""
+{table(["smallest", "HOG's scale step", "edgel, ms", "OpenCV HOG, ms", "ratio"], rows)}
 
-
-def _rows(job: tuple[Callable, object]) -> list[list[object]]:
-    cv2.setNumThreads(1)
-    return job[0](job[1])
-
-
-def report() -> str:
-    timing = speed()
-    jobs = {
-        comparison: KINDS,
-        leaves: tuple(MORE_DRAWS),
-        rough_boxes: ("bottles", "giraffes", "horses"),
-        false_peaks: ("cars", *FOLDERS),
-    }
-    with ProcessPoolExecutor(2) as pool:
-        pending = [pool.map(_rows, [(job, case) for case in cases]) for job, cases in jobs.items()]
-        compared, species, jittered, peaks = ([row for rows in each for row in rows] for each in pending)
-    species.append(["all", sum(row[1] for row in species), np.mean([row[2] for row in species]), "0.90"])
-    octaves = [f"{low} to {high} px" for low, high in pairwise(OCTAVES)]
-    return f"""### Accuracy
-
-Means over {len(DRAWS)} draws of the examples, the same for every method. Cars: recall at equal error on the
-170 UIUC test images, at scales 0.9 to 1.1, or 0.9 to 2.2 when each is enlarged by 1 to 2 times. The others:
-AP over every scale, on up to 40 other images of the set and 30 or 40 of the other sets. A hit has an IoU of
-0.5. Only HOG + SVM gets negatives, random and then mined. The logo is generated, and pasted on photographs;
-the bottles' boxes are model-labelled. edgel's defaults were chosen on other draws from these same sets.
-
-{table(["kind", "examples", "target", "edgel", *PEERS], compared)}
-
-### Rough boxes
-
-Each box's centre and sides are off by up to {JITTER:.0%}. Means over {len(MORE_DRAWS)} draws. The target is a
-loss of 0.03 AP at most.
-
-{table(["kind", "exact boxes", "jittered", "loss", "jittered, no alignment", "loss"], jittered)}
-
-### False peaks and the default threshold
-
-On up to 24 images of each other set. The best {PEAKS_AN_IMAGE} false peaks an image are counted by the
-root of their area, per 100 independent hypotheses (image area over box area); the target is a ratio under 2
-between octaves. The default threshold should give at most 0.1 false matches an image, and keep 0.8 of the
-recall at equal error.
-
-{table(["kind", *octaves, "ratio", "false an image", "recall kept"], peaks)}
-
-### Swedish leaves
-
-{SPECIES} models of {LEAF_EXAMPLES} examples each. A leaf is given to the one that scores best.
-
-{table(["draw", "leaves", "right", "target"], species)}
-
-{timing}"""
+Screws that lie at any angle are learned in {middle - start:.1f} s, and found in a 640x640 picture in
+{every_angle:.0f} ms."""

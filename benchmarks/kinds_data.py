@@ -1,8 +1,9 @@
 """The data sets of the kinds benchmark, and the draws of examples that every method shares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from json import loads
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,21 +20,24 @@ FOLDERS = {
     "bicycles": "sysu_bicycles",
     "horses": "weizmann_horses",
 }
-KINDS = ("cars", "cars, enlarged", *FOLDERS, "logo")
 # Cars and bicycles face either way.
 MIRRORED = ("cars", "cars, enlarged", "bicycles")
 MOST_TESTS, DISTRACTORS_EACH, NEGATIVES_EACH = 40, 10, 10
 # Defaults were chosen on other draws than these.
 FIRST_SEED = 1000
+FIELD = DATA / "field" / "kinds"
+# The constants were chosen on these tasks, and not on the others.
+CHOSEN_ON = ("white-knight", "pedestrian", "screw", "raccoon")
 
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    """An image, the (N, 4) boxes of its objects and its (R, 4) ignore regions."""
+    """An image, the (N, 4) boxes of its objects, its (R, 4) ignore regions, and the boxes of other kinds."""
 
     image: NDArray[np.uint8]
     boxes: NDArray[np.float64]
     ignore: NDArray[np.float64]
+    others: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 4)))
 
     @cached_property
     def source(self) -> PhotoEdgels:
@@ -48,7 +52,7 @@ class Photo:
 
 @dataclass(frozen=True, eq=False)
 class Draw:
-    """Examples, the images to search, and images without the object for a method that needs negatives."""
+    """Examples, the images to search, and images in which a method may seek negatives."""
 
     examples: list[Photo]
     boxes: list[NDArray[np.float64]]
@@ -70,19 +74,38 @@ class Draw:
 @cache
 def photos(folder: str, split: str | None = None, every: int = 1) -> list[Photo]:
     """The images of one data set, in the order of its labels."""
-    root = DATA / "shape" / folder
-    labels = loads((root / "annotations.json").read_text())
-    chosen = [image for image in labels["images"] if image.get("split") == split][::every]
+    return _photos(DATA / "shape" / folder / "annotations.json", None, split, every)
 
-    def boxes(image: dict, crowd: int) -> NDArray[np.float64]:
-        own = [
-            a["bbox"] for a in labels["annotations"] if (a["image_id"], a["iscrowd"]) == (image["id"], crowd)
-        ]
-        return np.array(own, float).reshape(-1, 4)
 
-    return [
-        Photo(read_image(root / image["file_name"]), boxes(image, 0), boxes(image, 1)) for image in chosen
-    ]
+@cache
+def tasks() -> dict[str, dict]:
+    """The tasks from other people's detection sets, by name."""
+    return {task["name"]: task for task in loads((FIELD / "tasks.json").read_text())}
+
+
+def field_draws(name: str) -> list[Draw]:
+    """A task's draws, with the ten examples that ``edgel learn --limit 10`` takes from each."""
+    task, draws = tasks()[name], []
+    tests = _photos(FIELD / task["folder"] / "test.json", task["category"])
+    for file in task["draws"]:
+        pictures = _photos(FIELD / task["folder"] / file, task["category"])
+        objects = [(photo, box) for photo in pictures for box in photo.boxes]
+        count = min(len(objects), 10)
+        examples, boxes = zip(*(objects[i * len(objects) // count] for i in range(count)), strict=True)
+        draws.append(Draw(list(examples), list(boxes), tests, pictures, task["mirror"], None))
+    return draws
+
+
+def _photos(path: Path, category: str | None, split: str | None = None, every: int = 1) -> list[Photo]:
+    labels, found = loads(path.read_text()), []
+    wanted = {each["id"] for each in labels["categories"] if category in (None, each["name"])}
+    for image in [image for image in labels["images"] if image.get("split") == split][::every]:
+        boxes: tuple[list, list, list] = [], [], []
+        for each in (each for each in labels["annotations"] if each["image_id"] == image["id"]):
+            boxes[each.get("iscrowd", 0) if each["category_id"] in wanted else 2].append(each["bbox"])
+        arrays = (np.array(each, float).reshape(-1, 4) for each in boxes)
+        found.append(Photo(read_image(path.parent / image["file_name"]), *arrays))
+    return found
 
 
 @cache

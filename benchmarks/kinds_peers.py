@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.svm import LinearSVC
 
 from benchmarks.kinds_data import Draw, Photo
-from edgel.evaluation.detections import intersections
+from edgel.evaluation.detections import intersections, overlaps
 from edgel.shape.deformable.matcher import BEYOND_IMAGE, SMALLEST_SIDE
 from edgel.studies.forerunners import VoteTable, learn_kernel_density, learn_r_table
 
@@ -89,14 +89,20 @@ def hog_svm(draw: Draw) -> Detector:
         photo = draw.negatives[index % len(draw.negatives)]
         room = np.array(photo.image.shape[1::-1])
         size = window * np.min(room / window) * (1 if draw.scales else rng.uniform(0.2, 1))
-        negatives.append(_crop(photo, np.concatenate([rng.random(2) * (room - size), size]), window, CELL))
+        box = np.concatenate([rng.random(2) * (room - size), size])
+        negatives += [_crop(photo, box, window, CELL)] * _is_false(photo, box)
     train(negatives)
     mined = [
         (score, photo, box) for photo in draw.negatives for box, score in zip(*detect(photo), strict=True)
     ]
+    mined = [peak for peak in mined if _is_false(*peak[1:])]
     mined.sort(key=lambda peak: -peak[0])
     train(negatives + [_crop(photo, box, window, CELL) for _, photo, box in mined[:MINED_NEGATIVES]])
     return detect
+
+
+def _is_false(photo: Photo, box: NDArray) -> bool:
+    return bool(overlaps(box[None], photo.boxes).max(initial=0) < 0.3)
 
 
 def _size(draw: Draw) -> NDArray[np.float64]:

@@ -134,7 +134,7 @@ def draw_gait() -> None:
     save_figure(FIGURES / "gait.png", figure)
 
 
-def report() -> str:
+def real() -> str:
     people = walks()
     folds = [leave_one_out(people, person) for person in people]
     single, rows = [fold["one mixture"] for fold in folds], []
@@ -147,7 +147,9 @@ def report() -> str:
         rows.append((name, float(np.mean([fold[0] for fold in own])), better, *map(float, means)))
     following = np.mean([fold["density network, 1 dimension"][2] for fold in folds])
     draw_gait()
-    return f"""Weizmann walkers, leaving out one of {len(people)} people at a time. Each model learns from
+    return f"""### Shapes with joints
+
+Weizmann walkers, leaving out one of {len(people)} people at a time. Each model learns from
 {EXAMPLES_EACH} silhouettes of every other person. The likelihood is of the held-out silhouettes' edgels, in
 nats an edgel. For AP (IoU 0.5, mean over the people), {SCENES * WALKERS_A_SCENE} silhouettes of each are cut
 from a texture of low contrast and pasted into photographs. The target is to beat one mixture on both. The
