@@ -25,6 +25,8 @@ LEAN = 2
 # Examples are taken to be turned if they then agree this many times as well, and by this much more. Any
 # pictures agree a little better when each may choose its turn.
 GAIN, MARGIN = 1.15, 0.08
+# Examples whose correlation is under this agree at no turn.
+LEAST_CORRELATION = 0.1
 _SEEDS, _ROUNDS, _REFERENCES = 8, 4, 12
 # The proportions of a box that are tried, as logarithms.
 _ASPECTS = np.linspace(0, 3, 31)
@@ -38,7 +40,7 @@ def oriented(views: Sequence[View], mirror: bool) -> tuple[tuple[float, float], 
     leaning = np.abs((np.arange(readings.shape[1]) + LEAN) % STEPS - LEAN) <= LEAN
     upright, _ = _congealed(readings[:, leaning])
     free, choices = _congealed(readings)
-    if free < GAIN * upright + MARGIN / np.sqrt(len(views) - 1):
+    if free < max(GAIN * upright + MARGIN / np.sqrt(len(views) - 1), LEAST_CORRELATION):
         return None
     boxes = np.array([view.example.box for view in views])
     size, scales, turns = _own_box(boxes[:, 2:], 2 * np.pi * choices / STEPS, choices >= STEPS)
