@@ -49,8 +49,7 @@ def scores(kind: str, case: Draw) -> tuple[float, float, float]:
         return found.box, found.score
 
     result = curve(case, detect)
-    f = 2 * result.precision * result.recall / np.maximum(result.precision + result.recall, 1e-9)
-    return merit(kind, result), np.append(0, f[result.score >= model.min_score])[-1], f.max(initial=0)
+    return merit(kind, result), result.f_at(model.min_score), result.f_at(result.best_threshold or 0)
 
 
 def row(kind: str, cases: list[Draw]) -> list[float]:
@@ -97,27 +96,27 @@ def real() -> str:
     rough = np.mean([scores("horses", case.jittered(JITTER, i))[0] for i, case in enumerate(draws("horses"))])
     return f"""### Kinds from other people's detection sets
 
-Ten examples, and means over three draws of them. AP is at IoU 0.5, over the best {BEST_MATCHES} matches of each
-picture. F is at the model's own threshold, and at the best one for the test pictures. The last two columns are
-the AP on the first draw of edgel and of OpenCV's HOG with a linear SVM, whose negatives are mined from the same
-pictures. The two held-out chess pieces are in the same pictures as the knight.
+Ten examples, and means over three draws of them. AP is at IoU 0.5, over the best {BEST_MATCHES} matches of
+each picture. F is at the model's own threshold, and at the best one for the test pictures. The last two
+columns are the AP on the first draw of edgel and of OpenCV's HOG with a linear SVM, whose negatives are mined
+from the same pictures. The two held-out chess pieces are in the same pictures as the knight.
 
 {table(["task", "constants", "AP", *_SCORES], field_rows())}
 
 ### Kinds from the classic sets
 
-The constants were chosen on other draws from these same sets. Cars: recall at equal error on the 170 UIUC test
-images, at scales 0.9 to 1.1, or 0.9 to 2.2 when each is enlarged by 1 to 2 times. The others: AP over every
-scale, on up to 40 other images of the set and 30 of the other sets. The bottles' boxes are model-labelled. Here
-HOG + SVM gets further pictures for its negatives.
+The constants were chosen on other draws from these same sets. Cars: recall at equal error on the 170 UIUC
+test images, at scales 0.9 to 1.1, or 0.9 to 2.2 when each is enlarged by 1 to 2 times. The others: AP over
+every scale, on up to 40 other images of the set and 30 of the other sets. The bottles' boxes are model-
+labelled. Here HOG + SVM gets further pictures for its negatives.
 
 {table(["kind", "AP or recall", *_SCORES], classic)}
 
 - From one example the cars reach {few[0]:.3f}, and from three {few[1]:.3f}.
 - On the cars' first draw, the older methods give: {", ".join(older)}.
 - With each box's centre and sides off by up to {JITTER:.0%}, the horses reach {rough:.3f}.
-- {SPECIES} models of {LEAF_EXAMPLES} Swedish leaves each name {leaves(0):.3f} of 150 others rightly, on one draw.
-  Draws differ by about 0.03."""
+- {SPECIES} models of {LEAF_EXAMPLES} Swedish leaves each name {leaves(0):.3f} of 150 others rightly, on one
+  draw. Draws differ by about 0.03."""
 
 
 def generated() -> str:
