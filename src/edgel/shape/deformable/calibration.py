@@ -19,6 +19,8 @@ SIDE, VOTE, LOWEST_VOTE = 40.0, 3.0, 1.2
 EXAMPLE_WIDTH, FALSE_WIDTH = 0.14, 0.09
 # However plain the pictures are, this share of them are given a false peak this far above the least vote.
 USUAL_SHARE, USUAL_EXCESS = 0.4, 2.6
+# No threshold is nearer to the least vote than this: fitting alone adds as much to a chance peak.
+LEAST_EXCESS = 1.8
 # Unlabelled objects are counted from this evidence at least. So many false peaks beat the median example by
 # chance: in all, and in each picture.
 NOTABLE, LUCKY, LUCKY_EACH = 5.0, 1.0, 0.1
@@ -78,7 +80,7 @@ def best_threshold(
     found = objects * _passing(examples, EXAMPLE_WIDTH).mean(axis=1)
     wrong = _passing(np.append(false, least + USUAL_EXCESS), FALSE_WIDTH)
     wrong = wrong @ np.append(weights, USUAL_SHARE * pictures)
-    score = found / (found + objects + wrong)
+    score = found / (found + objects + wrong) * (least + LEAST_EXCESS <= _THRESHOLDS)
     return float(_THRESHOLDS[score.argmax()]) if examples.any() else REAL_PEAK
 
 

@@ -131,7 +131,8 @@ def _weights(
     groups: Groups, tested: Sequence[int]
 ) -> tuple[tuple[Weights, ...], dict[int, tuple[Mixture, Floats, Floats]]]:
     """Each mixture's weights; and for each tested example, its mixture's templates as learned without it."""
-    training, weights, without = groups.training, [], {}
+    training, weights = groups.training, []
+    without: dict[int, tuple[Mixture, Floats, Floats]] = {}
     for number, (mixture, shares) in enumerate(zip(groups.mixtures, groups.shares, strict=True)):
         own = [index for index in tested if groups.posterior[index].argmax() == number]
         coarse, fine = training.weights(mixture, shares * (np.arange(len(shares)) != np.c_[[-1, *own]]))

@@ -115,7 +115,7 @@ def left_out(example: Example, templates: Templates, at: Placements) -> Samples:
         fitted = fit_peaks(templates, scene, peaks, search)
         fitted = fitted[_overlaps(templates, fitted.at, _boxes([example.box]))[:, 0] >= HIT]
         if len(fitted):
-            best = fitted[fitted.evidence.argmax(keepdims=True)]
+            best = fitted[fitted.evidence.argmax(axis=0, keepdims=True)]
             honest = np.sqrt(np.maximum(best.shape**2 - ALIGNMENT_GAIN**2, 0))
             return _samples(
                 templates, scene, replace(best, evidence=best.evidence - best.shape + honest), True, 1.0

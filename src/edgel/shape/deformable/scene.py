@@ -65,8 +65,10 @@ class Scene:
             index = SpatialIndex.of(edgels.x, edgels.y, window, TILE * 2.0**level)
             points = np.empty((4, len(index.order)), np.float32)
             # A read-only array would have the kernel compiled once more.
-            columns = (np.require(a, None, "W") for a in (edgels.x, edgels.y, edgels.angle, edgels.weight))
-            _gather(index.order, *columns, points)
+            x, y, angle, weight = (
+                np.require(a, None, "W") for a in (edgels.x, edgels.y, edgels.angle, edgels.weight)
+            )
+            _gather(index.order, x, y, angle, weight, points)
             self._levels[level] = Level(
                 points, index.starts, np.array([index.left, index.top, index.side], float)
             )

@@ -55,7 +55,7 @@ def validated(
         believed = trust(positives.evidence, negatives.evidence, negatives, len(pictures))
         cues, own, false = learn_cues(positives, negatives, believed)
         believed = trust(own, false, negatives, len(pictures))
-        objects = sum(len(picture.same) for picture in pictures) + negatives.weight @ (1 - believed)
+        objects = sum(len(picture.same) for picture in pictures) + float(negatives.weight @ (1 - believed))
         examples, weights = np.append(own, missed), believed * negatives.weight
         threshold = best_threshold(examples, objects, false, weights, len(pictures), matcher.least_vote)
         wrong = float(weights[false >= threshold].sum()) / len(pictures)
