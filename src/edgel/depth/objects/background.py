@@ -4,7 +4,7 @@ import numpy as np
 
 from edgel.depth.objects.hulls import DIRECTIONS, SIDES, outside, widths
 from edgel.depth.objects.pieces import Crossings, Indices, Pieces
-from edgel.depth.objects.supports import FURNITURE, RIM, Furniture, Support
+from edgel.depth.objects.supports import FLOOR, FURNITURE, RIM, Furniture, Support
 from edgel.depth.surfaces.blocks import WARP, Doubles
 from edgel.depth.surfaces.frame import Mask
 
@@ -12,12 +12,10 @@ NO_SUPPORT, BACKGROUND = -1, -2
 
 # In metres: the largest object, and the largest that runs out of the frame.
 _LARGEST, _LARGEST_CROPPED = 1.5, 0.7
-# A support this far below the likeliest one is the floor of the room behind.
-_FLOOR = 0.45
 # A piece that runs beside a support for this share of its length is a wall.
 _WALL = 0.6
 # A table's leg is no wider than this, and this many times as high.
-_LEG, _SLENDER = 0.13, 2.5
+_LEG, _SLENDER = 0.1, 2.5
 # A piece is part of the background if this share of its border runs smoothly into that. If it does not touch
 # a support, each contact counts this many times, smooth or not.
 _ATTACHED, _HANGING = 0.2, 3
@@ -57,17 +55,18 @@ def standing(pieces: Pieces, crossings: Crossings, furniture: Furniture) -> Indi
     borders = _Borders(pieces, crossings)
     levels = np.array([one.under(pieces.centre) for one in furniture.supports])
     support, under = np.full(len(size), BACKGROUND), np.full(len(size), -np.inf)
+    overhead = np.full(len(size), -np.inf)
     landed, inside = np.zeros((2, len(size)), bool)
     for index, (one, level) in enumerate(zip(furniture.supports, levels, strict=True)):
         out, contact, near = (
             outside(one.reach, pieces.centre),
             borders.touch(index),
-            level > levels[0] - _FLOOR,
+            not furniture.distant[index],
         )
         beside = out > -slack - RIM
         wall = beside & _runs_along(pieces, one)
         fixed |= _frame_of_support(pieces, level, out, contact)
-        fixed |= wall & contact & near & (pieces.bottom > level - _FLOOR / 2)
+        fixed |= wall & contact & near & (pieces.bottom > level - FLOOR / 2)
         over = (out < slack) | (contact & (out < pieces.length + slack))
         rests = (pieces.bottom > level - 2 * slack - RIM) & (
             pieces.bottom < level + np.maximum(3 * size, FURNITURE / 2)
@@ -75,7 +74,11 @@ def standing(pieces: Pieces, crossings: Crossings, furniture: Furniture) -> Indi
         chosen = over & rests & ~wall & (near | ~pieces.cropped) & (level > under)
         support[chosen], under[chosen] = index, level[chosen]
         landed |= contact
+        overhead = np.where((out < slack + 2 * _LEG) & (pieces.top < level + slack), level, overhead)
         inside |= chosen & ~beside & near
+    thickness = np.maximum(pieces.length - slack, pieces.pitch)
+    leg = (thickness < _LEG) & (pieces.top - pieces.bottom > _SLENDER * thickness)
+    fixed |= leg & (overhead > np.where(support >= 0, under, levels.min(axis=0)) + FLOOR)
     fixed |= (support == BACKGROUND) & pieces.cropped & (size > FURNITURE / 2)
 
     among = borders.other < len(size)
@@ -116,11 +119,11 @@ def _runs_along(pieces: Pieces, support: Support) -> Mask:
 
 
 def _frame_of_support(pieces: Pieces, level: Doubles, out: Doubles, contact: Mask) -> Mask:
-    """A support's own edge and legs, and its border where the sensor's warp is least known."""
+    """A support's own edge, and its border where the sensor's warp is least known."""
     slack, height = pieces.slack, pieces.centre[:, 2] - level
     under = pieces.top < level + slack
-    edge = contact & under & (height < 0)
-    leg = (pieces.length < _LEG) & (pieces.top - pieces.bottom > _SLENDER * pieces.length)
-    leg &= under & (pieces.bottom < level - _FLOOR) & (out < slack + RIM)
+    edge = (
+        (contact | ((np.abs(out) < slack + RIM) & (pieces.top > level - slack - RIM))) & under & (height < 0)
+    )
     warp = (out > -slack - RIM) & (np.abs(height) < WARP * np.abs(level)) & (pieces.top < level + RIM + slack)
-    return edge | leg | warp
+    return edge | warp

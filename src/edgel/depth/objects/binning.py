@@ -6,15 +6,15 @@ A sensor's noise is correlated over about that distance, so little is lost, and 
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.surfaces.frame import CutFrame, Floats, Mask
-
-Labels = NDArray[np.int32]
+from edgel.depth.surfaces.masks import Labels, dilated
 
 # A frame with fewer pixels than this has none to spare.
 _FEWEST_PIXELS = 120_000
+# In cells: how far from its true place a border along a crease may lie.
+_SEAM = 2
 
 
 def binned(frame: CutFrame) -> CutFrame:
@@ -55,6 +55,27 @@ def unbinned(labels: Labels, cells: CutFrame, frame: CutFrame) -> Labels:
         border[first] |= differ
         border[second] |= differ
     _unbin(labels, cells.inverse, frame.inverse, border, out)
+    return out
+
+
+def seams(labels: Labels, cells: CutFrame, frame: CutFrame) -> Mask:
+    """The pixels near where two labels meet with no jump. A crease is placed only to a cell or two."""
+    seam = np.zeros(labels.shape, bool)
+    for cuts, first, second in (
+        (cells.cut_down, np.s_[:-1], np.s_[1:]),
+        (cells.cut_right, np.s_[:, :-1], np.s_[:, 1:]),
+    ):
+        meet = (
+            (labels[first] != labels[second]) & (np.minimum(labels[first], labels[second]) > 0) & ~cuts[first]
+        )
+        seam[first] |= meet
+        seam[second] |= meet
+    seam = dilated(seam, _SEAM)
+    if cells is frame:
+        return seam
+    out = np.zeros(frame.inverse.shape, bool)
+    wide = (seam * np.uint16(0x0101)).view(bool)
+    out[0 : 2 * len(seam) : 2, : wide.shape[1]] = out[1 : 2 * len(seam) : 2, : wide.shape[1]] = wide
     return out
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.surfaces.blocks import GATE, Doubles
-from edgel.depth.surfaces.frame import Floats
+from edgel.depth.surfaces.frame import Floats, Mask
 
 # A turn is judged on about so many points, and a side on at most so many, in a histogram of so many bins.
 _TURN_POINTS, _SIDE_POINTS, _BINS = 400, 6000, 1024
@@ -19,19 +19,21 @@ _TURN_POINTS, _SIDE_POINTS, _BINS = 400, 6000, 1024
 _STEPS, _HALVINGS = 18, 6
 # A point this share of the box's size from every side says nothing of them.
 _FAR = 0.1
-# This share of the points may be strays. A side is the median of the points within so many σ of the rest.
-_STRAYS, _BAND = 0.003, 4.0
-# The points at the support's level are left out, unless they are over this share of all.
-_FLAT = 0.5
+# Strays may number this share of a row of points, taken as the root of all. A side is the median of the
+# points within so many σ of the rest.
+_STRAYS, _BAND = 0.15, 4.0
+# The points that are doubtful or at the support's level are left out, if this share of all remains.
+_FIRM = 0.3
 
 
 def fit_boxes(
-    cloud: Floats, spans: NDArray, axes: Doubles, floors: Doubles, errors: Doubles
+    cloud: Floats, firm: Mask, spans: NDArray, axes: Doubles, floors: Doubles, errors: Doubles
 ) -> tuple[Doubles, Doubles]:
     """The (N, 3, 3) axes of each box as rows, the longer side first, and its (N, 3, 2) limits along them.
 
     Args:
         cloud: (3, P) points.
+        firm: (P,) which of them surely belong to their object.
         spans: (N, 2) where each box's points start and stop in it.
         axes: (N, 3, 3) upright axes as rows, with any turn.
         floors: (N,) the supports' levels along the last of those.
@@ -43,7 +45,7 @@ def fit_boxes(
         np.empty((4, _TURN_POINTS), np.float32),
         np.empty(_BINS + 1),
     )
-    _fit(cloud, spans, floors, errors, *work, axes, ends)
+    _fit(cloud, firm, spans, floors, errors, *work, axes, ends)
     sizes = ends[..., 1] - ends[..., 0]
     wide = sizes[:, 1] > sizes[:, 0]
     axes[wide, :2], ends[wide, :2] = axes[wide, 1::-1], ends[wide, 1::-1]
@@ -57,6 +59,7 @@ def fit_boxes(
 @kernel
 def _fit(
     cloud: Floats,
+    firm: Mask,
     spans: NDArray,
     floors: Doubles,
     errors: Doubles,
@@ -80,13 +83,13 @@ def _fit(
                     + frame[axis, 1] * cloud[1, at]
                     + frame[axis, 2] * cloud[2, at]
                 )
-            risen += local[2, index] > level
-        if _FLAT * count < risen < count:
+            risen += firm[at] and local[2, index] > level
+        if _FIRM * count < risen < count:
             risen = 0
             for index in range(count):
                 for axis in range(3):
                     local[axis, risen] = local[axis, index]
-                risen += local[2, index] > level
+                risen += firm[start + index * stride] and local[2, index] > level
             count = risen
         angle = _best_turn(local, count, few)
         cos, sin = math.cos(angle), math.sin(angle)
@@ -150,7 +153,7 @@ def _limits(values: Floats, count: int, band: float, bins: Doubles, ends: Double
         for at in range(_BINS):
             bins[at + 1] += bins[at]
         first = 0
-        while bins[first] <= _STRAYS * count:
+        while bins[first] <= _STRAYS * math.sqrt(count):
             first += 1
         # A thin thing's two sides must not share their points.
         middle = bins[min(first + int(min(band / width, _BINS / 2)), _BINS)] / 2

@@ -29,16 +29,16 @@ _FARTHEST, _RIM = 40, 2
 
 
 def with_color(
-    labels: Labels, look: Appearance, ground: Ground, missing: Mask, holes: Mask, free: Mask
+    labels: Labels, look: Appearance, ground: Ground, missing: Mask, lit: Mask, free: Mask
 ) -> Labels:
     """The labels, with what the picture adds.
 
     Args:
         missing: The cells with no reading.
-        holes: Those of them that are over a support, and in no sensor's shadow.
+        lit: Those of them that are in no sensor's shadow.
         free: The cells that are not known to be background.
     """
-    count = int(labels.max())
+    count, holes = int(labels.max()), lit & (ground.behind > 0)
     # A sensor fattens an outline.
     distinct = totals(labels, count, look.odd) > _DISTINCT * totals(labels, count)
     labels = labels * ~(~look.odd & distinct.take(labels) & dilated(labels == 0))
@@ -52,7 +52,7 @@ def with_color(
     labels = grown(labels, voids | (look.foreign & missing & (ground.behind > 0)), _FARTHEST)
     labels = grown(labels, look.odd & holes, 2 * _RIM)
     # Beyond the support everything is foreign, so there an object takes only colours that it has already.
-    labels = grown(labels, look.foreign & missing, _FARTHEST, palette)
+    labels = grown(labels, look.foreign & lit, _FARTHEST, palette)
     return grown(labels, look.odd & free, _RIM, palette)
 
 

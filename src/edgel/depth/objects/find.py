@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.depth.objects.binning import binned, unbinned
+from edgel.depth.objects.binning import binned, seams, unbinned
 from edgel.depth.objects.bounds import Bounds
 from edgel.depth.objects.ground import Ground
 from edgel.depth.objects.labels import label_cells
@@ -41,7 +41,7 @@ def find_objects(
     # A support has the negative of its number, so that both are placed to the pixel at once.
     labels = enlarged(unbinned(found - ground.on * (found == 0), cells, grid))
 
-    bodies = measure(labels, image, ground.furniture)
+    bodies = measure(labels, enlarged(seams(found, cells, grid)), image, ground.furniture)
     hiding, meeting = neighbours(found, cells, bodies)
     bodies, lying = stacked(bodies, meeting)
     order = picking_order(bodies, bounds.admits(bodies), hiding, lying)

@@ -22,7 +22,7 @@ class Ground:
 
     Attributes:
         on: The support that a cell lies on, or 0.
-        behind: The nearest support that a cell's ray meets well inside its hull, or 0.
+        behind: The nearest support that a cell's ray meets well inside its hull; 0 if none, or a distant one.
         elevation: Above the support that is closest to the reading, in σ; NaN with no reading or no support.
         furniture: With each support's hull widened to its cells.
     """
@@ -57,5 +57,5 @@ class Ground:
             reach = np.maximum(support.reach, hull(points[filled])) if filled.any() else support.reach
             supports.append(replace(support, reach=reach))
             met = over & (outside(reach, points) < -_WITHIN * side) & (w > nearest)
-            behind[met], nearest[met] = label, w[met]
+            behind[met], nearest[met] = label * (not furniture.distant[label - 1]), w[met]
         return cls(on, blocks.spread(behind, shape), closest, replace(furniture, supports=supports))

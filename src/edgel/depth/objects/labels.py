@@ -22,6 +22,8 @@ _SCALES = 2
 _SMALLEST_PIECE, _SMALLEST = 8, 20
 # An object's evidence is its cells' elevation in σ, each cut to the first of these and less the second.
 _SUREST, _DOUBT = 10.0, 2.0
+# On a distant floor, where the noise is least known and little is wanted, the doubt is this much more.
+_DISTANT_DOUBT = 5.0
 # That must reach this sum. Where this share or less of a piece differs from the support in colour, doubt
 # doubles.
 _EVIDENCE, _ALIKE = 60.0, 0.3
@@ -44,14 +46,16 @@ def label_cells(frame: CutFrame, ground: Ground, picture: NDArray[np.uint8] | No
     owner = group(pieces, crossings, support, ground.furniture.floors(support, pieces.centre, pieces.bottom))
 
     evidence = totals(labels, count, values=np.fmin(np.abs(ground.elevation), _SUREST)) - _DOUBT * pieces.area
+    evidence -= _DISTANT_DOUBT * pieces.area * np.append(ground.furniture.distant, (0, 0))[support]
     if look is not None:
         evidence -= _DOUBT * pieces.area * (totals(labels, count, look.odd) <= _ALIKE * pieces.area)
     sure = (np.bincount(owner, evidence) > _EVIDENCE) & (np.bincount(owner, pieces.area) >= _SMALLEST)
     free = ~np.append(False, support[1:] == BACKGROUND).take(labels)
     labels = grown((owner * sure[owner]).astype(np.int32).take(labels), free & ~on & ~missing, 2)
 
-    holes = missing & (ground.behind > 0) & ~shadows(frame)
+    lit = missing & ~shadows(frame)
+    holes = lit & (ground.behind > 0)
     labels = (
-        into_holes(labels, holes) if look is None else with_color(labels, look, ground, missing, holes, free)
+        into_holes(labels, holes) if look is None else with_color(labels, look, ground, missing, lit, free)
     )
     return filled(joined_in_holes(labels, frame), ground, missing)

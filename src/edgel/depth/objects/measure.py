@@ -51,8 +51,8 @@ class Bodies:
         return self.ends[..., 1] - self.ends[..., 0]
 
 
-def measure(labels: Labels, frame: CutFrame, furniture: Furniture) -> Bodies:
-    """A body for each label from 1 that has a place in space."""
+def measure(labels: Labels, doubtful: Mask, frame: CutFrame, furniture: Furniture) -> Bodies:
+    """A body for each label from 1 that has a place in space. No box rests on the ``doubtful`` pixels."""
     tallies = np.zeros((int(labels.max(initial=0)) + 1, 6), np.int64)
     runs = np.empty((np.count_nonzero(labels[:, 1:] != labels[:, :-1]) + len(labels), 3), np.int64)
     runs = runs[: _tally(labels, frame.inverse, frame.flying, tallies, runs)]
@@ -63,8 +63,9 @@ def measure(labels: Labels, frame: CutFrame, furniture: Furniture) -> Bodies:
     count = np.where(blind, area, seen)
     stops = np.cumsum(count)
     cloud, sums = np.empty((3, stops[-1]), np.float32), np.zeros((len(area), 4))
-    maps = frame.rays, frame.inverse, frame.sigma, frame.flying
-    _gather(labels, runs, *maps, np.float32(frame.scale), blind, stops - count, cloud, sums)
+    maps = frame.rays, frame.inverse, frame.sigma, frame.flying, doubtful
+    firm = np.empty(stops[-1], bool)
+    _gather(labels, runs, *maps, np.float32(frame.scale), blind, stops - count, cloud, firm, sums)
     placed = area > 0
     for label in np.flatnonzero(blind):
         points = cloud[:, stops[label] - count[label] : stops[label]]
@@ -76,7 +77,7 @@ def measure(labels: Labels, frame: CutFrame, furniture: Furniture) -> Bodies:
     support, blind = furniture.beneath(centroid), blind[label]
     frames, levels = _upright(furniture)
     spans = np.column_stack([stops - count, stops])[label]
-    axes, ends = fit_boxes(cloud, spans, frames[support], levels[support], share[:, None] * centroid)
+    axes, ends = fit_boxes(cloud, firm, spans, frames[support], levels[support], share[:, None] * centroid)
     lowest = ends[:, 2, 0].copy()
     ends[:, 2, 0] = floor = np.where(support < 0, lowest, levels[support])
     ends[:, 2, 1] = np.where(blind, floor, np.maximum(ends[:, 2, 1], floor))
@@ -150,10 +151,12 @@ def _gather(
     w: Floats,
     sigma: Floats,
     flying: Mask,
+    doubtful: Mask,
     scale: float,
     blind: Mask,
     ends: NDArray,
     cloud: Floats,
+    firm: Mask,
     sums: Doubles,
 ) -> None:
     """Append each label's points to the cloud, or its rays if it is blind; and sum them, and their noise."""
@@ -166,7 +169,7 @@ def _gather(
             if unseen or (w[y, x] > 0 and not flying[y, x]):
                 z = np.float32(1) if unseen else scale / w[y, x]
                 a, b, c = rays[0, y, x] * z, rays[1, y, x] * z, rays[2, y, x] * z
-                cloud[0, at], cloud[1, at], cloud[2, at] = a, b, c
+                cloud[0, at], cloud[1, at], cloud[2, at], firm[at] = a, b, c, not doubtful[y, x]
                 first, second, third = first + a, second + b, third + c
                 noise += 0.0 if unseen else sigma[y, x] * z / scale
                 at += np.uint64(1)

@@ -14,7 +14,7 @@ from edgel.depth.surfaces.watershed import Labels
 
 Indices = NDArray[np.intp]
 
-# A piece within this share of the frame's border may go on beyond it. Registered frames have an empty margin.
+# A registered frame has an empty margin. A piece within this share of such a border may go on beyond it.
 _MARGIN = 0.03
 # In cells: a slope is read over this many, clear of a rim by this many.
 _SLOPE_RUN, _RIM = 6, 1
@@ -56,7 +56,16 @@ class Pieces:
         area = sums[:, 0]
         means = sums / np.maximum(area, 1)[:, None]
         depth, extremes = means[:, 4] * frame.scale, np.where(area[:, None] > 0, most, 0).astype(float)
-        margins = extremes[:, SIDES + 2 :] + (0, 1 - labels.shape[1], 0, 1 - labels.shape[0])
+        # The left, right, top and bottom of the pieces and of the readings, each as a distance outwards.
+        (height, width), seen, margin = labels.shape, frame.inverse > 0, _MARGIN * max(labels.shape)
+        columns, rows = (
+            np.count_nonzero(some, axis) * 4 > some.shape[axis]
+            for axis, some in enumerate((seen[::8], seen[:, ::8]))
+        )
+        empty = np.minimum(
+            [lines.argmax() + 2 for lines in (columns, columns[::-1], rows, rows[::-1])], margin
+        )
+        beyond = extremes[:, SIDES + 2 :] + (0, 1 - width, 0, 1 - height) + np.where(empty > 2, margin, empty)
         return cls(
             area,
             means[:, 1:4],
@@ -65,7 +74,7 @@ class Pieces:
             extremes[:, :SIDES],
             means[:, 5] * depth,
             depth / abs(frame.camera.fx),
-            margins.max(axis=1) > -_MARGIN * max(labels.shape),
+            beyond.max(axis=1) > 0,
             _hollowness(labels, frame.inverse, count) * depth,
         )
 

@@ -1,6 +1,7 @@
 """Which way is up, which planes things stand on, and which are a bin's sides. No gravity is given."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -26,6 +27,8 @@ _UPRIGHT = 0.4
 _UNDERNEATH, _CLEARANCE = 0.3, 0.3
 # In metres: the shortest side of a bin, and how well two sides agree in height and meet at a corner.
 _BIN_SIDE, RIM, _CORNER = 0.2, 0.025, 0.1
+# In metres: a table stands at least this high.
+FLOOR = 0.45
 # With no support in view, the camera is taken to look down.
 _TO_CAMERA = np.array([0.0, 0.0, -1.0])
 
@@ -62,6 +65,11 @@ class Furniture:
     axes: Doubles
     supports: list[Support]
     bins: list[tuple[Doubles, float]]
+
+    @cached_property
+    def distant(self) -> list[bool]:
+        """Whether each support is the floor of the room behind: far below the likeliest."""
+        return [one.level[2] < self.supports[0].level[2] - FLOOR for one in self.supports]
 
     def beneath(self, points: Doubles) -> NDArray[np.intp]:
         """(N,) index of the highest support under points in the camera's frame, or the nearest; or -1."""
@@ -121,7 +129,8 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
     level = parallel[np.argmax(parallel @ votes + votes / 2)]
     axes, bins = _walls(regions, normals[np.argmax(sizes * level)])
 
-    seeds: list[tuple[_Region, bool, Mask]] = []
+    seeds: list[Mask] = []
+    bottoms: list[tuple[_Region, bool, Mask]] = []
     for index in np.argsort(-votes, kind="stable"):
         region = regions[index]
         length = _LARGE_FURNITURE if contacts[index] < 2 and not _at_border(region, blocks) else FURNITURE
@@ -131,18 +140,20 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
         centre = axes @ region.points.mean(axis=0)
         around = [reach for reach, _ in bins if outside(reach, centre[None])[0] < 0]
         around = [reach for reach in around if region.length < widths(reach).max() + 2 * RIM]
-        if (region.length > length and not raised) or (
-            (around or not raised) and _lowest(region, blocks, points, around, axes)
-        ):
+        lowest = bool(around or not raised) and _lowest(region, blocks, points, around, axes)
+        if lowest:
             # A bin's bottom sags, and is seen in patches. Those at about one level make one support.
-            for other, binned, seed in seeds:
+            for other, binned, seed in bottoms:
                 if binned == bool(around) and abs(other.height(region.points).mean()) < WARP * other.offset:
                     seed |= region.seed
                     break
             else:
-                seeds.append((region, bool(around), region.seed.copy()))
+                seeds.append(region.seed.copy())
+                bottoms.append((region, bool(around), seeds[-1]))
+        elif region.length > length and not raised:
+            seeds.append(region.seed)
     supports, free = [], seen.copy()
-    for *_, seed in seeds:
+    for seed in seeds:
         if np.count_nonzero(free & seed) > np.count_nonzero(seed) / 2:
             fit = PlaneFit.of(blocks, seed & free, free)
             free &= ~(fit.members | seed)
