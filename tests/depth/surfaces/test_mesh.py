@@ -104,3 +104,11 @@ def test_grey_pictures_of_any_depth_become_rgb(grey):
 def test_metric_output_never_guesses(fields, colors, words):
     with pytest.raises(edgel.EdgelError, match=words):
         edgel.find_jumps(edgel.DepthImage(WALL, **fields)).mesh(colors)
+
+
+def test_a_lattice_of_holes_is_meshed_across_but_its_jump_is_not():
+    z = np.zeros((240, 320))
+    z[::2, ::2] = np.where(X < 80, 1.0, 2.0) + np.random.default_rng(0).normal(0, 0.001, X.shape)
+    surface = jumps_of(z, 0, camera=edgel.Camera(400, 400, 159, 119)).mesh()
+    assert len(surface.vertices) == X.size and len(surface.faces) > 1.9 * X.size
+    assert np.ptp(surface.vertices[surface.faces, 2], axis=1).max() < 0.02

@@ -64,7 +64,8 @@ def standing(pieces: Pieces, crossings: Crossings, furniture: Furniture) -> Indi
             not furniture.distant[index],
         )
         beside = out > -slack - RIM
-        wall = beside & _runs_along(pieces, one)
+        # Two walls that meet in a corner have their middle over the support, and are longer than it.
+        wall = (beside | (pieces.length > widths(one.reach).max())) & _runs_along(pieces, one)
         fixed |= _frame_of_support(pieces, level, out, contact)
         fixed |= wall & contact & near & (pieces.bottom > level - FLOOR / 2)
         over = (out < slack) | (contact & (out < pieces.length + slack))

@@ -12,7 +12,7 @@ from edgel.depth.surfaces.frame import CutFrame, Floats, Mask
 from edgel.depth.surfaces.masks import Labels, dilated
 
 # A frame with fewer pixels than this has none to spare.
-_FEWEST_PIXELS = 120_000
+_FEWEST_PIXELS = 150_000
 # In cells: how far from its true place a border along a crease may lie.
 _SEAM = 2
 

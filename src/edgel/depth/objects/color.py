@@ -65,6 +65,11 @@ def _flat_things(labels: Labels, look: Appearance, ground: Ground, free: Mask) -
     judged = ~beside & (ground.elevation == ground.elevation)
     area, cells = totals(patches, count), totals(patches, count, judged)
     height = totals(patches, count, judged, np.clip(ground.elevation, -3, 3))
+    # The warp follows a wide, thin thing part of the way up. The support just round it has sunk by as much.
+    ring = grown(patches, (ground.on > 0) & dilated(patches > 0, _RIM + 1), _RIM + 1) * (patches == 0)
+    height -= cells * np.minimum(
+        totals(ring, count, values=ground.elevation) / (totals(ring, count) + _SMALLEST), 0
+    )
     real = (height > np.maximum(_SURE * np.sqrt(cells), _LEAST_HEIGHT * cells)) & (area > _SMALLEST)
     real &= totals(patches, count, ~eroded(over)) == 0
     if not real.any():

@@ -18,9 +18,9 @@ _LONGEST_GAP, _STEEPEST = 1.5, 1.5
 # A vessel's inside sags by this share of its length. With its outside, it is at most this much longer.
 _HOLLOW, _COMPACT = 0.02, 1.35
 # A handle has under this share of its body's cells, and is under this share of its length thick.
-_MINOR, _THIN = 0.25, 0.4
-# A piece of fewer cells is a crumb of what it touches.
-_CRUMB = 40
+_MINOR, _THIN = 0.35, 0.4
+# In metres: how far out its middle lies. Its roots may be hidden behind the body.
+_GRIP = 0.03
 # A low piece is under this many times as high as its lengths are uncertain.
 _LOW = 3.0
 # Two tops are level if they differ by under their uncertainty and this share of their height.
@@ -43,6 +43,7 @@ class _Pairs:
         self.smooth = self.count(~crossings.hidden & ~crossings.parted) > 0.7 * self.direct
         step = np.abs(pieces.top[small] - pieces.top[large])
         self.level = step < self.slack + _LEVEL * (pieces.top - floor)[large]
+        self.bulges = pieces.hollow < -_HOLLOW * pieces.length - pieces.noise
         self.hollow = pieces.hollow > _HOLLOW * pieces.length + pieces.noise / 2
 
     def count(self, where: NDArray) -> Doubles:
@@ -78,13 +79,13 @@ class _Pairs:
         inner, outer = np.where(pieces.length[small] < pieces.length[large], (small, large), (large, small))
         within = outside(pieces.reach[outer], pieces.centre[inner]) < 0
         low = pieces.top[inner] < pieces.top[outer] + self.slack / 2
-        bulges = pieces.hollow[inner] < -_HOLLOW * pieces.length[inner] - pieces.noise[inner]
-        return within & low & (self.hollow[outer] | self.smooth) & ~bulges
+        return within & low & (self.hollow[outer] | self.smooth) & ~self.bulges[inner]
 
     def shallow(self) -> Mask:
         """Low pieces of one height with no jump between them. At that height, noise makes the crease."""
         top = self.pieces.top - self.floor
-        return self.smooth & self.level & (top[self.large] < _LOW * self.slack)
+        flat = ~self.bulges[self.small] | ~self.bulges[self.large]
+        return self.smooth & self.level & flat & (top[self.large] < _LOW * self.slack)
 
     def handle(self) -> Mask:
         """A thin piece at another's side, which reaches neither down to the support nor above the other."""
@@ -92,13 +93,13 @@ class _Pairs:
         aloft = (pieces.bottom[small] > self.floor[small] + slack) & (
             pieces.top[small] < pieces.top[large] + slack
         )
-        aside = outside(pieces.reach[large], pieces.centre[small]) > -slack
-        aside &= pieces.bottom[small] < pieces.top[large] - slack
+        out = outside(pieces.reach[large], pieces.centre[small])
+        aside = (
+            (out > -2 * slack) & (out < _GRIP + slack) & (pieces.bottom[small] < pieces.top[large] - slack)
+        )
         thin = widths(pieces.reach[small]).min(axis=1) < _THIN * pieces.length[large]
+        thin &= pieces.length[small] < 2 * _GRIP
         return aloft & aside & thin & (pieces.area[small] < _MINOR * pieces.area[large])
-
-    def crumb(self) -> Mask:
-        return self.pieces.area[self.small] < _CRUMB
 
 
 def group(pieces: Pieces, crossings: Crossings, support: Indices, floor: Doubles) -> Indices:
@@ -109,9 +110,9 @@ def group(pieces: Pieces, crossings: Crossings, support: Indices, floor: Doubles
     count, kept = len(support), support != BACKGROUND
     first, second = (np.where(side < count, side, 0) for side in (crossings.first, crossings.second))
     pairs = _Pairs(pieces, crossings.only(kept[first] & (support[first] == support[second])), floor)
-    one = pairs.continued() | pairs.vessel() | pairs.shallow()
+    one = pairs.continued() | pairs.vessel() | (pairs.shallow() & (support[pairs.large] >= 0))
     # A part goes with the one neighbour that it touches most, so that it cannot link two things.
-    parts = np.flatnonzero((pairs.bottom() | pairs.handle() | pairs.crumb()) & (pairs.touch > 0))
+    parts = np.flatnonzero((pairs.bottom() & (pairs.touch > 0)) | (pairs.handle() & (pairs.direct > 0)))
     parts = parts[np.argsort(-pairs.touch[parts], kind="stable")]
     one[parts[np.unique(pairs.small[parts], return_index=True)[1]]] = True
     return joined(count, pairs.small[one], pairs.large[one]) * kept

@@ -10,7 +10,7 @@ from edgel.depth.surfaces.masks import Labels, components, dilated, grown, joine
 # depth.
 _BASELINE, _STEP = 0.075, 0.02
 # In cells: how far an object spreads into a hole before the support does, and how far in all.
-_HEAD_START, _FARTHEST = 3, 12
+_HEAD_START, _FARTHEST = 4, 12
 # What an object surrounds is its own if it stands this many σ high on average, or this share of it is
 # missing.
 _INSIDE, _MISSING = 0.4, 0.7

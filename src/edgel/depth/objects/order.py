@@ -14,6 +14,8 @@ from edgel.depth.surfaces.masks import Labels
 
 # One object hides another if it is in front at so many places. A step of this many metres needs no jump.
 _FEWEST, _PLAIN_STEP = 2, 0.03
+# It must be in front at this share of the places where it is behind, or those are cells that strayed.
+_OUTVOTED = 0.25
 # In metres: how far below the top of what it lies on an object may seem to reach, beyond its noise.
 _SINK = 0.006
 
@@ -33,7 +35,10 @@ def neighbours(labels: Labels, frame: CutFrame, bodies: Bodies) -> tuple[Indices
         np.where(step > 0, first * other + second, second * other + first), return_inverse=True
     )
     pairs = np.array(np.divmod(keys, other))
-    return pairs[:, np.bincount(pair, jump) >= _FEWEST], np.hstack([pairs, pairs[::-1]])
+    counts, opposite = np.bincount(pair, jump), pairs[1] * other + pairs[0]
+    at = np.searchsorted(keys, opposite) % max(len(keys), 1)
+    least = np.maximum(_FEWEST, _OUTVOTED * counts[at] * (keys[at] == opposite))
+    return pairs[:, counts >= least], np.hstack([pairs, pairs[::-1]])
 
 
 def stacked(bodies: Bodies, meeting: Indices) -> tuple[Bodies, Indices]:

@@ -21,8 +21,11 @@ _PARALLEL, _STEEP = 0.978, 0.64
 FURNITURE, _LARGE_FURNITURE = 0.45, 0.95
 # A thing touches a plane if it is seen within this many blocks of it, in the picture and in height.
 _CONTACT = 2, 1.5
-# How strongly a camera is expected to be upright: the log odds for a plane that faces the top of the picture.
-_UPRIGHT = 0.4
+# A plane has a vote for each contact, and this many for each block of its width, which settles a bare scene.
+_BARE = 0.05
+# A camera is likelier to be upright. The log of the factor on each kind of vote, for a plane that faces the
+# top of the picture.
+_UPRIGHT = 0.2, 1.4
 # A small plane is an object's top if it has over this share of its own blocks so little below it, in metres.
 _UNDERNEATH, _CLEARANCE = 0.3, 0.3
 # In metres: the shortest side of a bin, and how well two sides agree in height and meet at a corner.
@@ -92,17 +95,21 @@ class Furniture:
 class _Region:
     seed: Mask
     points: Doubles
+    centre: Doubles
     normal: Doubles
     offset: float
     axes: Doubles
     reach: Doubles
 
-    @property
+    @cached_property
     def length(self) -> float:
         return float(widths(self.reach).max())
 
     def height(self, points: Doubles) -> Doubles:
         return points @ self.normal + self.offset
+
+    def is_level_with(self, other: "_Region") -> bool:
+        return bool(abs(self.height(other.centre)) < WARP * self.offset)
 
 
 def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
@@ -117,15 +124,21 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
         clutter &= ~region.seed & (np.abs(region.height(points)) > blocks.angle * points[:, 2] / 2)
     if wanted is not None:
         clutter &= blocks.middles(wanted).ravel()
-    contacts = np.array([_contacts(region, blocks, points, clutter) for region in regions])
     if not regions:
         return Furniture(upright_axes(_TO_CAMERA), [], [])
 
     normals = np.array([region.normal for region in regions])
     sizes = np.array([len(region.points) for region in regions])
-    prior = np.exp(-_UPRIGHT * normals[:, 1] * np.sign(frame.camera.fy))
-    votes = (contacts + 0.05 * np.sqrt(sizes) * prior**3) * prior
+    upward = -normals[:, 1] * np.sign(frame.camera.fy)
     parallel = normals @ normals.T > _PARALLEL
+    contacts = np.zeros(len(regions))
+    for index, region in enumerate(regions):
+        # Between things, a support is seen in patches.
+        alike = [regions[other] for other in np.flatnonzero(parallel[index])]
+        alike = [other.points for other in alike if other is not region and region.is_level_with(other)]
+        reach = np.maximum(region.reach, hull(np.vstack(alike) @ region.axes.T)) if alike else region.reach
+        contacts[index] = _contacts(region, reach, blocks, points, clutter)
+    votes = contacts * np.exp(_UPRIGHT[0] * upward) + _BARE * np.sqrt(sizes) * np.exp(_UPRIGHT[1] * upward)
     level = parallel[np.argmax(parallel @ votes + votes / 2)]
     axes, bins = _walls(regions, normals[np.argmax(sizes * level)])
 
@@ -137,14 +150,14 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
         if not level[index]:
             continue
         raised = any(_lies_on(region, regions[larger]) for larger in np.flatnonzero(level[:index]))
-        centre = axes @ region.points.mean(axis=0)
+        centre = axes @ region.centre
         around = [reach for reach, _ in bins if outside(reach, centre[None])[0] < 0]
         around = [reach for reach in around if region.length < widths(reach).max() + 2 * RIM]
         lowest = bool(around or not raised) and _lowest(region, blocks, points, around, axes)
         if lowest:
             # A bin's bottom sags, and is seen in patches. Those at about one level make one support.
             for other, binned, seed in bottoms:
-                if binned == bool(around) and abs(other.height(region.points).mean()) < WARP * other.offset:
+                if binned == bool(around) and other.is_level_with(region):
                     seed |= region.seed
                     break
             else:
@@ -174,24 +187,26 @@ def _regions(blocks: Blocks, points: Doubles, scale: float) -> list[_Region]:
         length = float(np.sqrt(p @ p))
         if 0 < length < np.inf:
             axes, own = upright_axes(-p / length), points[seed]
-            regions.append(_Region(seed, own, axes[2], scale / length, axes, hull(own @ axes.T)))
+            regions.append(
+                _Region(seed, own, own.mean(axis=0), axes[2], scale / length, axes, hull(own @ axes.T))
+            )
     return regions
 
 
-def _contacts(region: _Region, blocks: Blocks, points: Doubles, clutter: Mask) -> float:
+def _contacts(region: _Region, reach: Doubles, blocks: Blocks, points: Doubles, clutter: Mask) -> float:
     """How many blocks of clutter rise from within a region."""
     around = dilated(region.seed.reshape(blocks.shape), _CONTACT[0])
     at = np.flatnonzero(around.ravel() & clutter & ~region.seed)
     local = points[at] @ region.axes.T
     height, side = local[:, 2] + region.offset, blocks.angle * points[at, 2]
     noise = region.offset * blocks.scatter[at] / blocks.w[at]
-    risen = (height > np.maximum(GATE * noise, side / 2)) & (outside(region.reach, local) < -side / 2)
+    risen = (height > np.maximum(GATE * noise, side / 2)) & (outside(reach, local) < -side)
     return float(np.sum(np.exp(-0.5 * (height / (_CONTACT[1] * side))[risen] ** 2)))
 
 
 def _lies_on(region: _Region, other: _Region) -> bool:
     """Whether a region is the top of something low on another, such as a tray."""
-    centre = other.axes @ region.points.mean(axis=0)
+    centre = other.axes @ region.centre
     height = centre[2] + other.offset
     return bool(-WARP * other.offset < height < _BIN_SIDE and outside(other.reach, centre[None])[0] < 0)
 
@@ -203,7 +218,7 @@ def _at_border(region: _Region, blocks: Blocks) -> bool:
 
 def _lowest(region: _Region, blocks: Blocks, points: Doubles, bins: list[Doubles], axes: Doubles) -> bool:
     """Whether next to nothing lies a little below a region, in its bin if it has one."""
-    centre = region.points.mean(axis=0)
+    centre = region.centre
     below = -(points @ region.normal + region.offset)
     apart = np.sqrt(np.sum((points - centre) ** 2, axis=1))
     # A small plane's tilt is known to a degree or two.

@@ -52,7 +52,8 @@ def find_contours(
     count = _trace(unvisited.reshape(-1), np.flatnonzero(unvisited), unvisited.shape[1], order, starts)
     y, x = np.divmod(order[:-1], unvisited.shape[1]) - np.intp(1)
     inside = np.empty(len(x), np.float32)
-    _nearer(frame.inverse, frame.sigma, frame.flying, frame.cut_right, frame.cut_down, y, x, inside)
+    maps = frame.inverse, frame.sigma, frame.flying, frame.cut_right, frame.cut_down
+    _nearer(*maps, round(2 * frame.noise.blur), y, x, inside)
     points: Floats | str
     try:
         points = frame.depth.points()[y, x] * (frame.inverse[y, x] / inside)[:, None]
@@ -100,15 +101,19 @@ def _nearer(
     flying: Mask,
     cut_right: Mask,
     cut_down: Mask,
+    blur: int,
     ys: NDArray,
     xs: NDArray,
     out: Floats,
 ) -> None:
-    """The inverse depth at the top of the ramp that each pixel lies on, by steepest ascent."""
+    """The inverse depth at the top of the ramp that each pixel lies on, by steepest ascent.
+
+    There is a ramp if the pixel is flying, or the frame has a ``blur``, which is the least length of one.
+    """
     height, width = w.shape
     for index in range(len(xs)):
         y, x = ys[index], xs[index]
-        for _ in range(_LONGEST_RAMP):
+        for step in range(_LONGEST_RAMP if blur or flying[y, x] else 0):
             rise, way = np.float32(0), -1
             for side in range(4):
                 there, here = y + _DOWN[side], x + _RIGHT[side]
@@ -122,7 +127,8 @@ def _nearer(
             beyond = w[
                 min(max(there + _DOWN[way], 0), height - 1), min(max(here + _RIGHT[way], 0), width - 1)
             ]
-            if not flying[y, x] and not rise > _EASING * max(beyond - w[there, here], 0) + 3 * sigma[y, x]:
+            easing = rise > _EASING * max(beyond - w[there, here], 0) + 3 * sigma[y, x]
+            if not (flying[y, x] or easing or (step < blur and rise > 3 * sigma[y, x])):
                 break
             y, x = there, here
         out[index] = w[y, x]

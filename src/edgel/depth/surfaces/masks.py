@@ -31,7 +31,8 @@ def components(mask: Mask) -> tuple[Labels, int]:
 def totals(labels: Labels, count: int, where: Mask | None = None, values: NDArray | None = None) -> NDArray:
     """(count + 1,) sum of ``values``, or else the number of pixels, for each label. Label 0 gets 0."""
     at = np.flatnonzero(labels > 0 if where is None else (labels > 0) & where)
-    return np.bincount(labels.take(at), None if values is None else values.take(at), count + 1)
+    sums = np.bincount(labels.take(at), None if values is None else values.take(at), count + 1)
+    return sums.astype(float, copy=False)
 
 
 def relabelled(labels: Labels, numbers: Labels) -> Labels:

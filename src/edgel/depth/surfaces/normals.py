@@ -32,8 +32,10 @@ def find_normals(frame: CutFrame) -> Floats:
     places = np.arange(1, creases.size + 1, dtype=np.int32).reshape(creases.shape) * (grid.w > 0)
     source = grown(places, creases, 3).take(at) - 1
     flat = normals.reshape(-1, 3)
-    flat[at] = np.where(source[:, None] < 0, -_unit(frame.rays.reshape(3, -1)[:, at]).T, flat[source])
-    flat[at] *= -np.sign(np.sum(flat[at] * frame.rays.reshape(3, -1)[:, at].T, axis=1, keepdims=True))
+    flat[at[source >= 0]] = flat[source[source >= 0]]
+    # A reading that has no neighbours to tell its slope faces the camera.
+    lone = np.flatnonzero(np.isnan(flat[:, 0]) & (frame.inverse > 0).ravel())
+    flat[lone] = -_unit(frame.rays.reshape(3, -1)[:, lone]).T
     normals[np.isnan(frame.inverse) | frame.flying] = np.nan
     return normals
 

@@ -63,6 +63,8 @@ class PlaneFit:
     scatter: Floats
 
     @classmethod
+    # Blocks off the plane may hold any absurd reading.
+    @np.errstate(over="ignore", invalid="ignore")
     def of(cls, blocks: Blocks, seed: Mask, free: Mask) -> "PlaneFit":
         """Fit a planar region, and take in the ``free`` blocks that continue it, touching it or not."""
         members, flat = seed, free & (blocks.roughness < GATE)

@@ -9,8 +9,8 @@ from edgel.compiled import kernel
 from edgel.depth.surfaces.connectivity import DOWN, LEFT, RIGHT, UP, Connectivity, Runs
 from edgel.depth.surfaces.curvature import Curvature
 from edgel.depth.surfaces.frame import Floats
+from edgel.depth.surfaces.masks import Labels, eroded
 
-Labels = NDArray[np.int32]
 Bytes = NDArray[np.uint8]
 
 # A turn under this many τ is no crease, and may seed a basin.
@@ -36,6 +36,8 @@ def find_basins(grid: Connectivity, curvature: Curvature) -> Basins:
     shape = grid.w.shape
     concavity, (seeds, heights) = np.empty(shape, np.float32), np.empty((2, *shape), np.uint8)
     _survey(curvature.ridge, curvature.significance, grid.runs, FLAT, MARGIN, concavity, seeds, heights)
+    # Beside a scrap of a jump a crease cannot be measured, and a thin neck of seed would cross it.
+    seeds *= eroded(seeds > 0)
     labels = np.zeros(shape, np.int32)
     count = _label(seeds, grid.runs, labels, 0)
     _flood(labels.reshape(-1), heights.reshape(-1), grid.runs.reshape(4, -1), shape[1])
