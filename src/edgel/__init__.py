@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from edgel.shape.perspective.plane import load_plane as load_plane
     from edgel.tracking.tracker import Tracker as Tracker
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Camera": "depth.camera",
