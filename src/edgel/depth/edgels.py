@@ -68,7 +68,8 @@ class JumpEdgels:
         chosen = np.flatnonzero(along % step == step // 2)
         spread = max(_FINEST_SPREAD, _SPREAD_PER_STEP * step)
         found = np.empty((6, len(chosen)), np.float32)
-        count = _pool(self._cracks, self._x, self._y, self._row_starts, chosen, spread, found)
+        around = np.empty((len(self._cracks), 5))
+        count = _pool(self._cracks, self._x, self._y, self._row_starts, chosen, spread, around, found)
         x, y, nx, ny, wobble, weight = found[:, :count]
         return Edgels(x, y, np.arctan2(ny, nx), np.hypot(wobble, _STAIRCASE_SIGMA), weight)
 
@@ -78,9 +79,9 @@ def _jump_cracks(directions: Floats, w: Floats, sigma: Floats, blur: float) -> t
     directions = directions.reshape(4, -1)
     side, pixel = np.divmod(np.flatnonzero(directions > FAINTEST), directions.shape[1])
     y, x = np.divmod(pixel, w.shape[1])
-    reach = 1 + round(2 * blur)
-    out = 0.5 + _step_offsets(w, sigma, x, y, _RIGHT[side], _DOWN[side], reach)
-    return pixel, side, out, directions[side, pixel]
+    offsets, falls = np.zeros(len(x), np.float32), np.empty(5 + 2 * round(2 * blur), np.float32)
+    _step_offsets(w, sigma, x, y, _RIGHT[side], _DOWN[side], falls, offsets)
+    return pixel, side, 0.5 + offsets, directions[side, pixel]
 
 
 def _ledge_cracks(
@@ -97,14 +98,21 @@ def _ledge_cracks(
 
 @kernel
 def _step_offsets(
-    w: Floats, sigma: Floats, xs: NDArray, ys: NDArray, rights: NDArray, downs: NDArray, reach: int
-) -> Floats:
+    w: Floats,
+    sigma: Floats,
+    xs: NDArray,
+    ys: NDArray,
+    rights: NDArray,
+    downs: NDArray,
+    falls: Floats,
+    offsets: Floats,
+) -> None:
     """How far beyond each crack the middle of a blurred or mixed step lies: the centroid of its fall.
 
     Beside a hole, the last reading of the nearer surface is the best that is known, so the offset is 0.
     """
     height, width = w.shape
-    offsets, falls = np.zeros(len(xs), np.float32), np.empty(2 * reach + 3, np.float32)
+    reach = (len(falls) - 3) // 2
     for index in range(len(xs)):
         right, down = rights[index], downs[index]
         x, y = xs[index] - (reach + 1) * right, ys[index] - (reach + 1) * down
@@ -123,7 +131,6 @@ def _step_offsets(
             moment += excess * (at - reach - 1)
         if total > 0:
             offsets[index] = moment / total
-    return offsets
 
 
 @kernel
@@ -134,6 +141,7 @@ def _pool(
     row_starts: NDArray,
     chosen: NDArray,
     spread: float,
+    around: NDArray,
     found: Floats,
 ) -> int:
     """Write x, y, normal, its error and weight of an edgel at each chosen crack, and count them.
@@ -141,7 +149,7 @@ def _pool(
     ``cracks`` holds x, y, normal and probability, in the order of their pixels ``xs, ys``.
     """
     radius = math.ceil(2.5 * spread)
-    around, count = np.empty((len(cracks), 5)), 0
+    count = 0
     for own in chosen:
         size = 0
         for row in range(max(ys[own] - radius, 0), min(ys[own] + radius + 1, len(row_starts) - 1)):

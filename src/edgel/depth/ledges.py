@@ -29,11 +29,19 @@ def find_ledges(w: Floats, sigma: Floats, focal: float) -> tuple[NDArray, NDArra
         ledge's offset that way, in pixels; and its weight, from 0 to 1.
     """
     smooth = np.empty_like(w)
-    _smooth(w, smooth)
+    _smooth(w, np.full(w.shape[1] + 4, np.nan, np.float32), smooth)
     pixel, side = np.empty((2, w.size), np.int32)
     offset, height = np.empty((2, w.size), np.float32)
     count = _ledges(
-        smooth, sigma, _noise_gain(smooth, sigma), _LEAST_WIDTHS / focal, pixel, side, offset, height
+        smooth,
+        sigma,
+        _noise_gain(smooth, sigma),
+        _LEAST_WIDTHS / focal,
+        np.empty(w.shape[1], np.float32),
+        pixel,
+        side,
+        offset,
+        height,
     )
     return pixel[:count], side[:count], offset[:count], np.minimum(height[:count] / _PLAINEST, 1) ** 2
 
@@ -50,10 +58,10 @@ def _noise_gain(w: Floats, sigma: Floats) -> float:
 
 
 @kernel
-def _smooth(w: Floats, out: Floats) -> None:
+def _smooth(w: Floats, line: Floats, out: Floats) -> None:
     """The binomial filter of five taps. It is NaN beside a hole and along the frame's border."""
     height, width = w.shape
-    line, four, six = np.full(width + 4, np.nan, np.float32), np.float32(4), np.float32(6)
+    four, six = np.float32(4), np.float32(6)
     middle, share = line[2:], np.float32(1 / 256)
     for y in range(height):
         row = out[y]
@@ -74,6 +82,7 @@ def _ledges(
     sigma: Floats,
     gain: float,
     least: float,
+    excess: Floats,
     pixel: NDArray,
     side: NDArray,
     offset: Floats,
@@ -81,7 +90,7 @@ def _ledges(
 ) -> int:
     """Write the ledges and count them. A crease is none: its fall lies between the slopes on each side."""
     height, width = w.shape
-    flat, excess, count = w.reshape(-1), np.empty(width, np.float32), 0
+    flat, count = w.reshape(-1), 0
     scale, zero = np.float32(2 * _HALF_WIDTH / _SIDE), np.float32(0)
     for down in range(2):
         stride, left, top = (width, 0, _REACH) if down else (1, _REACH, 0)

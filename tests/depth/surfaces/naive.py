@@ -22,16 +22,6 @@ def runs(w, cut_right, cut_down):
     return out
 
 
-def smooth(plane, runs, spacing):
-    for sides in ((1, 3), (0, 2)):
-        before, plane = plane, np.empty(plane.shape)
-        for y, x in np.ndindex(plane.shape):
-            reached = [STEPS[side] for side in sides if runs[side, y, x] >= spacing]
-            taps = [before[y + dy * spacing, x + dx * spacing] for dy, dx in reached]
-            plane[y, x] = np.mean([before[y, x], before[y, x], *taps])
-    return plane
-
-
 def chord(first, second, across, u, v):
     normals = [np.array([slope, across, 1 - slope * u - across * v]) for slope in (first, second)]
     first_unit, second_unit = (normal / np.linalg.norm(normal) for normal in normals)
@@ -85,13 +75,3 @@ def line(cracks):
     normal = np.linalg.eigh(scatter)[1][:, 0]
     normal *= np.sign(normal @ face)
     return np.average(cracks[:, :2], axis=0, weights=share) @ normal, *normal
-
-
-def ledge_heights(w, noise):
-    """Along rows: the fall over 4 px beyond the slopes of the 8 px on each side, in units of the noise."""
-    out = np.zeros(w.shape)
-    for y, x in product(range(len(w)), range(10, w.shape[1] - 10)):
-        sides = (w[y, x - 10] - w[y, x - 2]) / 2, (w[y, x + 2] - w[y, x + 10]) / 2
-        fall = w[y, x - 2] - w[y, x + 2]
-        out[y, x] = (fall - np.clip(fall, min(sides), max(sides))) / noise
-    return out

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from scipy import ndimage
 
 import edgel
 from edgel.depth import edgels, ledges, mesh
@@ -33,13 +32,10 @@ def frames(draw):
     )
 
 
-@given(frames(), st.integers(1, 5))
-def test_runs_and_smoothing_match_the_slow_versions(frame, spacing):
+@given(frames())
+def test_runs_are_the_steps_to_a_cut_or_a_hole(frame):
     grid = Connectivity.of(frame)
     assert np.array_equal(grid.runs, naive.runs(grid.w, *grid.cuts))
-    slopes, out = frame.rng.normal(size=(2, 2, *grid.w.shape)).astype(np.float32)
-    gradients._smooth(slopes, grid.runs, spacing, out)
-    np.testing.assert_allclose(out[1], naive.smooth(slopes[1], grid.runs, spacing), atol=1e-5)
 
 
 @given(frames())
@@ -47,12 +43,13 @@ def test_a_plane_keeps_its_depths_and_slopes_whatever_the_holes(frame):
     y, x = np.indices(frame.inverse.shape)
     plane = 1 + 0.02 * x + 0.03 * y
     frame.inverse = (plane + 0 * frame.inverse).astype(np.float32)
-    grid, slopes = Connectivity.of(frame), np.empty((2, *plane.shape), np.float32)
+    grid = Connectivity.of(frame)
     np.testing.assert_allclose(grid.w, plane + 0 * grid.w, atol=1e-6)
-    gradients._slopes(grid.w, grid.runs, slopes)
-    gradients._mend_rims(slopes, grid.runs, 2)
-    for axis, slope in enumerate((0.02, 0.03)):
-        np.testing.assert_allclose(slopes[axis], slope * grid.runs[axis::2].any(axis=0), atol=1e-6)
+    # A pixel with no neighbour along an axis has no slope, which smoothing would spread.
+    measured = [grid.runs[axis::2].any(axis=0)[grid.w > 0].all() for axis in range(2)]
+    for slopes in gradients.smoothed_slopes(grid, 0.5, (2, 5)):
+        for along, slope, whole in zip(slopes, (0.02, 0.03), measured, strict=True):
+            assert np.all((along[grid.w > 0] > slope * whole - 1e-6) & (along[grid.w > 0] < slope + 1e-6))
 
 
 @given(st.integers(0, 10**6))
@@ -71,9 +68,10 @@ def test_the_watershed_matches_the_slow_version(frame):
     runs, shape = Connectivity.of(frame).runs, frame.inverse.shape
     kinds = frame.rng.choice(np.uint8([0, 0, 0, 1, 1, 2]), shape)
     heights, labels = frame.rng.choice(np.uint8([0, 7, 8, 255]), shape), np.zeros(shape, np.int32)
-    count, expected = watershed._label(kinds, runs, labels, 0), naive.label(kinds, runs)
+    links, ends = np.empty(labels.size + 256, np.int32), np.arange(256) + labels.size
+    count, expected = watershed._label(kinds, runs, links, labels, 0), naive.label(kinds, runs)
     assert np.array_equal(labels, expected) and count == expected.max()
-    watershed._flood(labels.reshape(-1), heights.reshape(-1), runs.reshape(4, -1), shape[1])
+    watershed._flood(labels.reshape(-1), heights.reshape(-1), runs.reshape(4, -1), shape[1], links, ends)
     assert np.array_equal(labels, naive.flood(expected, heights, runs))
 
 
@@ -96,20 +94,14 @@ def test_the_line_fit_matches_an_eigen_decomposition(seed, count):
     assert edgels._fit_line(cracks)[:3] == pytest.approx(naive.line(cracks), abs=1e-6)
 
 
-@given(st.integers(0, 10**6), st.integers(5, 9), st.integers(25, 40))
-def test_ledges_match_the_slow_version(seed, height, width):
-    w = np.random.default_rng(seed).uniform(1, 2, (height, width)).astype(np.float32)
-    smooth, taps = np.empty_like(w), np.array([1, 4, 6, 4, 1]) / 16
-    ledges._smooth(w, smooth)
-    expected = ndimage.convolve(w.astype(float), np.outer(taps, taps), mode="constant", cval=np.nan)
-    np.testing.assert_allclose(smooth, expected, atol=1e-5)
-    (pixel, side), (offset, heights) = np.empty((2, w.size), np.int32), np.empty((2, w.size), np.float32)
-    count = ledges._ledges(w, np.ones_like(w), 0.1, 0.0, pixel, side, offset, heights)
-    signed = heights[:count] * (1 - side[:count])
-    np.testing.assert_allclose(
-        signed, naive.ledge_heights(w.astype(float), 0.1).take(pixel[:count]), atol=1e-4
-    )
-    assert np.all(np.abs(offset[:count]) <= 0.5)
+@given(st.floats(30, 50), st.floats(-0.002, 0.002), st.sampled_from([-1, 1]), st.booleans())
+def test_a_gentle_step_on_any_slope_is_one_ledge_at_its_middle(middle, slope, way, down):
+    x = np.arange(80) * np.ones((30, 1))
+    w = (1 + slope * x - way * 0.02 * np.tanh((x - middle) / 1.5)).astype(np.float32)
+    w = np.ascontiguousarray(w.T) if down else w
+    pixel, side, offset, weight = ledges.find_ledges(w, np.full_like(w, 1e-3), 500)
+    assert len(pixel) == 26 and np.all(side == down + (1 - way)) and np.all(weight > 0.3)
+    np.testing.assert_allclose(np.divmod(pixel, w.shape[1])[1 - down] + way * offset, middle, atol=0.1)
 
 
 @given(

@@ -67,8 +67,19 @@ def find_curvature(grid: Connectivity, camera: Camera, noise: Noise, scales: int
         gain = noise_gain(slopes, grid, reach, noise)
         resolved = math.inf if reach == REACHES[scales - 1] else RESOLVED * (reach >= _ROUNDING * noise.blur)
         settings = np.array([*lens, gain, resolved, SMOOTH_TURN, needed * gain], np.float32)
+        width = grid.w.shape[1]
+        work = np.zeros(width + 2 * reach, np.float32), np.empty((6, width), np.float32)
         if not _turns(
-            grid.w, grid.sigma, slopes, grid.runs, reach, settings, ridge, significance, curvature.reach
+            grid.w,
+            grid.sigma,
+            slopes,
+            grid.runs,
+            reach,
+            settings,
+            *work,
+            ridge,
+            significance,
+            curvature.reach,
         ):
             break
         needed = resolved / gain
@@ -105,14 +116,16 @@ def _turns(
     runs: Runs,
     reach: int,
     settings: Floats,
+    line: Floats,
+    scratch: Floats,
     ridge: Floats,
     significance: Floats,
     reaches: NDArray[np.uint8],
 ) -> int:
     """Measure the pixels that no finer scale has resolved, and count those that this one leaves."""
     height, width = w.shape
-    fx, fy, cx, cy, gain, resolved, smooth, needed = settings
-    line, scratch = np.zeros(width + 2 * reach, np.float32), np.empty((6, width), np.float32)
+    fx, fy, cx, cy = settings[0], settings[1], settings[2], settings[3]
+    gain, resolved, smooth, needed = settings[4], settings[5], settings[6], settings[7]
     noise, us, vs = scratch[0], scratch[1], scratch[2]
     first, second, across = scratch[3], scratch[4], scratch[5]
     least, middle, left = np.uint8(reach), line[reach:], 0

@@ -12,21 +12,21 @@ from edgel.depth.surfaces.frame import Floats
 def smoothed_slopes(grid: Connectivity, blur: float, spacings: Iterable[int]) -> Iterator[Floats]:
     """The (2, H, W) slopes along x and y after each further pass. The next pass reuses their memory."""
     slopes, spare = np.empty((2, 2, *grid.w.shape), np.float32)
-    _slopes(grid.w, grid.runs, spare)
+    width = grid.w.shape[1]
+    _slopes(grid.w, grid.runs, np.zeros(width + 2, np.float32), spare)
     _mend_rims(spare, grid.runs, 1 + round(2 * blur))
-    _smooth(spare, grid.runs, 1, slopes)
+    _smooth(spare, grid.runs, np.zeros(width + 2, np.float32), slopes)
     for spacing in spacings:
-        _smooth(slopes, grid.runs, spacing, spare)
+        _smooth(slopes, grid.runs, np.zeros(width + 2 * spacing, np.float32), spare)
         slopes, spare = spare, slopes
         yield slopes
 
 
 @kernel
-def _slopes(w: Floats, runs: Runs, out: Floats) -> None:
+def _slopes(w: Floats, runs: Runs, line: Floats, out: Floats) -> None:
     """Central differences along x and y; one-sided beside a jump or a hole, and 0 between two."""
     height, width = w.shape
     zero, half = np.float32(0), np.float32(0.5)
-    line = np.zeros(width + 2, np.float32)
     middle = line[1:]
     for y in range(height):
         row = w[y]
@@ -57,13 +57,15 @@ def _mend_rims(slopes: Floats, runs: Runs, rim: int) -> None:
 
 
 @kernel
-def _smooth(slopes: Floats, runs: Runs, spacing: int, out: Floats) -> None:
+def _smooth(slopes: Floats, runs: Runs, line: Floats, out: Floats) -> None:
     """Filter by (1, 2, 1) at a spacing along each axis, without the taps that lie on another surface.
 
     Smoothing slopes leaves a plane as it is. Smoothing depths from one side would bend it beside every jump.
+    ``line`` is a row of zeros, longer than the frame's by the spacing at each end.
     """
     _, height, width = slopes.shape
-    line, least = np.zeros(width + 2 * spacing, np.float32), np.uint8(spacing)
+    spacing = (len(line) - width) // 2
+    least = np.uint8(spacing)
     for axis in range(2):
         for y in range(height):
             above, below = slopes[axis, max(y - spacing, 0)], slopes[axis, min(y + spacing, height - 1)]

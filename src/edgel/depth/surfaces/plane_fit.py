@@ -16,7 +16,7 @@ from edgel.depth.surfaces.masks import dilated
 _WARP_WIDTH, _NOISE_WIDTH = 2.0, 8.0
 # A block that stands this many σ above the warp may be a low object, and does not shape it.
 _RAISED = 2.0
-_ROUNDS = 3
+_ROUNDS = 2
 # A plane with a smaller share of the blocks has no room for a warp.
 _WIDE = 0.02
 # The weight of a plane's mean, against 1 for a place that its blocks surround.

@@ -38,7 +38,7 @@ _LONG_BORDER, _SHORT_BORDER, _SMALL_REGION = 3.0, 2.8, 400.0
 # In that term the reach counts up to this. Small false regions come from rims, which grow no wider with it.
 _RIM_REACH = 5.0
 # That bar is raised in stages, so that the surest unions come first and inform the later ones.
-_STAGES = (0.2, 0.4, 0.55, 0.7, 0.85, 1.0)
+_STAGES = (0.3, 0.65, 1.0)
 # A low thing stands this many σ high, so many pixels inside its outline; this share of which meets its plane.
 _STEP, _STEP_WIDTH, _SURROUNDED = 4.5, 2, 0.15
 

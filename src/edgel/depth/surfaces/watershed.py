@@ -39,9 +39,17 @@ def find_basins(grid: Connectivity, curvature: Curvature) -> Basins:
     # Beside a scrap of a jump a crease cannot be measured, and a thin neck of seed would cross it.
     seeds *= eroded(seeds > 0)
     labels = np.zeros(shape, np.int32)
-    count = _label(seeds, grid.runs, labels, 0)
-    _flood(labels.reshape(-1), heights.reshape(-1), grid.runs.reshape(4, -1), shape[1])
-    count = _label(((labels == 0) & (grid.w > 0)).view(np.uint8), grid.runs, labels, count)
+    links = np.empty(labels.size + _LEVELS, np.int32)
+    count = _label(seeds, grid.runs, links, labels, 0)
+    _flood(
+        labels.reshape(-1),
+        heights.reshape(-1),
+        grid.runs.reshape(4, -1),
+        shape[1],
+        links,
+        np.arange(_LEVELS) + labels.size,
+    )
+    count = _label(((labels == 0) & (grid.w > 0)).view(np.uint8), grid.runs, links, labels, count)
     return Basins(labels, count, concavity)
 
 
@@ -74,10 +82,10 @@ def _survey(
 
 
 @kernel
-def _label(kinds: Bytes, runs: Runs, labels: Labels, count: int) -> int:
+def _label(kinds: Bytes, runs: Runs, parent: Labels, labels: Labels, count: int) -> int:
     """Number the connected areas of each kind but 0, from ``count + 1``, and return the last number."""
     height, width = kinds.shape
-    parent, used = np.empty(height * width + 1, np.int32), 0
+    used = 0
     for y in range(height):
         kind, left, up, row = kinds[y], runs[LEFT, y], runs[UP, y], labels[y]
         kind_above, above, met = kinds[y - 1], labels[y - 1], 0
@@ -113,15 +121,13 @@ def _root(parent: Labels, node: int) -> int:
 
 
 @kernel
-def _flood(labels: Labels, heights: Bytes, runs: Runs, width: int) -> None:
+def _flood(labels: Labels, heights: Bytes, runs: Runs, width: int, after: Labels, last: NDArray) -> None:
     """Grow the labels over the unlabelled pixels, lowest first.
 
-    Each height has a first-in first-out queue, linked through ``after``. Its head is a node past the pixels.
+    Each height has a first-in first-out queue, linked through ``after``. Its head is a node past the pixels,
+    which is where ``last`` starts.
     """
     size, strides = len(labels), (1, width, -1, -width)
-    after, last = np.empty(size + _LEVELS, np.int32), np.empty(_LEVELS, np.int64)
-    for level in range(_LEVELS):
-        last[level] = size + level
     for at in range(size):
         if labels[at] == 0:
             for side in range(4):
