@@ -37,6 +37,7 @@ class Pyramid:
     Attributes:
         noise: The standard deviation of the image's noise, in its own values.
         gain: What the image's values are multiplied by: 1, unless their range is extreme.
+        extent: The range of those values, stuck pixels apart.
         toned: Whether its values are tones, as those of a boolean silhouette are not.
     """
 
@@ -53,11 +54,17 @@ class Pyramid:
         level, extent = float(usual[0]), _extent(usual) or _departure(self._image, float(usual[0])) or 1.0
         self._range = float(usual.min()) - extent, float(usual.max()) + extent, extent
         self.gain = 1.0 if _USUAL_RANGE[0] < extent < _USUAL_RANGE[1] else 1 / extent
+        self.extent = extent * self.gain
         # A float32 cannot hold small changes to a large value.
         self._offset = level if abs(level) > _FAR * extent else 0.0
         rounding = 12**-0.5 if self._image.dtype.kind in "ui" and extent > 16 else 0
         noise = _noise(samples, max(extent, _extent(samples)))
         self.noise = max(noise if noise > _NOISELESS * extent else _LEAST_NOISE * extent, rounding)
+
+    @property
+    def colour(self) -> bool:
+        """Whether it has colour channels."""
+        return self._image.shape[2] > 2
 
     def size(self, level: int) -> tuple[int, int]:
         """Width and height of a level."""

@@ -18,7 +18,7 @@ LEAST_RATIO, MOST_RATIO = 3.0, 20.0
 # Smoothness runs from 0 to 1. A border changes it by this much in a pixel.
 FAINTEST = 0.12
 # A border counts as a step of this many times the texture's roughness, and its angle has this deviation.
-BORDER_CONTRAST, BORDER_SIGMA = 2.0, 0.203125
+BORDER_CONTRAST, BORDER_SIGMA = 4.0, 0.125
 
 
 @dataclass(frozen=True, eq=False)

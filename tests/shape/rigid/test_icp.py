@@ -11,8 +11,8 @@ from edgel.shape.silhouette import silhouette
 from edgel.shape.sobel import PhotoEdgels
 from tests.shape.rigid.scenes import model, noisy
 
-# x, y, angle, zoom, stretch, shear, two tilts, two biases, flip and sign.
-SLANTED = np.array([[100, 95, 0.6, 0.1, 0.12, -0.08, 0.002, -0.001, 0, 0, 1, 0]])
+# x, y, angle, zoom, stretch, shear, two tilts, three biases, flip and sign.
+SLANTED = np.array([[100, 95, 0.6, 0.1, 0.12, -0.08, 0.002, -0.001, 0, 0, 0, 1, 0]])
 MIRROR = np.where(np.arange(poses.COLUMNS) == poses.FLIP, -1, 1)
 
 
@@ -80,7 +80,7 @@ def test_settling_and_polishing_reach_the_true_pose_past_a_cover(part):
     image = scene(PARTS["lever"], 3, poses=[Pose(100, 100, 30, 1.1)], size=(200, 200), covered=0.25).image
     pivot, edges = 100 + 100j + 1.1 * np.exp(-1j * np.pi / 6) * part.pivot, edge_map(image)
     truth, free = poses.rows([pivot.real], [pivot.imag], np.pi / 6, 1.1), Freedom.similarity()
-    start = truth + np.pad((1, -1, 0.02, 0.02), (0, 8))
+    start = truth + np.pad((1, -1, 0.02, 0.02), (0, 9))
     rough, promise = icp.settle(part.points[0], edges, start, free, np.array([2.8, 2, 1]))
     exact = icp.polish(part.points[0], edges, rough, free)[0]
     assert 0.5 < promise[0] < 0.85
@@ -90,7 +90,9 @@ def test_settling_and_polishing_reach_the_true_pose_past_a_cover(part):
 @pytest.mark.parametrize("pose", [SLANTED, SLANTED * MIRROR])
 def test_a_homography_is_refined_from_a_rough_affine_start(part, pose):
     learned, source = model("lever"), PhotoEdgels(view(part, pose))
-    start = poses.to_homographies(pose * (np.arange(poses.COLUMNS) // 2 != 3) + np.pad((2, -2, 0.03), (0, 9)))
+    start = poses.to_homographies(
+        pose * (np.arange(poses.COLUMNS) // 2 != 3) + np.pad((2, -2, 0.03), (0, 10))
+    )
     fits, (matrix,), (covariance,) = learned.matcher.refine_homographies(
         source, start @ poses.shift(-part.pivot), learned.plan(source.size)
     )

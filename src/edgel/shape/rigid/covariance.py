@@ -29,13 +29,13 @@ SWELLING = 0.1
 SKEW_DOUBT, LEAST_SKEW = 0.7, 0.005
 
 
-def finish(verifier: Verifier, found: Candidates) -> tuple[Table, Table, Table]:
-    """Poses polished at whichever level fixes each best, their covariances, and their errors in pixels.
+def finish(verifier: Verifier, found: Candidates) -> tuple[Table, Table, Table, NDArray[np.intp]]:
+    """Poses polished at whichever level fixes each best, their covariances, errors in pixels, and levels.
 
     The (N, K, K) covariances are over the free parameters.
     """
     levels, poses = verifier.part.levels(verifier.scale), found.poses.copy()
-    first = found.level
+    first, last = found.level, found.level.copy()
     free = len(verifier.freedom.free)
     covariance, error = np.empty((len(found), free, free)), np.zeros(len(found))
     (usual, support), gaining = np.zeros((2, len(found))), np.zeros(len(found), bool)
@@ -43,13 +43,15 @@ def finish(verifier: Verifier, found: Candidates) -> tuple[Table, Table, Table]:
         at = np.flatnonzero(gaining | (first == level))
         if not len(at):
             continue
-        fitted, spread, rms, median, share = _polished(verifier, level, poses[at])
+        # The level above a scored fit's own may be misled, by a near neighbour, so the next starts afresh.
+        starts = np.where(first[at, None] - level == 1, found.poses[at], poses[at])
+        fitted, spread, rms, median, share = _polished(verifier, level, starts)
         better = (median <= FINER_GAPS * usual[at]) & (share >= SUPPORT * support[at])
         gaining[at] = won = better | (first[at] == level)
         at = at[won]
         poses[at], covariance[at], error[at] = fitted[won], spread[won], rms[won]
-        usual[at], support[at] = median[won], share[won]
-    return poses, covariance, error
+        usual[at], support[at], last[at] = median[won], share[won], level
+    return poses, covariance, error, last
 
 
 def _polished(verifier: Verifier, level: int, starts: Table) -> Sequence[NDArray]:
@@ -57,10 +59,13 @@ def _polished(verifier: Verifier, level: int, starts: Table) -> Sequence[NDArray
     points = verifier.part.points_for(level, verifier.scale, POLISHED_POINTS)
     # Where the finest level is of no use, blur moves the edges in ways that the gaps do not show.
     blur, prior = 2 ** (level - verifier.part.levels(verifier.scale).finest), _prior(verifier)
+    # The pyramid's filter takes the skew out of the coarser contours.
+    resampled = verifier.part.contour_for(level, verifier.scale) == 0
 
     def work(edges: EdgeMap, at: NDArray[np.intp]) -> Sequence[NDArray]:
         poses, pairs, weights = polish(points, edges, starts[at], verifier.freedom)
-        covariance = _covariance(pairs, weights, poses[:, SKEW], prior, blur)
+        skew = resampled * (SKEW_DOUBT * np.abs(poses[:, SKEW]) + LEAST_SKEW)
+        covariance = _covariance(pairs, weights, skew, prior, blur)
         gaps, count = (
             np.where(weights > 0, edges.step * np.abs(pairs[:, GAP]), 0),
             np.sum(weights > 0, axis=1),
@@ -91,9 +96,7 @@ def _covariance(pairs: Floats, weights: Floats, skew: Table, prior: Table, blur:
     scatter = SHORT_FACTOR * _scatter(pulls, SHORT_RUN)
     scatter += (LONG_FACTOR * excess + LEAST_SCATTER)[:, None, None] * information
     scatter += swelling[:, None, None] * outward[:, :, None] * outward[:, None]
-    doubt = (
-        weighted @ pairs[:, JACOBIAN + SKEW, :, None] * (SKEW_DOUBT * abs(skew) + LEAST_SKEW)[:, None, None]
-    )
+    doubt = weighted @ pairs[:, JACOBIAN + SKEW, :, None] * skew[:, None, None]
     scatter = blur * scatter + prior + doubt * doubt.transpose(0, 2, 1)
     return inverse @ scatter @ inverse
 

@@ -16,6 +16,8 @@ MARGIN, LEAST_MARGIN = 0.25, 5
 WINDING_POINTS, WINDING_SIDE = 256, 48
 # A place is outside below the first share of the part's usual winding number, and inside above the second.
 OUTSIDE, INSIDE = 0.35, 0.65
+# Gaps in the part up to twice this share of its radius are more likely its print than holes, and are closed.
+NARROW = 0.09
 # Orientations are told apart in this many sectors of half a turn. A point explains those within 30° of its
 # own.
 SECTORS, SLANTS = 8, np.radians([-30, -15, 0, 15, 30])
@@ -27,12 +29,12 @@ class Footprint:
 
     Attributes:
         to_part: (3, 3) from a column and row, which are whole at the cells' corners, to the pivot's frame.
-        inside: (h, w) how surely each cell is on the part, from 0 to 1.
+        solid: (h, w) how surely each cell is on the part, from 0 to 1.
         explained: For each contour, (h, w) one bit for each sector in which the part has an edge nearby.
     """
 
     to_part: Table
-    inside: Floats
+    solid: Floats
     explained: tuple[NDArray[np.uint8], ...]
 
     @classmethod
@@ -45,8 +47,10 @@ class Footprint:
         skip = math.ceil(max(width, height) / WINDING_SIDE)
         y, x = np.ogrid[:height:skip, :width:skip]
         coarse = inside(part, corner + cell * (x + 1j * y + skip * (0.5 + 0.5j)))
+        gap = round(NARROW * part.radius / (cell * skip))
+        coarse = spread(spread(coarse, gap, np.maximum), gap, np.minimum) if gap else coarse
         explained = tuple(
-            _explained(points, corner, cell, (height, width), 1.5 * max(cell, 2**level))
+            _explained(points, corner, cell, (height, width), 1.2 * max(cell, 2**level))
             for level, points in enumerate(part.points)
         )
         to_part = np.array([(cell, 0, corner.real), (0, cell, corner.imag), (0, 0, 1)])
@@ -72,10 +76,14 @@ def inside(part: Part, where: Places) -> Floats:
 
 def _explained(points: Floats, corner: complex, cell: float, shape: tuple[int, int], reach: float) -> NDArray:
     sectors = np.floor((np.angle(normals(points))[:, None] + SLANTS) * SECTORS / np.pi).astype(int) % SECTORS
-    at, steps = (places(points) - corner) / cell, min(round(reach / cell), 16)
-    bits = np.zeros((shape[0] + 2 * steps, shape[1] + 2 * steps), np.uint8)
+    at, bits = (places(points) - corner) / cell, np.zeros(shape, np.uint8)
     row, column = at.imag.astype(int).clip(0, shape[0] - 1), at.real.astype(int).clip(0, shape[1] - 1)
-    own = np.bitwise_or.reduce(1 << sectors, axis=1).astype(np.uint8)
-    np.bitwise_or.at(bits, (row + steps, column + steps), own)
-    bits = np.bitwise_or.reduce([bits[down : down + shape[0]] for down in range(2 * steps + 1)])
-    return np.bitwise_or.reduce([bits[:, right : right + shape[1]] for right in range(2 * steps + 1)])
+    np.bitwise_or.at(bits, (row, column), np.bitwise_or.reduce(1 << sectors, axis=1).astype(np.uint8))
+    return spread(bits, min(round(reach / cell), 16), np.bitwise_or)
+
+
+def spread(raster: NDArray, steps: int, join: np.ufunc) -> NDArray:
+    """Each cell joined with those within so many steps each way."""
+    (height, width), padded = raster.shape, np.pad(raster, steps, "edge")
+    padded = join.reduce([padded[down : down + height] for down in range(2 * steps + 1)])
+    return join.reduce([padded[:, right : right + width] for right in range(2 * steps + 1)])

@@ -30,6 +30,7 @@ from edgel.shape.rigid.poses import (
     SIGN,
     SKEW,
     STRETCH,
+    SWELL,
     TILT_X,
     TILT_Y,
     ZOOM,
@@ -62,8 +63,10 @@ TUKEY, WIDEST = 4.685, 1.5
 LEAST_SPREAD = 0.3
 # Levenberg's damping, as a share of the information on each pair of parameters, in rough and in exact fits.
 ROUGH_DAMPING, EXACT_DAMPING = 5e-3, 1e-4
-# The prior standard deviations of the amounts of the two biases.
-USUAL_SKEW, USUAL_SHRINKAGE = 0.03, 1.0
+# The prior standard deviations of the amounts of the biases: skew, shrinkage and swell.
+USUAL_BIASES = 0.03, 1.0, 0.002
+# Swell is rare, but may be large. So its prior widens by this share of the amount found (Student's t).
+SWELL_TAIL = 0.2
 
 
 def settle(
@@ -89,7 +92,7 @@ def pair(points: Floats, edges: EdgeMap, poses: Table) -> Floats:
 
 def polish(points: Floats, edges: EdgeMap, poses: Table, freedom: Freedom) -> tuple[Table, Floats, Floats]:
     """Settled poses made exact with their biases, their pairs, and the (N, P) weight that each pair has."""
-    poses, free = np.array(poses, order="C"), np.append(freedom.free, (SKEW, SHRINKAGE))
+    poses, free = np.array(poses, order="C"), np.append(freedom.free, (SKEW, SHRINKAGE, SWELL))
     poses[:, SKEW:FLIP] = 0
     pairs = np.zeros((len(poses), PAIR_ROWS, points.shape[1]), np.float32)
     weights = np.empty((len(poses) + 1, points.shape[1]), np.float32)
@@ -127,15 +130,17 @@ def _place(points: Floats, pose: Table, step: float, pairs: Floats) -> None:
 
 
 @kernel
-def _slopes(points: Floats, pose: Table, step: float, last: int, pairs: Floats) -> None:
-    """The Jacobian's rows for the pose's columns up to ``last``."""
+def _slopes(points: Floats, pose: Table, step: float, free: NDArray, pairs: Floats) -> None:
+    """The Jacobian's rows for the free columns of a pose, and perhaps for others."""
     per_pixel = np.float32(1 / step)
     for index in range(points.shape[1]):
         nx, ny = pairs[TURNED_X, index], pairs[TURNED_Y, index]
         pairs[JACOBIAN + X, index], pairs[JACOBIAN + Y, index] = nx * per_pixel, ny * per_pixel
         pairs[JACOBIAN + ANGLE, index] = nx * pairs[ARM_Y, index] - ny * pairs[ARM_X, index]
         pairs[JACOBIAN + ZOOM, index] = nx * pairs[ARM_X, index] + ny * pairs[ARM_Y, index]
-    if last <= ZOOM:
+    for index in range(points.shape[1]):
+        pairs[JACOBIAN + SWELL, index] = 1
+    if len(free) <= STRETCH or free[STRETCH] == SWELL:
         return
     scale = np.exp(pose[ZOOM]) / step
     cos, sin = scale * np.cos(pose[ANGLE]), scale * np.sin(pose[ANGLE])
@@ -161,6 +166,7 @@ def _pair(table: Floats, starts: NDArray, frame: Table, pose: Table, width: floa
     )
     kept, flipped = np.float32(min(1 + pose[SIGN], 1.0)), np.float32(min(1 - pose[SIGN], 1.0))
     zero, half, one, reach = np.float32(0), np.float32(0.5), np.float32(1), 3 if width > 2.5 else 2
+    swell = np.float32(pose[SWELL])
     least, fall = np.float32(LEAST_COSINE), np.float32(1 / (reach + 1) ** 2)
     low, right, bottom = np.float32(PAD), np.float32(columns - 2 - PAD), np.float32(height - 1 - PAD)
     for index in range(pairs.shape[1]):
@@ -186,7 +192,7 @@ def _pair(table: Floats, starts: NDArray, frame: Table, pose: Table, width: floa
         share = np.copysign(half, cosine)
         mean_x, mean_y = half * nx + share * table[best, FACING_X], half * ny + share * table[best, FACING_Y]
         gap = mean_x * (table[best, AT_X] - x) + mean_y * (table[best, AT_Y] - y)
-        pairs[GAP, index] = gap if best > 0 else zero
+        pairs[GAP, index] = gap - swell if best > 0 else zero
         pairs[AGREEMENT, index] = np.copysign(max(abs(cosine) - least, zero) / (one - least), cosine)
         pairs[PAIR_SALIENCE, index], pairs[PAIR_SIGMA, index] = table[best, SALIENCE], table[best, SIGMA]
         pairs[PAIR_CONTRAST, index], pairs[VISIBLE, index] = table[best, CONTRAST], visible
@@ -217,8 +223,12 @@ def _step(
         work[2, 1, i] = work[0, i, i]
     for i in range(count):
         work[0, i, i] += damping * (work[2, 1, i] + work[2, 1, min(i ^ 1, count - 1)]) + 1e-9
+        # Only an exact fit's weights are precisions, to be set against a prior.
         if free[i] >= SKEW:
-            precision = 1 / (USUAL_SKEW if free[i] == SKEW else USUAL_SHRINKAGE) ** 2
+            variance = (
+                USUAL_BIASES[free[i] - SKEW] ** 2 + (free[i] == SWELL) * (SWELL_TAIL * pose[SWELL]) ** 2
+            )
+            precision = 1 / variance if damping < ROUGH_DAMPING else 0.0
             work[0, i, i] += precision
             work[0, i, count] -= precision * pose[free[i]]
     # A parameter that would leave its bounds is held there by a stiff spring, and the rest are solved again.
@@ -284,7 +294,7 @@ def _settle(
             if stage % 2 == 0:
                 _place(points, pose, frame[2], pairs)
                 _pair(table, starts, frame, pose, width, pairs)
-                _slopes(points, pose, frame[2], free[-1], pairs)
+                _slopes(points, pose, frame[2], free, pairs)
                 for index in range(len(trust)):
                     agreement = pairs[AGREEMENT, index]
                     favour = min(one + sign * np.copysign(one, agreement), one)
@@ -327,7 +337,7 @@ def _polish(
             if stage % 4 == 0:
                 _place(points, pose, frame[2], own)
                 _pair(table, starts, frame, pose, 2.0, own)
-                _slopes(points, pose, frame[2], free[-1], own)
+                _slopes(points, pose, frame[2], free, own)
                 for index in range(len(weight)):
                     variance = LEAST_SIGMA**2 + own[PAIR_SIGMA, index] ** 2 + points[VARIANCE, index]
                     precision[index] = (own[AGREEMENT, index] != 0) / variance

@@ -13,7 +13,6 @@ from edgel.errors import EdgelError
 from edgel.limits import MAX_SIDE
 from edgel.shape.checks import check_array, check_number
 from edgel.shape.mixture import Mixture
-from edgel.shape.rigid.footprint import Footprint
 from edgel.shape.rigid.lattice import lattices
 from edgel.shape.rigid.part import FEWEST_POINTS, MOST_LEVELS, MOST_POINTS, Part
 from edgel.shape.rigid.picture import Picture
@@ -32,18 +31,16 @@ from edgel.shape.rigid.poses import (
     signed,
     to_public,
 )
+from edgel.shape.rigid.prepared import Prepared
 from edgel.shape.rigid.refine import CLUTTER_SCORE, Refined, Refinement
-from edgel.shape.rigid.symmetry import Symmetry
-from edgel.shape.rigid.vote import sample_taps, vote
+from edgel.shape.rigid.vote import vote
 from edgel.shape.search import Fits, Poses, Range, Search
 from edgel.shape.texture import with_texture
 
 # A part is about as large as in its example.
 SCALES = (0.8, 1.25)
-# No part is believed under this score by default.
-BELIEVED = 0.55
-# A peak of the vote goes on if its share of a full vote is this share of the score that a match needs.
-WEAKEST_PEAK = [0.45]
+# A peak goes on if it has this share of a full vote; or the second, if ranked candidates are asked for.
+WEAKEST_PEAK, WEAKEST_RANKED = 0.235, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +52,17 @@ class RigidMatcher:
             are offsets from the centre of the box, and their weights, from 0 to 1, are the scoring weights.
         mirror: Whether mirror images are searched for too.
         picture: The example, as a second witness. An outline or a depth frame has none.
+        faintest: The share of the example's strong contrast down to which its edges are in the contours.
     """
 
     contours: tuple[Edgels, ...]
     mirror: bool
-    picture: Picture | None = None
+    picture: Picture | None
+    faintest: float
 
     def __post_init__(self) -> None:
         check_number("the number of contours", len(self.contours), 1, MOST_LEVELS)
+        check_number("the faintest edge", self.faintest, 0, 1)
         for contour in self.contours:
             check_number("the number of a contour's points", len(contour), FEWEST_POINTS, MOST_POINTS)
             for name in ("x", "y"):
@@ -83,18 +83,16 @@ class RigidMatcher:
     def vote(self, mixtures: Sequence[Mixture], source: EdgelSource, search: Search) -> Poses:
         """The peaks of the vote, best first. ``prototype`` is the mixture that cast it."""
         grids = lattices(self.part, source.size, search, self._freedom(search).angles, self.mirror)
-        self._taps.update({each: sample_taps(each, self.part) for each in mixtures if each not in self._taps})
-        least = WEAKEST_PEAK[0] * min(max(search.min_score, CLUTTER_SCORE / 2), BELIEVED)
-        taps = [self._taps[each] for each in mixtures]
+        least = WEAKEST_PEAK if search.min_score >= CLUTTER_SCORE else WEAKEST_RANKED
+        taps = [self.prepared.taps(each) for each in mixtures]
         poses, share, voter = vote(taps, grids, self._textured(source, search), least, search.threads)
         return replace(to_public(poses, self.part.pivot, share), prototype=voter)
 
     def refine(self, mixtures: Sequence[Mixture], source: EdgelSource, peaks: Poses, search: Search) -> Fits:
         """Fit and score each peak, and keep one fit for each object."""
-        freedom = self._freedom(search)
+        refinement, freedom = self.refinement(source, search)
         starts = signed(from_public(peaks, self.part.pivot, freedom), search.polarity)
-        refinement = self.refinement(self._textured(source, search), freedom, search)
-        return self._public(refinement.objects(starts, self._symmetry), search)
+        return self._public(refinement.objects(starts), search)
 
     def refine_homographies(
         self, source: EdgelSource, starts: Table, search: Search
@@ -109,7 +107,7 @@ class RigidMatcher:
         """
         freedom, pivot = Freedom.homography(self.part.radius), self.part.pivot
         poses = signed(from_homographies(starts @ shift(pivot)).clip(*freedom.bounds), search.polarity)
-        fits = self.refinement(source, freedom, search).objects(poses, self._symmetry)
+        fits = Refinement(self.prepared, source, freedom, replace(search, open_scales=False)).objects(poses)
         return self._public(fits, search), *public_homographies(fits.poses, fits.covariance, pivot)
 
     def refit_each(self, source: EdgelSource, starts: Poses, search: Search) -> tuple[Fits, NDArray[np.intp]]:
@@ -119,7 +117,7 @@ class RigidMatcher:
         """
         freedom, signs = self._freedom(search), len(SIGNS[search.polarity])
         poses = signed(from_public(starts, self.part.pivot, freedom), search.polarity)
-        fits = self.refinement(source, freedom, search).each(poses, np.arange(len(poses)) // signs)
+        fits = Refinement(self.prepared, source, freedom, search).each(poses, np.arange(len(poses)) // signs)
         return self._public(fits, search), fits.origin // signs
 
     def refit(self, source: EdgelSource, starts: Poses, search: Search) -> Fits:
@@ -127,14 +125,15 @@ class RigidMatcher:
         fits = self.refit_each(source, starts, search)[0]
         return fits[np.argsort(-fits.score)[:1]]
 
-    def refinement(self, source: EdgelSource, freedom: Freedom, search: Search) -> Refinement:
-        """The fitting and scoring of this part in one image."""
-        return Refinement(self.part, self._footprint, source, freedom, search)
+    def refinement(self, source: EdgelSource, search: Search) -> tuple[Refinement, Freedom]:
+        """The fitting and scoring of this part's similarities in one image, and their bounds."""
+        freedom = self._freedom(search)
+        return Refinement(self.prepared, self._textured(source, search), freedom, search), freedom
 
     def _public(self, fits: Refined, search: Search) -> Fits:
         pivot = self.part.pivot
         count, covariance = len(fits.poses), public_covariance(fits.covariance, fits.poses, pivot)
-        if self._symmetry.round:
+        if self.prepared.symmetry.round:
             covariance[:, ANGLE, ANGLE] += (search.angles[1] - search.angles[0]) ** 2 / 12
         outline = np.stack([self.contours[0].x, self.contours[0].y], axis=1)
         return Fits(
@@ -160,23 +159,16 @@ class RigidMatcher:
     def _freedom(self, search: Search) -> Freedom:
         """The similarities to search. One angle is enough for a round part."""
         angles = angle_range(search.angles)
-        if self._symmetry.round:
+        if self.prepared.symmetry.round:
             angles = middle_angle(angles), middle_angle(angles)
         return Freedom.similarity(angles, search.scales)
 
     @cached_property
+    def prepared(self) -> Prepared:
+        """What a search derives from the stored fields."""
+        return Prepared(self.contours, self.mirror, self.picture, self.faintest)
+
+    @property
     def part(self) -> Part:
         """The contours as the tables that the kernels read."""
-        return Part.of(self.contours)
-
-    @cached_property
-    def _footprint(self) -> Footprint:
-        return Footprint.of(self.part)
-
-    @cached_property
-    def _symmetry(self) -> Symmetry:
-        return Symmetry.of(self.part, self.contours, self.mirror)
-
-    @cached_property
-    def _taps(self) -> dict[Mixture, Table]:
-        return {}
+        return self.prepared.part

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,8 @@ CELLS_IN_RADIUS, MOST_CELLS_IN_RADIUS, USUAL_RADIUS = 12.0, 20.0, 100.0
 CELLS_ACROSS = 2.5
 # An edge counts within this distance of the part's: in pixels, or as a share of its radius if that is more.
 TOLERANCE, RELATIVE_TOLERANCE = 1.0, 0.02
+# For that, a slender part's radius counts only up to this many times the side of its area.
+SLENDER = 1.2
 # A level on which a part would have a larger radius than this, in its pixels, adds time and little else.
 AMPLE_RADIUS = 320.0
 # Blur moves an edge by half its curvature times the blur's variance, which is in doubt by about twice this.
@@ -85,7 +88,24 @@ class Part:
 
     def tolerance(self, scale: float) -> float:
         """How far an edge may be from the part's, in pixels of the image."""
-        return max(TOLERANCE, TOLERANCE * scale, RELATIVE_TOLERANCE * self.radius * scale)
+        return max(
+            TOLERANCE, TOLERANCE * scale, RELATIVE_TOLERANCE * min(self.radius, SLENDER * self.side) * scale
+        )
+
+    @cached_property
+    def side(self) -> float:
+        """Of a square as large as its convex outline."""
+        return math.sqrt(max(abs(np.sum(self.hull.conj() * np.roll(self.hull, 1)).imag) / 2, self.radius))
+
+    def encloses(self, where: NDArray[np.complex128], margin: float) -> NDArray[np.bool_]:
+        """Whether each x + iy from the pivot is within a margin of its convex outline."""
+        compass = np.exp(2j * np.pi * np.arange(32) / 32)
+        reach = (self.hull[:, None] * compass).real.max(axis=0) + margin
+        return np.all((where[..., None] * compass).real <= reach, axis=-1)
+
+    def length(self, contour: int) -> float:
+        """Of a contour's curves, each counting for its strength."""
+        return self.spacing[contour] * float(self.points[contour][STRENGTH].sum())
 
     def levels(self, scale: float) -> Levels:
         """The levels of an image that suit the part at a scale."""

@@ -31,6 +31,7 @@ class Picture:
         corner: The middle of pixel (0, 0), in example pixels from the centre of the box.
         step: Example pixels to one of these.
         tones: The example's own values that 0 and 255 stand for.
+        extent: The range of values in the whole of the example's image.
     """
 
     pixels: NDArray[np.uint8]
@@ -38,6 +39,7 @@ class Picture:
     corner: tuple[float, float]
     step: float
     tones: tuple[float, float]
+    extent: float
 
     def __post_init__(self) -> None:
         check_array(self, "pixels", np.uint8, (None, None, None), 0, 255)
@@ -47,6 +49,7 @@ class Picture:
         check_number("the step of the example's picture", self.step, 0.5, MAX_SIDE)
         for value in self.corner:
             check_number("the corner of the example's picture", value, -MAX_SIDE, MAX_SIDE)
+        check_number("the range of the example's image", self.extent, 1 / LARGEST, LARGEST)
         for value in self.tones:
             check_number("a tone of the example's picture", value, -LARGEST, LARGEST)
 
@@ -71,11 +74,18 @@ class Picture:
         if example.ignore is not None:
             learned[example.ignore[np.ix_(rows, columns)]] = IGNORED
         corner = (np.array([left, top]) + 0.5) * step - 0.5 - example.centre
-        return cls.from_planes(planes, learned, (float(corner[0]), float(corner[1])), step)
+        return cls.from_planes(
+            planes, learned, (float(corner[0]), float(corner[1])), step, source.pyramid.extent
+        )
 
     @classmethod
     def from_planes(
-        cls, planes: Floats, learned: NDArray[np.uint8], corner: tuple[float, float], step: float
+        cls,
+        planes: Floats,
+        learned: NDArray[np.uint8],
+        corner: tuple[float, float],
+        step: float,
+        extent: float,
     ) -> "Picture | None":
         """(C, h, w) values as bytes. NaN is not learned."""
         known = np.isfinite(planes).all(axis=0)
@@ -83,7 +93,7 @@ class Picture:
             return None
         low, high = float(planes[:, known].min()), float(planes[:, known].max())
         pixels = np.rint(np.where(known, planes - low, 0) * (255 / (high - low or 1.0))).transpose(1, 2, 0)
-        return cls(pixels.clip(0, 255), learned * known, corner, float(step), (low, high))
+        return cls(pixels.clip(0, 255), learned * known, corner, float(step), (low, high), extent)
 
     @property
     def values(self) -> Floats:

@@ -5,9 +5,9 @@ A point ``p`` of the part is mirrored in x if the flip is -1, and then lands at
     (x, y) + exp(zoom) R(angle) [[1 + stretch, shear], [shear, 1 - stretch]] p / (1 + tilt · p)
 
 The angle is in radians, counter-clockwise on screen like every other. The first four parameters are a
-similarity, the first six an affine map, and all eight a homography. The skew and the shrinkage are the
-amounts of two biases along the normals. The sign says which way round edges are taken: 1 as in the example,
--1 reversed, 0 either way, and between those a preference.
+similarity, the first six an affine map, and all eight a homography. The skew, the shrinkage and the
+swell are the amounts of three biases along the normals, in pixels of a level. The sign says which way round
+edges are taken: 1 as in the example, -1 reversed, 0 either way, and between those a preference.
 """
 
 import math
@@ -20,7 +20,7 @@ from edgel.shape.search import Poses, Range
 
 Table = NDArray[np.float64]
 Places = NDArray[np.complex128]
-X, Y, ANGLE, ZOOM, STRETCH, SHEAR, TILT_X, TILT_Y, SKEW, SHRINKAGE, FLIP, SIGN = range(12)
+X, Y, ANGLE, ZOOM, STRETCH, SHEAR, TILT_X, TILT_Y, SKEW, SHRINKAGE, SWELL, FLIP, SIGN = range(13)
 COLUMNS = SIGN + 1
 SIMILARITY, HOMOGRAPHY = np.arange(STRETCH), np.arange(SKEW)
 SIGNS = {"keep": (1.0,), "reverse": (1.0, -1.0), "ignore": (0.0,)}
@@ -60,6 +60,12 @@ class Freedom:
     def angles(self) -> Range:
         """The range of the angle."""
         return float(self.bounds[0, ANGLE]), float(self.bounds[1, ANGLE])
+
+    def swelling(self, most: float) -> "Freedom":
+        """The same, but all edges may also lie up to so far out or in, as the light moves them."""
+        bounds = self.bounds.copy()
+        bounds[:, SWELL] = -most, most
+        return Freedom(np.append(self.free, SWELL), bounds)
 
     def widened(self, ratio: float) -> "Freedom":
         """The same, with scales that reach further by a ratio at both ends."""

@@ -10,18 +10,19 @@ from edgel.edgels import EdgelSource
 from edgel.shape.nms import suppress_by_edges
 from edgel.shape.rigid.coarse_to_fine import Screening
 from edgel.shape.rigid.covariance import finish
-from edgel.shape.rigid.footprint import Footprint
-from edgel.shape.rigid.part import Part, normals, places
+from edgel.shape.rigid.exact import unchanged
+from edgel.shape.rigid.part import normals, places
 from edgel.shape.rigid.poses import FLIP, ZOOM, Freedom, Table, arms, placed
-from edgel.shape.rigid.symmetry import Symmetry
+from edgel.shape.rigid.prepared import Prepared
+from edgel.shape.rigid.score import BELIEVED
 from edgel.shape.rigid.verify import Candidates, Verifier
-from edgel.shape.rigid.windows import Windows
+from edgel.shape.rigid.windows import Indices, edge_windows
 from edgel.shape.search import Search
 
 # Clutter reaches this score everywhere. To rank what is under it, so many of the best poses are followed too.
 CLUTTER_SCORE, RANKED = 0.4, 40
-# The wrong one of a part's nearly symmetric poses may score only this share of what a match needs.
-NEARLY = 0.8
+# The wrong one of a part's nearly symmetric poses may score this much under what a match needs.
+NEARLY = 0.1
 # A fit that scores less than this is doubtful, and may not lie on a better one.
 CONVINCING = 0.8
 # A part that is its own mirror image is reported unmirrored.
@@ -48,22 +49,23 @@ class Refinement:
     Poses are handled an octave of scale at a time, so that no range of a search changes a pose's levels.
     """
 
-    def __init__(
-        self, part: Part, footprint: Footprint, source: EdgelSource, freedom: Freedom, search: Search
-    ) -> None:
-        self._part, self._footprint, self._freedom, self._search = part, footprint, freedom, search
-        self._windows = Windows(source, part.radius, search.threads)
+    def __init__(self, prepared: Prepared, source: EdgelSource, freedom: Freedom, search: Search) -> None:
+        self._prepared, self._part, self._freedom, self._search = prepared, prepared.part, freedom, search
+        self._windows = edge_windows(source, prepared.part.radius, search.threads)
+        self._witness = prepared.witness(source, search.threads)
+        low, high = freedom.bounds[:, ZOOM].tolist()
+        self._usual = (low, high) if search.open_scales and low < high else None
 
-    def objects(self, starts: Table, symmetry: Symmetry) -> Refined:
+    def objects(self, starts: Table) -> Refined:
         """One fit for each object, best first, from starts that are good to about a cell of the vote."""
-        found, least = self.candidates(starts), self._search.min_score
+        found, least, symmetry = self.candidates(starts), self._search.min_score, self._prepared.symmetry
         if found is None:
             return self._finished(None)
         if len(symmetry.motions) > 1:
-            found = self._distinct(found[found.score >= NEARLY * least], 0.0)
+            found = self.distinct(found[found.score >= least - NEARLY], 0.0)
             turned = [symmetry.resolved(each, found[at]) for each, at in self._octaves(found.poses)]
             found = Candidates.join(turned or [found])
-        return self._finished(self._distinct(found[found.score >= least], least))
+        return self._finished(self.distinct(found[found.score >= least], least))
 
     def candidates(self, starts: Table) -> Candidates | None:
         """Every pose that the quick fits leave hope for, scored, or None if there is none."""
@@ -71,14 +73,21 @@ class Refinement:
         spare = 0 if least >= CLUTTER_SCORE else max(RANKED, 2 * (limit or 0))
         found = []
         for verifier, at in self._octaves(starts):
-            needed = max(least, CLUTTER_SCORE)
-            screening = Screening(self._part, self._windows, verifier.scale, self._freedom, needed, spare)
+            screening = Screening(
+                self._part,
+                self._prepared.nudges,
+                self._windows,
+                self._witness,
+                verifier.scale,
+                self._freedom,
+                spare,
+            )
             poses, origin = screening.screen(starts[at])
             if len(poses):
-                found.append(verifier.verify(poses, at[origin]))
+                found.append(verifier.verify(poses, at[origin], min(least, BELIEVED)))
         return Candidates.join(found) if found else None
 
-    def each(self, starts: Table, groups: NDArray[np.intp]) -> Refined:
+    def each(self, starts: Table, groups: Indices) -> Refined:
         """The best fit of each group of starts that are within a few pixels, if it scores enough."""
         if not len(starts):
             return self._finished(None)
@@ -87,16 +96,15 @@ class Refinement:
         found = found[np.unique(groups[found.origin], return_index=True)[1]]
         return self._finished(found[found.score >= self._search.min_score])
 
-    def _octaves(self, poses: Table) -> Iterator[tuple[Verifier, NDArray[np.intp]]]:
-        octave = np.rint(poses[:, ZOOM] / np.log(2))
-        freedom = self._freedom.widened(OVERSHOOT) if self._search.open_scales else self._freedom
+    def _octaves(self, poses: Table) -> Iterator[tuple[Verifier, Indices]]:
+        octave, own = np.rint(poses[:, ZOOM] / np.log(2)), self._prepared
+        freedom = self._freedom if self._usual is None else self._freedom.widened(OVERSHOOT)
         for each in np.unique(octave).tolist():
-            yield (
-                Verifier(self._part, self._footprint, self._windows, 2**each, freedom),
-                np.flatnonzero(octave == each),
-            )
+            image = self._windows, self._witness
+            verifier = Verifier(own.part, own.footprint, own.traits, *image, 2**each, freedom, self._usual)
+            yield verifier, np.flatnonzero(octave == each)
 
-    def _distinct(self, found: Candidates, least: float) -> Candidates:
+    def distinct(self, found: Candidates, least: float) -> Candidates:
         """The candidates that better ones do not explain, best first."""
         rank = (found.score + found.merit / 2) * np.where(found.poses[:, FLIP] < 0, MIRROR_HANDICAP, 1)
         found = found[np.argsort(-rank, kind="stable")]
@@ -125,6 +133,16 @@ class Refinement:
             np.empty((len(found), free, free)),
             np.empty(len(found)),
         )
+        kept, own = np.ones(len(found), bool), self._prepared
         for verifier, at in self._octaves(found.poses):
-            poses[at], covariance[at], error[at] = finish(verifier, found[at])
-        return Refined(poses, found.score, found.coverage, covariance, error, found.origin)
+            poses[at], covariance[at], error[at], levels = finish(verifier, found[at])
+            for level in np.unique(levels).tolist() if self._search.exact else ():
+                some = at[levels == level]
+                kept[some] = unchanged(verifier, level, poses[some], own.faintest, own.picture)
+            if self._usual is not None:
+                # A fit that the wider range still holds back has a wrong pose.
+                kept[at] &= (
+                    np.abs(poses[at, ZOOM, None] - verifier.freedom.bounds[:, ZOOM]).min(axis=1) > 1e-6
+                )
+        columns = poses, found.score, found.coverage, covariance, error, found.origin
+        return Refined(*(column[kept] for column in columns))

@@ -1,58 +1,55 @@
-"""Second starts for a fit that an edge which is not the part's may be holding in the wrong place.
-
-Each way to restart gives (S, N, COLUMNS) fits for N poses, and their (S, N) promise.
-"""
-
-from collections.abc import Callable, Sequence
+"""Second starts for a fit that an edge which is not the part's may be holding in the wrong place."""
 
 import numpy as np
 
 from edgel.edgels import Floats
 from edgel.shape.rigid.edge_map import EdgeMap
 from edgel.shape.rigid.icp import settle
-from edgel.shape.rigid.part import places
-from edgel.shape.rigid.poses import COLUMNS, SIGN, ZOOM, Freedom, Table, X, Y
+from edgel.shape.rigid.part import Part, normals, places
+from edgel.shape.rigid.poses import ANGLE, COLUMNS, FLIP, SIGN, ZOOM, Freedom, Table, arms
 
-Way = Callable[[Floats, EdgeMap, Table, Freedom, float], tuple[Table, Table]]
+# A nudge moves the points across their edges by the first number of cells, RMS, and by the second at most.
+NUDGE, LONGEST_NUDGE = 0.55, 2.0
+# A nudge this long is along a direction that few edges hold, such as a slender part's axis.
+LOOSE = 1.2
+# How strongly a start favours one sign of edge, and the widths of its biweight.
+PREFERENCE, WIDTHS = 0.9, np.array([2.0, 1.1])
 
-# The sides of a part that are each fitted alone.
-SIDES = np.exp(2j * np.pi * np.arange(6) / 6)
-# How far off the nudged starts lie, in cells, and how strongly they favour one sign of edge.
-NUDGE, PREFERENCE = 0.8, 0.9
-# The widths of the biweight: for a side, then for all the points; and for a nudged start.
-ALONE, TOGETHER, NUDGED = np.array([2.8, 2.0, 1.2]), np.array([1.0]), np.array([2.0, 1.1])
+
+def nudges(part: Part) -> Table:
+    """(S, 4) steps in x, y, angle and zoom of the part's frame, along the directions that it holds least."""
+    points = part.points_for(part.levels(1.0).middle, 1.0, 384)
+    facing, lever = normals(points), normals(points).conj() * places(points) / part.radius
+    jacobian = np.array([facing.real, facing.imag, lever.imag, lever.real])
+    hold, directions = np.linalg.eigh(jacobian @ jacobian.T / points.shape[1])
+    lengths = np.minimum(NUDGE / np.sqrt(np.maximum(hold[:3], 1e-9)), LONGEST_NUDGE)
+    steps = (directions[:, :3] * lengths).T
+    if lengths[1] > LOOSE:
+        steps = np.vstack(
+            [
+                steps,
+                (steps[0] + steps[1]) / 2,
+                (steps[0] - steps[1]) / 2,
+                steps[0] + steps[1],
+                steps[0] - steps[1],
+            ]
+        )
+    return np.vstack([np.zeros(4), steps, -steps]) * part.cell / (1, 1, part.radius, part.radius)
 
 
 def restart(
-    ways: Sequence[Way], points: Floats, edges: EdgeMap, poses: Table, freedom: Freedom, cell: float
+    points: Floats, edges: EdgeMap, poses: Table, freedom: Freedom, steps: Table
 ) -> tuple[Table, Table]:
-    """The most promising second fit of each pose, and its promise. ``cell`` is the vote's, at scale 1."""
-    tried = [way(points, edges, poses, freedom, cell) for way in ways]
-    fits, promise = (np.concatenate(column) for column in zip(*tried, strict=True))
-    return fits[promise.argmax(axis=0), np.arange(len(poses))], promise.max(axis=0)
+    """The most promising fit from nudges of each pose, and its promise.
 
-
-def by_sides(
-    points: Floats, edges: EdgeMap, poses: Table, freedom: Freedom, cell: float
-) -> tuple[Table, Table]:
-    """A cover's rim pulls at one side of a part, so fit each side alone."""
-    along = (places(points).conj() * SIDES[:, None]).real
-    halves = [points.take(half, axis=1) for half in np.argsort(along, axis=1)[:, : points.shape[1] // 2]]
-    starts = np.vstack([poses, *(settle(half, edges, poses, freedom, ALONE)[0] for half in halves)])
-    fits, promise = settle(points, edges, starts, freedom, TOGETHER)
-    return fits.reshape(-1, *poses.shape), promise.reshape(-1, len(poses))
-
-
-def by_signs(
-    points: Floats, edges: EdgeMap, poses: Table, freedom: Freedom, cell: float
-) -> tuple[Table, Table]:
-    """The far side of a line has the other sign, so start a little way off and favour each sign in turn."""
-    steps = np.eye(COLUMNS)[[X, Y, ZOOM]] * NUDGE * cell
-    steps[2] /= np.abs(places(points)).max() + 1e-6
-    steps = np.vstack([np.zeros(COLUMNS), steps, -steps])[:, None].repeat(len(poses), axis=1)
-    steps[..., :2] *= np.exp(poses[:, ZOOM, None])
-    starts = np.tile((poses + steps).clip(*freedom.bounds), (2, 1, 1))
-    leaning = np.repeat((PREFERENCE, -PREFERENCE), len(steps))[:, None]
+    A cover's rim or the far side of a line often has the other sign, so each sign is favoured in turn.
+    """
+    starts = np.tile(poses, (2, len(steps), 1, 1))
+    starts[..., :2] += arms(poses, steps[:, :1] + 1j * steps[:, 1:2])[..., None].view(float)
+    starts[..., ANGLE] += steps[:, ANGLE, None] * poses[:, FLIP]
+    starts[..., ZOOM] += steps[:, ZOOM, None]
+    leaning = np.array([PREFERENCE, -PREFERENCE])[:, None, None]
     starts[..., SIGN] = np.where(np.abs(poses[:, SIGN]) < 1, leaning, poses[:, SIGN])
-    fits, promise = settle(points, edges, starts.reshape(-1, COLUMNS), freedom, NUDGED)
-    return fits.reshape(starts.shape), promise.reshape(-1, len(poses))
+    fits, promise = settle(points, edges, starts.reshape(-1, COLUMNS).clip(*freedom.bounds), freedom, WIDTHS)
+    best = promise.reshape(-1, len(poses)).argmax(axis=0) * len(poses) + np.arange(len(poses))
+    return fits[best], promise[best]

@@ -1,7 +1,7 @@
 """Which of an example's edgels are the part, at each level, in order along its curves."""
 
 import math
-from dataclasses import astuple, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +18,15 @@ from edgel.shape.rigid.part import (
     level_of,
     vote_cell,
 )
+from edgel.shape.sobel import WEAKEST
 
 # An edge under this share of the example's strong edges is texture or shading, which does not repeat.
 FAINTEST = 0.25
+# But a mark is kept down to this share, if it is so many edgels long and stands so many times above the
+# grain.
+FAINTEST_MARK, SHORTEST_MARK, ABOVE_GRAIN = 0.06, 8, 2.5
+# Noise and texture make an edgel at over this share of their pixels. A part's own curves seldom do.
+GRAINY = 0.12
 # A fine level of a soft picture holds only noise, so its strong is at least this share of the next levels'.
 SHARPNESS = 0.6
 # A curve whose angles are less certain than this, in radians, may be noise.
@@ -42,7 +48,15 @@ CUT_OUT = 0.75
 MOST_RIM_POINTS = 1200
 
 
-def trace(example: Example) -> list[Edgels]:
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """An example's contours, and the share of its strong contrast down to which they hold its edges."""
+
+    contours: list[Edgels]
+    faintest: float
+
+
+def trace(example: Example) -> Traced:
     """The part's contour at each level up to the one that votes.
 
     Points are offsets from the centre of the box, and their weights run from 0 to 1.
@@ -51,11 +65,16 @@ def trace(example: Example) -> list[Edgels]:
     levels = [_wanted(example, level) for level in range(count)]
     strong = [_strong(edgels.weight) for edgels in levels]
     strong = [max(strong[level], SHARPNESS * max(strong[level : level + 4])) for level in range(count)]
-    contours = [_curves(levels[0], 1, strong[0])]
+    # A mark must stand out on the finest level, since the coarser ones smooth the grain away.
+    grain = _grain(example, levels[0])
+    faintest = [min(max(ABOVE_GRAIN * grain, FAINTEST_MARK * top), FAINTEST * top) for top in strong]
+    contours = [_curves(levels[0], 1, strong[0], faintest[0])]
     for level in range(1, count):
-        contour = _softened(_curves(levels[level], 2**level, strong[level]), levels[level - 1], 2**level)
+        contour = _softened(
+            _curves(levels[level], 2**level, strong[level], faintest[level]), levels[level - 1], 2**level
+        )
         contour = _with_rim(contour, contours[-1], 2**level, example.source.size)
-        contours.append(contour[contour.weight > 0.6 * FAINTEST * strong[level]])
+        contours.append(contour[contour.weight > 0.6 * faintest[level]])
     contours = [
         replace(each, weight=each.weight / each.weight.clip(min=top))
         for each, top in zip(contours, strong, strict=True)
@@ -70,7 +89,8 @@ def trace(example: Example) -> list[Edgels]:
     top = level_of(vote_cell(thinned(contours[0])))
     count = next((n for n in range(1, count) if n > top or len(contours[n]) < FEWEST_TO_VOTE), count)
     x, y = example.centre
-    return [thinned(replace(each, x=each.x - x, y=each.y - y)) for each in contours[:count]]
+    contours = [thinned(replace(each, x=each.x - x, y=each.y - y)) for each in contours[:count]]
+    return Traced(contours, faintest[0] / strong[0])
 
 
 def thinned(contour: Edgels, most: int = MOST_POINTS) -> Edgels:
@@ -109,15 +129,28 @@ def _strong(weight: NDArray) -> float:
     return float(ranked[np.searchsorted(energy, energy[-1] / 2)])
 
 
-def _curves(edgels: Edgels, step: int, strong: float) -> Edgels:
-    """The strong, long curves among some edgels."""
-    edgels = edgels[edgels.weight >= 0.6 * FAINTEST * strong]
+def _grain(example: Example, edgels: Edgels) -> float:
+    """The contrast that an example's noise and texture reach."""
+    if not len(edgels):
+        return 0.0
+    area = example.box[2] * example.box[3]
+    count = int(GRAINY * (area if example.mask is None else min(area, example.mask.sum())))
+    noise = WEAKEST * float(np.median(edgels.weight * edgels.sigma))
+    return max(float(np.sort(edgels.weight)[-1 - count]) if count < len(edgels) else 0.0, noise)
+
+
+def _curves(edgels: Edgels, step: int, strong: float, faintest: float) -> Edgels:
+    """The curves among some edgels that are strong, or else long and at least so faint."""
+    edgels = edgels[edgels.weight >= 0.6 * faintest]
     if not len(edgels):
         return edgels
     order, curve = link(edgels, step)
     edgels, length = edgels[order], np.bincount(curve)
     weight, sigma = (np.bincount(curve, values) / length for values in (edgels.weight, edgels.sigma))
     kept = (length >= SHORTEST) & (weight >= FAINTEST * strong) & (sigma <= NOISIEST)
+    kept |= (
+        (length * step >= SHORTEST_MARK) & (length >= SHORTEST) & (weight >= faintest) & (sigma <= NOISIEST)
+    )
     return replace(edgels, angle=_smoothed(edgels.angle, curve))[kept[curve]]
 
 

@@ -8,19 +8,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import Floats
-from edgel.shape.rigid import evidence as ev
 from edgel.shape.rigid.coarse_to_fine import FROM_FIT
 from edgel.shape.rigid.edge_map import EdgeMap
-from edgel.shape.rigid.evidence import best_cuts, measure_edges, seen_points
+from edgel.shape.rigid.evidence import CLOSE, SEEN, Paired, best_cuts, measure_edges, seen_points
 from edgel.shape.rigid.footprint import Footprint
 from edgel.shape.rigid.icp import PAIR_SIGMA, pair, settle
 from edgel.shape.rigid.part import STRENGTH, Part
-from edgel.shape.rigid.poses import Freedom, Table
-from edgel.shape.rigid.windows import Windows
+from edgel.shape.rigid.poses import SWELL, ZOOM, Freedom, Table
+from edgel.shape.rigid.score import score, shortfalls
+from edgel.shape.rigid.traits import Traits
+from edgel.shape.rigid.windows import Indices, Windows
+from edgel.shape.rigid.witness import Witness
+from edgel.shape.search import Range
 from edgel.shape.texture import BORDER_SIGMA
 
 # The points of a fit that is scored.
 SCORED_POINTS = 384
+# No edge is held to fewer pixels of its level than this.
+LEAST_TOLERANCE = 0.7
+# All edges may lie this many pixels of their level too far out, or too far in, at no cost.
+MOST_SWELL = 0.8
+# A pose that the middle level scores this far under what is needed is not looked at on the others.
+OUT_OF_REACH = 0.1
 # A finer level that sees this share of what the middle one did is the one to refine from.
 CONFIRMED = 0.8
 # A fit of less merit may be blurred, and then the level above places its edges better.
@@ -40,6 +49,7 @@ class Candidates:
         coverage: The share of the contour that was seen.
         seen: (N, SCORED_POINTS) which points of the middle level's contour were seen.
         origin: The start that it came from.
+        by_edges, by_picture: The shortfalls that make its score.
     """
 
     poses: Table
@@ -49,7 +59,8 @@ class Candidates:
     coverage: Table
     seen: NDArray[np.bool_]
     origin: NDArray[np.intp]
-    measures: Table
+    by_edges: Table
+    by_picture: Table
 
     def __len__(self) -> int:
         return len(self.poses)
@@ -65,13 +76,20 @@ class Candidates:
 
 @dataclass(frozen=True, eq=False)
 class Verifier:
-    """The scoring of poses of about one scale in one image."""
+    """The scoring of poses of about one scale in one image.
+
+    Attributes:
+        usual: The default range of the zoom, which a fit may leave at a cost; or None.
+    """
 
     part: Part
     footprint: Footprint
-    windows: Windows
+    traits: Traits
+    windows: Windows[EdgeMap]
+    witness: Witness | None
     scale: float
     freedom: Freedom
+    usual: Range | None
 
     def points(self, level: int) -> Floats:
         """The points that are scored on a level."""
@@ -79,62 +97,62 @@ class Verifier:
 
     def tolerance(self, level: int) -> float:
         """How far an edge may be from the part's, in pixels of a level."""
-        return max(self.part.tolerance(self.scale) / 2**level, 0.7)
+        return max(self.part.tolerance(self.scale) / 2**level, LEAST_TOLERANCE)
 
-    def verify(self, starts: Table, origin: NDArray[np.intp]) -> Candidates:
-        """Fit and score one or more poses."""
-        levels = self.part.levels(self.scale)
-        poses, cuts, middle, seen, textured = self._measured(levels.middle, starts, None, True)
-        coarse = fine = middle
+    def verify(self, starts: Table, origin: Indices, needed: float = 0.0) -> Candidates:
+        """Fit and score one or more poses. Those that cannot reach the score needed may be left out."""
+        levels, likeness = self.part.levels(self.scale), np.zeros((len(starts), 4))
+        poses, cuts, middle, seen, textured = self._measured(levels.middle, starts, None, FROM_FIT)
+        if self.witness is not None:
+            likeness = self.witness.likeness(starts, self.scale, self.freedom)
+        edges = middle[:, None].repeat(3, axis=1)
+        if needed > OUT_OF_REACH and levels.coarse > levels.fine:
+            kept = self._scored(poses, edges, likeness)[0] >= needed - OUT_OF_REACH
+            poses, cuts, edges, seen = poses[kept], cuts[kept], edges[kept], seen[kept]
+            textured, likeness, origin = textured[kept], likeness[kept], origin[kept]
         level, coverage = np.full(len(poses), levels.middle), self._coverage(levels.middle, seen)
-        if levels.coarse > levels.middle:
-            coarse = self._measured(levels.coarse, poses, cuts, False)[2]
-        if levels.fine < levels.middle:
-            closer, _, fine, seen_fine, _ = self._measured(levels.fine, poses, cuts, True)
-            confirmed = textured | (fine[:, 0, ev.LOOSE] >= CONFIRMED * middle[:, 0, ev.LOOSE])
+        if len(poses) and levels.coarse > levels.middle:
+            edges[:, 0] = self._measured(levels.coarse, poses, cuts, None)[2]
+        if len(poses) and levels.fine < levels.middle:
+            closer, _, edges[:, 2], seen_fine, _ = self._measured(levels.fine, poses, cuts, FROM_FIT)
+            confirmed = textured | (edges[:, 2, 0, SEEN] >= CONFIRMED * edges[:, 1, 0, SEEN])
             poses[confirmed], level[confirmed] = closer[confirmed], levels.fine
             coverage[confirmed] = self._coverage(levels.fine, seen_fine[confirmed])
-        level = np.minimum(level + ((fine[:, 0, ev.TIGHT] < SHARP) & ~textured), levels.coarse)
-        measures = np.stack([coarse, middle, fine], axis=1)
-        m = measures
-        share = ((m[..., ev.TIGHT] + m[..., ev.LOOSE]) / 2 - 0.3 * m[..., ev.MISS]) / (
-            0.5 + 0.5 * m[..., ev.SHOWN]
-        )
-        score = share[:, 1:].max(axis=(1, 2))
-        padded = np.zeros((len(poses), SCORED_POINTS), bool)
+        merit, padded = edges[:, 2, 0, CLOSE], np.zeros((len(poses), SCORED_POINTS), bool)
+        level = np.minimum(level + ((merit < SHARP) & ~textured), levels.coarse)
         padded[:, : seen.shape[1]] = seen > 0.5
-        return Candidates(
-            poses, level, score.clip(0, 1), fine[:, 0, ev.TIGHT], coverage, padded, origin, measures
-        )
+        worth, by_edges, by_picture = self._scored(poses, edges, likeness)
+        return Candidates(poses, level, worth, merit, coverage, padded, origin, by_edges, by_picture)
+
+    def _scored(self, poses: Table, edges: Table, likeness: Table) -> tuple[Table, Table, Table]:
+        overshoot = np.zeros(len(poses))
+        if self.usual is not None:
+            low, high = self.usual
+            overshoot = np.maximum(np.abs(2 * poses[:, ZOOM] - low - high) / (high - low) - 1, 0)
+        terms = shortfalls(edges, likeness, overshoot, self.traits)
+        return score(
+            *terms, self.traits, None if self.witness is None else self.witness.fine.smoothness
+        ), *terms
 
     def _coverage(self, level: int, seen: Floats) -> Table:
         strength = self.points(level)[STRENGTH].astype(float)
         return np.minimum(seen @ strength / strength.sum(), 1)
 
-    def _measured(self, level: int, poses: Table, cuts: Table | None, fit: bool) -> Sequence[NDArray]:
-        part, points, tolerance = self.part, self.points(level), self.tolerance(level)
-        contour = part.contour_for(level, self.scale)
-        length = part.spacing[contour] * float(part.points[contour][STRENGTH].sum())
+    def _measured(
+        self, level: int, poses: Table, cuts: Table | None, widths: Table | None
+    ) -> Sequence[NDArray]:
+        """Poses, fitted if there are widths; their cuts, measures and seen points; if texture holds them."""
+        points, tolerance = self.points(level), self.tolerance(level)
+        contour, freedom = self.part.contour_for(level, self.scale), self.freedom.swelling(MOST_SWELL)
 
-        def work(edges: EdgeMap, at: NDArray[np.intp]) -> Sequence[NDArray]:
-            run = settle(points, edges, poses[at], self.freedom, FROM_FIT)[0] if fit else poses[at]
+        def work(edges: EdgeMap, at: Indices) -> Sequence[NDArray]:
+            run = poses[at] if widths is None else settle(points, edges, poses[at], freedom, widths)[0]
             pairs = pair(points, edges, run)
-            seen = seen_points(points, pairs, tolerance)
-            lines = best_cuts(points, pairs, seen, part.radius) if cuts is None else cuts[at]
-            measures = measure_edges(
-                points,
-                pairs,
-                seen,
-                edges,
-                run,
-                lines,
-                self.footprint,
-                contour,
-                length,
-                tolerance,
-                part.radius,
-            )
-            borders = np.sum(seen * (pairs[:, PAIR_SIGMA] == BORDER_SIGMA), axis=1)
+            fits = Paired(points, run, pairs, tolerance, seen := seen_points(points, pairs, tolerance))
+            lines = best_cuts(fits, self.part.radius) if cuts is None else cuts[at]
+            measures = measure_edges(fits, lines, edges, self.part, self.footprint, contour)
+            borders = np.sum(seen, axis=1, where=pairs[:, PAIR_SIGMA] == BORDER_SIGMA)
+            run[:, SWELL] = 0
             return run, lines, measures, seen, borders > TEXTURED * seen.sum(axis=1)
 
         return self.windows.apply(level, poses, work)

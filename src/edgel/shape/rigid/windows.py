@@ -1,6 +1,7 @@
 """Only the windows of an image that some poses need, so a fit's cost goes with its candidates."""
 
 from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,39 +12,43 @@ from edgel.shape.rigid.footprint import MARGIN as GROUND
 from edgel.shape.rigid.poses import STRETCH, TILT_X, ZOOM, Table
 from edgel.threads import bands, spread
 
-# Given a map and which of the poses lie in it, arrays with a row for each of those.
-Work = Callable[[EdgeMap, NDArray[np.intp]], Sequence[NDArray]]
+View = TypeVar("View")
+Indices = NDArray[np.intp]
 
-# Pixels of a level round a part in its window. A map is used again while half of them remain.
-MARGIN, MAPS_KEPT = 8, 16
+# Pixels of a level round a part in its window. A window is used again while half of them remain.
+MARGIN, WINDOWS_KEPT = 8, 16
 # Setting up a window costs as much as reading this many pixels.
 WINDOW_COST = 25_000
 # Fewer poses than the first take less time than starting a thread. No more than the second are held at once.
-WORTH_A_THREAD, MOST_AT_ONCE = 150, 1000
+WORTH_A_THREAD, MOST_AT_ONCE = 150, 400
 
 
-class Windows:
-    """An image's edgels round poses of a part of some radius, for one search."""
+class Windows(Generic[View]):
+    """What ``read`` makes of a level and a window, round poses of a part of some radius, for one search."""
 
-    def __init__(self, source: EdgelSource, radius: float, threads: int) -> None:
-        self.source, self.threads, self._radius = source, threads, radius * (1 + GROUND)
-        self._kept: list[tuple[int, Window, EdgeMap]] = []
+    def __init__(
+        self, read: Callable[[int, Window], View], size: tuple[int, int], radius: float, threads: int
+    ) -> None:
+        self._read, self._size, self._radius, self._threads = read, size, radius * (1 + GROUND), threads
+        self._kept: list[tuple[int, Window, View]] = []
 
-    def apply(self, level: int, poses: Table, work: Work) -> Sequence[NDArray]:
-        """The arrays that ``work`` gives for one or more poses, in their order."""
-        groups = self.groups(level, poses)
+    def apply(
+        self, level: int, poses: Table, work: Callable[[View, Indices], Sequence[NDArray]]
+    ) -> Sequence[NDArray]:
+        """The arrays that ``work`` gives for one or more poses, from a view and which of them are in it."""
+        groups = self._groups(level, poses)
         if len(groups) == 1:
-            edges = self._map(level, groups[0][0])
-            count = max(min(self.threads, len(poses) // WORTH_A_THREAD + 1), len(poses) // MOST_AT_ONCE + 1)
-            parts = spread(lambda run: work(edges, np.arange(*run)), bands(len(poses), count), self.threads)
+            view = self._view(level, groups[0][0])
+            count = max(min(self._threads, len(poses) // WORTH_A_THREAD + 1), len(poses) // MOST_AT_ONCE + 1)
+            parts = spread(lambda run: work(view, np.arange(*run)), bands(len(poses), count), self._threads)
         else:
-            parts = [work(self._map(level, window), at) for window, at in groups]
+            parts = [work(self._view(level, window), at) for window, at in groups]
         if len(parts) == 1:
             return parts[0]
         order = np.argsort(np.concatenate([at for _, at in groups]))
         return [np.concatenate(column)[order] for column in zip(*parts, strict=True)]
 
-    def groups(self, level: int, poses: Table) -> list[tuple[Window, NDArray[np.intp]]]:
+    def _groups(self, level: int, poses: Table) -> list[tuple[Window, Indices]]:
         """Windows and the poses in each: one for all, or one a place if that is less to read."""
         stretch = 1 + float(np.abs(poses[:, STRETCH:TILT_X]).max())
         reach = self._radius * stretch * float(np.exp(poses[:, ZOOM].max())) + MARGIN * 2**level
@@ -58,18 +63,28 @@ class Windows:
 
     def _round(self, poses: Table, reach: float) -> Window:
         (left, top), (right, bottom) = poses[:, :2].min(axis=0).tolist(), poses[:, :2].max(axis=0).tolist()
-        return clipped((left - reach, top - reach, right + reach, bottom + reach), self.source.size)
+        return clipped((left - reach, top - reach, right + reach, bottom + reach), self._size)
 
-    def _known(self, level: int, window: Window) -> EdgeMap | None:
-        for kept_level, kept, edges in self._kept:
+    def _known(self, level: int, window: Window) -> View | None:
+        for kept_level, kept, view in self._kept:
             spare = min(window[0] - kept[0], window[1] - kept[1], kept[2] - window[2], kept[3] - window[3])
             if kept_level == level and spare >= -MARGIN / 2 * 2**level:
-                return edges
+                return view
         return None
 
-    def _map(self, level: int, window: Window) -> EdgeMap:
-        if (edges := self._known(level, window)) is None:
-            edges = EdgeMap.of(self.source.edgels(level, window), level, window)
-            if len(self._kept) < MAPS_KEPT:
-                self._kept.append((level, window, edges))
-        return edges
+    def _view(self, level: int, window: Window) -> View:
+        if (view := self._known(level, window)) is None:
+            view = self._read(level, window)
+            if len(self._kept) < WINDOWS_KEPT:
+                self._kept.append((level, window, view))
+        return view
+
+
+def edge_windows(source: EdgelSource, radius: float, threads: int) -> Windows[EdgeMap]:
+    """Windows of a source's edgels."""
+    return Windows(
+        lambda level, window: EdgeMap.of(source.edgels(level, window), level, window),
+        source.size,
+        radius,
+        threads,
+    )
