@@ -134,5 +134,5 @@ def _row(match: dict[str, Any], named: bool, header: bool) -> str:
         # Two angles in a row would be confused, and the plane's is the one that a robot needs.
         del values["angle"]
     notes = [match["image"], *[str(match["model_file"])] * named, *["mirrored"] * match["mirrored"]]
-    row = " ".join(f"{value:9.3f}" for value in values.values()) + "  " + printable("  ".join(notes))
+    row = " ".join(f"{value:z9.3f}" for value in values.values()) + "  " + printable("  ".join(notes))
     return " ".join(f"{name:>9}" for name in values) + f"  image\n{row}" if header else row
