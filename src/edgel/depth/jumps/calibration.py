@@ -31,8 +31,8 @@ _MOST_RAGGED = 0.3
 _GRAIN = 8
 
 # Weights of ``features``, from fitting/jump_calibration.py: for a frame alone, and one moved by its picture.
-ALONE = (-5.12, 11.38, 0.13, 0.77, -1.04)
-MOVED = (-5.82, 1.13, 0.21, 0.59, -0.38, 1.05)
+ALONE = (-5.05, 11.09, 0.14, 0.78, -1.07)
+MOVED = (-5.8, 1.2, 0.19, 0.58, -0.36, 1.06)
 
 
 def features(cuts: tuple[Cuts, ...], w: Floats, sigma: Floats, picture: NDArray[np.uint8] | None) -> NDArray:

@@ -23,9 +23,9 @@ f32 = np.float32
 _BAND_PIXELS = 320_000
 # A blurred step's transition always takes in this many times the blur on each side.
 _MARGIN = 1.25
-# Pixels that a transition may grow on each side if steps are sharp, and for each pixel of margin. One edge of
-# a blurred frame may be four times as soft as the rest.
-_WIDEST, _WIDEST_PER_MARGIN = 6, 6
+# Pixels that a transition may grow on each side, and more for each pixel of margin. A ramp may be steepest at
+# either end, and one edge of a blurred frame may be four times as soft as the rest.
+_WIDEST, _WIDEST_PER_MARGIN = 12, 3
 # Outer pixels lie at least this far out, and otherwise this many correlation lengths.
 _SPACING, _CORRELATIONS = 2, 7.3
 # The widest hole that is bridged, as a share of the frame's longer side, or in pixels if that is more.

@@ -30,6 +30,8 @@ _TIE = f32(1e-5)
 _HALF = f32(0.53)
 # The tangent of 88°. No sensor sees a surface at a steeper angle.
 _SHEER = f32(30)
+# The tangent of 80°. Without blur, an even slope that is gentler is a surface, such as a floor.
+_STEEP = f32(6)
 # A slope of this share of the steepest is still the step's flank. Under a blur of b px, that is b px long.
 _FLANK = f32(0.6)
 # Beyond a flank of b px, a Gaussian's slope falls by about 1 + 1/b a pixel. A surface's does not fall. The
@@ -105,7 +107,8 @@ def _grow(
                     steepest = False
                     break
                 # A ramp may be even in depth, and not in its inverse.
-                if (rise > _FLANK * peak) | (rise * product > _FLANK * peak * here * there):
+                even = (rise > _FLANK * peak) | (rise * product > _FLANK * peak * here * there)
+                if even & ((margin > 0) | (rise > _STEEP / _SHEER * cliff * here)):
                     flank = max(flank, taken + 1)
                 elif (taken >= margin) & (rise <= cliff * here):
                     later = (w[u64(at + 2 * way)] - there) * sign if taken + 2 <= room else f32(0)
