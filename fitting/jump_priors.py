@@ -36,8 +36,9 @@ _SENSED = {
 }
 # Factors tried for a weight. Lengths and bars take smaller steps.
 _FACTORS, _GENTLE = (2.0, 1.4), ("width", "face", "soft", "alone", "redundancy")
-# These two decide how many pairs pass the screen. F would gain a little from more, and speed lose a lot.
-_HELD = ("bar", "roughness")
+# The first two decide how many pairs pass the screen: F would gain a little from more, and speed lose a lot.
+# The others are set so that the benchmark's probabilities come true, which F hardly notices.
+_HELD = ("bar", "roughness", "jump", "alone", "crease")
 # Model-labelled parts of real frames that hold no jump, as (top, bottom, left, right).
 _EMPTY = {
     "depth/tum/1_depth.png": (320, 385, 30, 350),

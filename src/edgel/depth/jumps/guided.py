@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from edgel.depth.jumps.cuts import Cuts, marked
 from edgel.depth.jumps.median import weighted_median
 from edgel.depth.jumps.outlines import contrasts, straightness
-from edgel.depth.jumps.tolerance import Tolerance, dilated
+from edgel.depth.jumps.tolerance import Tolerance
+from edgel.depth.noise.dilation import dilated
 
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
+from edgel.depth.noise.dilation import dilated
 from edgel.depth.noise.model import Noise
 from edgel.depth.noise.readings import Readings
 from edgel.depth.noise.slopes import slope_laws
@@ -135,18 +136,6 @@ def _ripples(frame: Readings, ringing: float) -> Floats:
         for lines, largest in ((values, steps), (values.T, steps.T)):
             np.fmax(largest[1:-1], np.abs(lines[2:] - lines[:-2]), out=largest[1:-1])
         return np.fmin(np.minimum(_RIPPLE_SHARE * dilated(steps, _RIPPLE_REACH), f32(ringing)) / values, 1)
-
-
-def dilated(plane: Floats, reach: int) -> Floats:
-    """The largest value in the square round each pixel."""
-    plane, done = plane.copy(), 0
-    while done < reach:
-        shift = min(done + 1, reach - done)
-        for lines in (plane, plane.T):
-            np.maximum(lines[shift:], lines[:-shift], out=lines[shift:])
-            np.maximum(lines[:-shift], lines[shift:], out=lines[:-shift])
-        done += shift
-    return plane
 
 
 def _raise_where_spiky(w: Floats, sigma: Floats) -> None:

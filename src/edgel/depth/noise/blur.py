@@ -32,7 +32,7 @@ _STEEP = 4.0
 # Beyond each end, for at least this many pixels, the mean slope is under this share of the steepest.
 _LEVEL_RUN, _LEVEL = 3, 0.3
 # Ripples are sought on this many pixels each side of a step. They count from this many times the noise.
-_RIPPLE_RUN, _RIPPLE_SIGMAS, _FEWEST_RIPPLES = 6, 1.6, 12
+_RIPPLE_RUN, _RIPPLE_SIGMAS, _FEWEST_RIPPLES = 6, 1.6, 6
 # The mean height of a pixel beyond both its neighbours, for white noise of unit σ.
 _ZIGZAG = 0.564
 
@@ -61,13 +61,18 @@ def measure_steps(frame: Readings, sigma: float) -> tuple[float, float]:
 
 
 def _ringing(transects: Floats, starts: NDArray, ends: NDArray, scale: Scale) -> float:
-    """The σ of white noise that would zigzag as much as the readings do beside the median step."""
-    largest = 0.0
+    """The σ of white noise that would zigzag as much as the readings do beside the taller steps."""
+    heights = np.abs(
+        scale.sizes(transects[ends].astype(float)) - scale.sizes(transects[starts].astype(float))
+    )
+    tall, largest = heights >= np.median(heights), 0.0
+    starts, ends = starts[tall], ends[tall]
     # Beside a blurred step the ripples are longer.
     for pace in (1, 2):
         run = np.arange(0, _RIPPLE_RUN + 2 * pace, pace)
         sides = transects.take(np.stack([starts[:, None] - run, ends[:, None] + run]), mode="clip")
         rises = np.diff(scale.sizes(sides.astype(float)))
+        rises -= np.median(rises, axis=2, keepdims=True)
         back, on = rises[..., :-1], rises[..., 1:]
         zigzags = (np.minimum(np.abs(back), np.abs(on)) * (back * on < 0)).mean(axis=(0, 2))
         zigzags = np.sort(zigzags[zigzags == zigzags])

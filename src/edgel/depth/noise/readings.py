@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from edgel.depth.camera import Camera
 from edgel.depth.image import DepthImage
-from edgel.depth.noise.quantisation import MANY_VALUES
+from edgel.depth.noise.quantisation import MANY_VALUES, eight_bit_step
 from edgel.depth.noise.repeats import blocks_of, tilted
 from edgel.depth.noise.sampling import Sampling
 from edgel.depth.noise.scale import Scale, sample, scale_of
 from edgel.depth.noise.sparse import gathered
-from edgel.depth.noise.trails import without_trails
+from edgel.depth.noise.trails import rippling_holes, without_trails
 from edgel.depth.noise.transects import survey, transects_of
 
 Floats = NDArray[np.float32]
@@ -60,7 +60,11 @@ class Readings:
         transects, sampling, trails = transects_of(w), None, None
         plain = _plain_rise(scale.inverse(values))
         seen = survey(transects, scale.distance, plain)
-        if seen.rims >= _SPARSE * seen.readings and (grid := gathered(w)):
+        # JPEG's ripples in a hole are not sparse readings, though they look it.
+        level = eight_bit_step(values) if seen.dips and image.kind != "relative" else 0.0
+        if level and (trails := rippling_holes(image.z, level)) is not None:
+            w, values = np.where(trails, np.float32(np.nan), w), sample(np.where(trails, np.nan, image.z))
+        elif seen.rims >= _SPARSE * seen.readings and (grid := gathered(w)):
             sampling, w = grid
         elif sampling := blocks_of(w):
             w = sampling.reduced(w)

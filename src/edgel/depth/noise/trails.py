@@ -7,6 +7,8 @@ trails are peeled off before anything is measured, or every hole would be ringed
 import numpy as np
 from numpy.typing import NDArray
 
+from edgel.depth.noise.dilation import dilated
+
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
@@ -19,6 +21,17 @@ _LEAST_SHARE, _MEDIANS, _SECOND = 0.015, 5.0, 1.5
 _PIT, _RING = 0.8, 3
 # Splines ripple on inside a hole, at under this share of the median reading.
 _RIPPLE = 0.05
+# So does JPEG, across its block and up to this many levels. Then this share of the rims are such ripples.
+_BLOCK, _RIPPLE_LEVELS, _RIPPLING = 8, 24, 0.5
+
+
+def rippling_holes(z: Floats, level: float) -> Mask | None:
+    """The readings of an 8-bit frame that JPEG made up inside its holes, if it did. ``level`` is one step."""
+    holes, low = np.isnan(z), z <= _RIPPLE_LEVELS * level
+    rims = dilated(holes, 1) & ~holes
+    if np.count_nonzero(rims & low) <= _RIPPLING * np.count_nonzero(rims):
+        return None
+    return low & dilated(holes, _BLOCK - 1)
 
 
 @np.errstate(all="ignore")
