@@ -35,6 +35,8 @@ class Room:
         normals: (H, W, 3) float32 unit normals in the camera's frame, facing it.
         steps: (2, H, W) float32 discontinuity in metres on the way to the pixel on the right (0) and below
             (1): positive when that pixel's side is the farther, 0 where the surface is continuous.
+        solids: Those of ``objects``, in their order, placed relative to the eye.
+        view: (3, 3) the camera's axes in the world, as columns.
     """
 
     z: NDArray[np.float32]
@@ -44,6 +46,8 @@ class Room:
     surfaces: NDArray[np.int32]
     normals: NDArray[np.float32]
     steps: NDArray[np.float32]
+    solids: tuple[Solid, ...]
+    view: NDArray[np.float64]
 
     @property
     def jumps(self) -> NDArray[np.bool_]:
@@ -93,6 +97,8 @@ def render(solids: list[Solid], colors: NDArray, view: NDArray, size: tuple[int,
         (owner * _FACES + faces + 1).reshape(shape),
         (normals @ view).reshape(*shape, 3).astype(np.float32),
         true_steps(solids, rays.reshape(*shape, 3), owner.reshape(shape)),
+        tuple(solids),
+        view,
     )
 
 
