@@ -211,14 +211,19 @@ def _readings(values: NDArray, kind: str, factor: float) -> NDArray[np.float32]:
     sample = values.dtype.str[1:]
     # The shift of a relative frame is unknown, so 0 and less are values like any other.
     low, high = (-np.inf, np.inf) if kind == "relative" else (0, _NO_READING_FROM.get(sample, SKY))
+    # The kernel reads 16-bit integers as they are, which saves a pass over the commonest frames.
     with np.errstate(over="ignore", invalid="ignore"):
-        z = values.astype(np.float32, order="C")
-    _keep_between(z.reshape(-1), np.float32(low), np.float32(high), np.float32(factor))
+        stored = np.ascontiguousarray(values, np.uint16 if sample == "u2" else np.float32).reshape(-1)
+    stored.flags.writeable = False
+    z = np.empty(values.shape, np.float32)
+    _keep_between(stored, np.float32(low), np.float32(high), np.float32(factor), z.reshape(-1))
     return z
 
 
 @kernel
-def _keep_between(z: NDArray[np.float32], low: np.float32, high: np.float32, factor: np.float32) -> None:
+def _keep_between(
+    stored: NDArray, low: np.float32, high: np.float32, factor: np.float32, z: NDArray[np.float32]
+) -> None:
     for index in range(len(z)):
-        value = z[index]
+        value = np.float32(stored[index])
         z[index] = value * factor if (value > low) & (value < high) else np.float32(np.nan)

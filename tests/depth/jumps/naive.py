@@ -33,7 +33,6 @@ def window_odds(measure, priors):
     np.fill_diagonal(pixels, variances + (priors.sideways * measure[windows.INCLINE]) ** 2)
     differences = np.diff(np.eye(4), axis=0) / np.maximum(lengths, 1)[:, None] * (lengths > 0)[:, None]
     covariance = differences @ pixels @ differences.T + np.diag(lengths == 0)
-    covariance[1, 1] += (p.CURVE * spread * hole / lengths[1]) ** 2
 
     def run(*links):
         level = levels[links[0]] if len(links) == 1 else 1

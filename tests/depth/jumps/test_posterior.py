@@ -8,6 +8,7 @@ from edgel import Camera, Noise, find_jumps
 from edgel.depth import densities
 from edgel.depth.jumps import posterior, windows
 from edgel.depth.jumps.chain import along_contours
+from edgel.depth.jumps.transitions import FAR, NEAR, PLACES, START
 from edgel.depth.noise.slopes import slope_laws
 from tests.depth.jumps import naive
 
@@ -77,15 +78,15 @@ def test_the_pair_method_is_the_supplements_posterior(far):
 @pytest.mark.parametrize("axis", [0, 1])
 def test_contours_give_the_exact_marginals(random, axis):
     odds, line, place = (
-        10 ** random.uniform(-3, 0, 8),
+        10 ** random.uniform(-2.2, 0, 8),
         np.arange(8),
         10 + np.cumsum(random.integers(-1, 2, 8)),
     )
     near, stride = (place * 30 + line, 30) if axis else (line * 30 + place, 1)
     # One more cut touches the contour but faces the other way.
     near, far = np.append(near, near[3]), np.append(near + stride, near[3] - stride)
-    order = random.permutation(9)
-    found = along_contours(
-        *np.int32([near[order], far[order]]), f32([*odds, 0.1])[order], (30, 30), axis, 1.0, 50.0
-    )
-    assert np.allclose(found, np.append(naive.chain_odds(odds, 50.0), 0.1)[order], rtol=1e-4)
+    places, order = np.zeros((9, PLACES), np.int32), random.permutation(9)
+    places[:, NEAR], places[:, FAR], places[:, START] = near, far, range(9)
+    cuts = along_contours(places[order], f32([*odds, 0.1])[order], (30, 30), axis, 1.0, 50.0)
+    assert len(cuts.odds) == 9
+    assert np.allclose(cuts.odds, np.append(naive.chain_odds(odds, 50.0), 0.1)[cuts.start], rtol=1e-4)

@@ -1,5 +1,7 @@
 """The few pairs of pixels that are worth a posterior. Nearly all neighbours plainly lie on one surface."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,72 +9,101 @@ from edgel.compiled import kernel
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int32]
+Mask = NDArray[np.bool_]
 f32, u64 = np.float32, np.uint64
 
+# Columns of the table of pairs: the flat index of the first pixel, the pixels from that to the second, and
+# those from the border to the first.
+FIRST, GAP, BEHIND, PAIR = range(4)
+
+# A difference of this many σ is not noise, whether it crosses a hole or extends a transition.
+PLAIN = f32(2.8)
 # Not all of the shared slope is taken off, so that a sheer ramp passes however long it is.
 _TREND = 0.9
 # Equal slopes must not be told apart by rounding, or results would depend on the unit. As a share of depth.
 _TIE = f32(1e-6)
 
 
-def screen(w: Floats, sigma: Floats, rows: tuple[int, int], bar: float, reach: int) -> list[Indices]:
-    """Flat indices of the first pixels of the pairs worth a look, along some rows and down from them.
+def screen(
+    w: Floats, sigma: Floats, rows: tuple[int, int], bar: float, terrace: float, reach: int, widest_hole: int
+) -> Iterator[Indices]:
+    """The (N, PAIR) pairs worth a look along some rows, and then, in the same memory, those down from them.
 
-    They are the rims of holes, and the differences that are the largest of three and stand ``bar`` times
-    ``sigma`` above the slope that both sides share. That is measured over ``reach`` pixels. With 0, every
-    pair over the bar is kept.
+    They are the rims of holes that are not level, and the differences that are the largest of three (non-
+    maximum suppression) and stand ``bar`` times ``sigma`` above the slope that both sides share. That is
+    measured over ``reach`` pixels. With 0, every pair over the bar is kept. Rounding makes a slope uneven, so
+    there the bar rises by up to ``terrace``, a quantisation step.
     """
     (top, bottom), width = rows, w.shape[1]
-    size = (bottom - top) * width
-    flags = np.zeros((2, size // 8 + 1), np.uint64)
-    padded = np.full((2, width + 2 * reach + 4), np.nan, f32)
-    _flag(w, sigma, top, bottom, f32(bar), reach, padded, flags.view(np.uint8))
-    found, busy = np.empty((2, size + 8), np.int32), np.empty(flags.shape[1], np.uint32)
-    return [found[axis, : _gather(flags[axis], top * width, busy, found[axis])] for axis in range(2)]
+    flat, sigmas, start, size = w.reshape(-1), sigma.reshape(-1), top * width, (bottom - top) * width
+    flags = np.zeros((2, size // 8 + 1), u64)
+    _flag(flat[start:], sigmas[start : start + size], width, f32(bar), *flags.view(np.bool_))
+    # Room for every pixel to be a pair, in one block: glibc then keeps a frame's arrays for the next frame,
+    # and spares it the page faults. Pages that are never written cost nothing.
+    room = np.empty((PAIR + 2, 8 * flags.shape[1]), np.int32)
+    pairs = room[2:].reshape(-1, PAIR)
+    for axis, words in enumerate(flags):
+        firsts = room[0, : _gather(words, start, room[1], room[0])]
+        limits = f32(bar), f32(terrace), reach, widest_hole
+        yield pairs[: _pair_up(flat, sigmas, *w.shape, axis, firsts, *limits, pairs)]
 
 
 @kernel
-def _flag(
-    w: Floats, sigma: Floats, top: int, bottom: int, bar: np.float32, reach: int, padded: Floats,
-    flags: NDArray[np.uint8],
-) -> None:  # fmt: skip
-    height, width = w.shape
-    line, blank, trend = padded[0], padded[1], f32(_TREND / reach if reach else 0)
-    for y in range(top, bottom):
-        first, sigmas, inner = w[y], sigma[y], line[reach + 1 :]
-        for x in range(width):
-            inner[x] = first[x]
-        for axis in range(min(2, height - y)):
-            marks = flags[axis, (y - top) * width :]
-            if axis:
-                behind, before = w[y - reach] if y >= reach else blank, w[y - 1] if y else blank
-                second, after = w[y + 1], w[y + 2] if y + 2 < height else blank
-                ahead = w[y + 1 + reach] if y + 1 + reach < height else blank
-            else:
-                behind, before = line[1:], line[reach:]
-                second, after, ahead = line[reach + 2 :], line[reach + 3 :], line[2 * reach + 2 :]
-            for x in range(width):
-                here, there = first[x], second[x]
-                size, sign = abs(there - here), f32(1) if there > here else f32(-1)
-                # Comparisons with a missing neighbour are false, and so let the pair through.
-                last, following = (here - before[x]) * sign, (after[x] - there) * sign
-                beaten = (last + _TIE * here >= size) | (following > size + _TIE * here)
-                over = size - bar * sigmas[x] * here
-                even = ((here - behind[x]) * sign * trend > over) & ((ahead[x] - there) * sign * trend > over)
-                step = (over > 0) & ((trend == 0) | ~(beaten | even))
-                marks[x] = step | ((here == here) & (there != there))
+def _flag(w: Floats, sigma: Floats, width: int, bar: np.float32, across: Mask, down: Mask) -> None:
+    """Flag the readings that come before a hole, or before a difference over the bar."""
+    above = len(sigma) if len(sigma) < len(w) - width else len(w) - width
+    for i in range(above):
+        here = w[i]
+        least = bar * sigma[i] * here
+        across[i] = (here == here) & (not abs(w[u64(i + 1)] - here) <= least)
+        down[i] = (here == here) & (not abs(w[u64(i + width)] - here) <= least)
+    for i in range(above, len(sigma) - 1):
+        across[i] = (w[i] == w[i]) & (not abs(w[i + 1] - w[i]) <= bar * sigma[i] * w[i])
 
 
 @kernel
-def _gather(words: NDArray[np.uint64], offset: int, busy: NDArray[np.uint32], found: Indices) -> int:
+def _gather(words: NDArray[np.uint64], offset: int, busy: Indices, found: Indices) -> int:
     """List the bytes that are set in some words. It has no branch to mispredict, unlike ``flatnonzero``."""
     filled = count = u64(0)
     for index in range(len(words)):
         busy[filled] = index
         filled += u64(words[index] != 0)
     for index in range(filled):
-        word, at = words[busy[index]], offset + 8 * np.int64(busy[index])
+        word, at = words[u64(busy[index])], offset + 8 * np.int64(busy[index])
         for byte in range(8):
             found[count] = at + byte
             count += word >> u64(8 * byte) & u64(1)
+    return np.int64(count)
+
+
+@kernel
+def _pair_up(
+    w: Floats, sigma: Floats, height: int, width: int, axis: int, firsts: Indices, bar: np.float32,
+    terrace: np.float32, reach: int, widest: int, pairs: Indices,
+) -> int:  # fmt: skip
+    stride, size, count = width if axis else 1, height if axis else width, u64(0)
+    trend, neighbour = f32(_TREND / reach if reach else 0), stride if reach else 0
+    for index in range(len(firsts)):
+        first = np.int64(firsts[index])
+        y = np.int64(np.uint32(first) // np.uint32(width))
+        behind = y if axis else first - y * width
+        gap, ahead, second = 1, size - 2 - behind, first + stride
+        here, there = w[u64(first)], w[u64(second)]
+        if there == there:
+            # Beyond the border a pixel stands in for its neighbour. That, like a missing one, lets it pass.
+            step, sign = abs(there - here), f32(1) if there > here else f32(-1)
+            last = (here - w[u64(first - neighbour * (behind > 0))]) * sign
+            following = (w[u64(second + neighbour * (ahead > 0))] - there) * sign
+            before = (here - w[u64(first - reach * stride * (behind >= reach))]) * sign * trend
+            after = (w[u64(second + reach * stride * (ahead >= reach))] - there) * sign * trend
+            over, tie = step - bar * sigma[u64(first)] * here, _TIE * here
+            over = over - terrace if over > f32(2) * terrace else over / f32(2)
+            kept = not ((last + tie >= step) | (following > step + tie) | (before > over) & (after > over))
+        else:
+            while there != there and (gap < widest) & (gap <= ahead):
+                gap += 1
+                there = w[u64(first + gap * stride)]
+            kept = abs(there - here) > PLAIN * sigma[u64(first)] * here
+        pairs[count, FIRST], pairs[count, GAP], pairs[count, BEHIND] = first, gap, behind
+        count += u64(kept & (ahead >= 0))
     return np.int64(count)

@@ -34,8 +34,6 @@ _WIDEST_HOLE, _NARROWEST_LIMIT = 0.1, 20
 _LOWEST_BAR = 2.25
 # Pixels over which the screen measures the slope on each side of a sharp step.
 _TREND_REACH = 3
-# A cut is forgotten if one sure neighbour would leave its odds below this.
-_HOPELESS = 0.3
 
 
 def margin_for(blur: float) -> int:
@@ -57,19 +55,20 @@ def find_cuts(
         margin=margin * window,
         widest=(_WIDEST + _WIDEST_PER_MARGIN * margin) * window,
         spacing=max(_SPACING, round(_CORRELATIONS * noise.correlation), margin + 1) * window,
-        widest_hole=max(_NARROWEST_LIMIT, round(_WIDEST_HOLE * max(w.shape))),
     )
+    widest_hole = max(_NARROWEST_LIMIT, round(_WIDEST_HOLE * max(w.shape)))
+    trend, terrace = (_TREND_REACH + margin) * window, 0.0 if margin else tolerance.terrace
     believed = beliefs(priors, noise, 1 / steepest, tolerance.smooth)
     joined = priors.joined ** (1 / (1 + priors.redundancy * noise.correlation))
 
     def judge(rows: tuple[int, int]) -> list[tuple[Indices, Floats]]:
-        table, scratch, judged = np.ones(MEASURES * BATCH, f32), np.empty(SCRATCH, f32), []
-        for axis, firsts in enumerate(screen(w, sigma, rows, bar, (_TREND_REACH + margin) * window)):
+        table, scratch, judged = np.empty(MEASURES * BATCH, f32), np.empty(SCRATCH, f32), []
+        for axis, pairs in enumerate(screen(w, sigma, rows, bar, terrace, trend, widest_hole)):
             laws = tolerance.laws[axis]
-            places = find_transitions(w, sigma, laws, firsts, axis, reach, difference)
+            places = find_transitions(w, sigma, laws, pairs, axis, reach, difference)
             odds = np.empty(len(places), f32)
             for start in range(0, len(places), BATCH):
-                batch = np.s_[start : start + BATCH]
+                batch = slice(start, start + BATCH)
                 lay_windows(w, sigma, laws, axis, places[batch], reach, table)
                 if window:
                     window_odds(table, believed, scratch, odds[batch])
@@ -82,10 +81,8 @@ def find_cuts(
     cuts = []
     for axis, some in enumerate(zip(*parts, strict=True)):
         places, odds = some[0] if len(some) == 1 else map(np.concatenate, zip(*some, strict=True))
-        kept = np.flatnonzero(odds > f32(_HOPELESS / joined))
-        near, far, start, end = (places[:, column].take(kept) for column in (NEAR, FAR, START, END))
-        odds = odds.take(kept)
         if window:
-            odds = along_contours(near, far, odds, w.shape, axis, priors.alone, joined)
-        cuts.append(Cuts(near, far, start, end, odds))
+            cuts.append(along_contours(places, odds, w.shape, axis, priors.alone, joined))
+        else:
+            cuts.append(Cuts(*(places[:, column].copy() for column in (NEAR, FAR, START, END)), odds))
     return tuple(cuts)

@@ -42,8 +42,6 @@ SMALL_JUMP = f32(0.02)
 HIDDEN_CREASE = f32(0.0012)
 # The weight of a surface of its own inside a wide hole, and the width in pixels at which it is half that.
 HIDDEN_FACE, HIDDEN_WIDTH = f32(2.8), f32(8)
-# For each pixel of a hole, a surface may stray from its plane by this share of a pixel's footprint.
-CURVE = f32(0.42)
 # Books and frames have sides up to this share of the depth, which look wider than a mixed pixel.
 DEEPEST_FACE = f32(0.24)
 # A step may be this much wider than its blur explains.
@@ -114,19 +112,20 @@ def _leap(rise: np.float32) -> np.float32:
 
 def window_odds(table: Floats, believed: Beliefs, scratch: Floats, odds: Floats) -> None:
     """Fill in the (N,) odds of a jump in the first windows of a table from ``lay_windows``."""
-    _fit_runs(table, *believed[-3:], scratch)
+    _fit_runs(table, len(odds), *believed[-3:], scratch)
     _voigts(scratch, _RUNS, len(odds))
     _weigh(table, scratch, *believed[:-3], odds)
 
 
 @kernel
 def _fit_runs(
-    table: Floats, sideways: np.float32, smooth: np.float32, correlation: np.float32, runs: Floats
+    table: Floats, count: int, sideways: np.float32, smooth: np.float32, correlation: np.float32, runs: Floats
 ) -> None:
     """Each run's common slope, its variance and its Cauchy scale; and how well the runs fit."""
     one, two = f32(1), f32(2)
     pace = f32(0.5) / (correlation * correlation)
-    for i in range(BATCH):
+    # With the bound, the compiler knows that rows do not overlap.
+    for i in range(min(count, BATCH)):
         n, r, s = LENGTHS * BATCH + i, RISES * BATCH + i, SIGMAS * BATCH + i
         n1, n2, n3, rise = table[n], table[n + BATCH], table[n + 2 * BATCH], table[r + BATCH]
         k1, k2, k3 = one / max(n1, one), one / n2, one / max(n3, one)
@@ -137,7 +136,6 @@ def _fit_runs(
         # The slopes' covariance. A missing outer pixel could have been anywhere.
         va, vb = (table[s] * low) ** 2, (table[s + BATCH] * high) ** 2
         displaced = (sideways * table[INCLINE * BATCH + i]) ** 2
-        stray = CURVE * spread * table[HOLE * BATCH + i]
         both = min(va, vb) * smooth
         left = va * (one - smooth * _bell(n1 * n1 * pace)) + displaced
         right = vb * (one - smooth * _bell(n3 * n3 * pace)) + displaced
@@ -145,7 +143,7 @@ def _fit_runs(
         r12, r23 = _bell((n1 + n2) ** 2 * pace), _bell((n2 + n3) ** 2 * pace)
         c11 = two * left * k1 * k1 if n1 > 0 else one
         c33 = two * right * k3 * k3 if n3 > 0 else one
-        c22 = (va + vb + two * (displaced - both * r2) + stray * stray) * k2 * k2
+        c22 = (va + vb + two * (displaced - both * r2)) * k2 * k2
         c12 = (both * (r2 - r12) - left) * k1 * k2 * f32(n1 > 0)
         c23 = (both * (r2 - r23) - right) * k2 * k3 * f32(n3 > 0)
         c13 = both * (r12 + r23 - r2 - r123) * k1 * k3
@@ -229,7 +227,7 @@ def pair_odds(table: Floats, scratch: Floats, odds: Floats) -> None:
 
 
 # Weideman's (1994) rational form of the Faddeeva function, whose real part is the Voigt profile.
-_TERMS = 16
+_TERMS = 12
 _POLE = f32(math.sqrt(_TERMS / math.sqrt(2)))
 
 
@@ -259,9 +257,11 @@ def _voigts(runs: Floats, rows: int, count: int) -> None:
             norm = f32(1) / ((_POLE + v) * (_POLE + v) + u * u)
             p, q = (_POLE + v) * norm, u * norm
             a, b = f32(2) * _POLE * p - f32(1), f32(2) * _POLE * q
-            real = imaginary = f32(0)
+            # The polynomial in a + ib, by Goertzel's recurrence, which needs no complex products.
+            twice, square, last, before = f32(2) * a, a * a + b * b, f32(0), f32(0)
             for term in range(_TERMS):
-                real, imaginary = real * a - imaginary * b + _SERIES[term], real * b + imaginary * a
+                last, before = twice * last + (_SERIES[term] - square * before), last
+            real, imaginary = last - a * before, b * before
             faddeeva = f32(2) * (real * (p * p - q * q) - imaginary * f32(2) * p * q) + p * _ROOT
             # Rounding could take the far tail to 0 or below. This bound lies under the true value everywhere.
             bound = gamma / (f32(2 * math.pi) * (x * x + gamma * gamma + f32(8) * variance))

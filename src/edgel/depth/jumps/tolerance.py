@@ -54,6 +54,7 @@ class Tolerance:
         footprint: The width of a pixel, as a share of its depth.
         smooth: The share of a typical pixel's variance that is correlated with its neighbours'.
         rough: The share that is roughness.
+        terrace: A typical quantisation step, in inverse depth.
         tables: The sensor's part of σ, and the whole, by inverse depth.
         own: The caller's map of the sensor's part, if any.
     """
@@ -64,6 +65,7 @@ class Tolerance:
     footprint: float
     smooth: float
     rough: float
+    terrace: float
     tables: tuple[Floats, Floats]
     own: Floats | None
 
@@ -78,8 +80,9 @@ class Tolerance:
         rounding = np.minimum(_ROUNDING * noise.step(sizes - scale.offset) / sizes, 1).astype(f32)
         rough = f32(min(roughness * footprint, _ROUGHEST))
         grain, table = np.hypot(rounding, rough), np.hypot(np.maximum(sensor, rounding), rough)
-        smooth = max(0.0, 1 - max(_GRAIN, float(grain[_ENTRIES // 2] / table[_ENTRIES // 2]) ** 2))
-        shares = smooth, float(rough / table[_ENTRIES // 2]) ** 2
+        typical, step = float(table[_ENTRIES // 2]), float(rounding[_ENTRIES // 2]) / _ROUNDING
+        smooth = max(0.0, 1 - max(_GRAIN, (float(grain[_ENTRIES // 2]) / typical) ** 2))
+        shares = smooth, (float(rough) / typical) ** 2, step
         if sigmas is not None:
             with np.errstate(all="ignore"):
                 own = np.fmin(frame.reduced(sigmas) / scale.sizes(w), 1)

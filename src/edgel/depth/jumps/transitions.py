@@ -10,19 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
+from edgel.depth.jumps.candidates import BEHIND, FIRST, GAP, PAIR, PLAIN
 from edgel.depth.noise.slopes import CELL_BITS
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int32]
 f32, u64 = np.float32, np.uint64
 
-# Columns of the table of places. The first four are flat indices: the nearer and the farther pixel of the
-# cut, and the ends of the transition. Then come the steepest pair's first pixel, the pixels from that to its
-# second, those from the border to the start, and those from the start to the end.
-NEAR, FAR, START, END, FIRST, GAP, BEHIND, LENGTH, PLACES = range(9)
+# A table of places has a pair's columns, with BEHIND counted to the transition's start, and then these. Four
+# are flat indices: the nearer and the farther pixel of the cut, and the ends of the transition.
+NEAR, FAR, START, END, LENGTH, PLACES = range(PAIR, PAIR + 6)
 
-# A difference of this many σ is not noise, whether it extends a transition or crosses a hole.
-PLAIN = f32(2.8)
 # Equal steps must not be told apart by rounding, or results would depend on the unit. As a share of depth;
 # more than the screen's, so that no step yields to one that the screen has dropped.
 _TIE = f32(1e-5)
@@ -45,51 +43,28 @@ class Reach(NamedTuple):
     margin: int  # What blur always adds to a transition, each side of its steepest pair.
     widest: int  # The most that it may grow on each side.
     spacing: int  # From its ends to the outer pixels.
-    widest_hole: int
 
 
 def find_transitions(
-    w: Floats, sigma: Floats, laws: Floats, firsts: NDArray, axis: int, reach: Reach, difference: float
+    w: Floats, sigma: Floats, laws: Floats, pairs: Indices, axis: int, reach: Reach, difference: float
 ) -> Indices:
-    """The (N, PLACES) transitions whose steepest pairs start at some pixels, along rows or down columns.
+    """The (N, PLACES) transitions that have one of some pairs as their steepest, along rows or down columns.
 
     ``difference`` is the noise between neighbours, over what it would be if they were independent.
     """
-    places = np.empty((len(firsts), PLACES), np.int32)
-    line = (w.reshape(-1), sigma.reshape(-1), *w.shape, axis)
-    count = _pair_up(*line, firsts, reach.widest_hole, places)
-    return places[: _grow(*line, laws, reach.margin, reach.widest, f32(PLAIN * difference), count, places)]
-
-
-@kernel
-def _pair_up(
-    w: Floats, sigma: Floats, height: int, width: int, axis: int, firsts: NDArray, widest: int,
-    places: Indices,
-) -> int:  # fmt: skip
-    """Find each pixel's partner, and leave out the holes that are too wide or have level rims."""
-    stride, size, count = width if axis else 1, height if axis else width, 0
-    for first in firsts:
-        y = np.int64(np.uint32(first) // np.uint32(width))
-        behind = y if axis else first - y * width
-        gap, room = 1, min(widest, size - 1 - behind)
-        if room:
-            while np.isnan(w[u64(first + gap * stride)]) and gap < room:
-                gap += 1
-            here, there, row = w[u64(first)], w[u64(first + gap * stride)], u64(count)
-            places[row, FIRST], places[row, GAP], places[row, BEHIND] = first, gap, behind
-            count += (gap == 1) & (there > 0) | (abs(there - here) > PLAIN * sigma[u64(first)] * here)
-    return count
+    places = np.empty((len(pairs), PLACES), np.int32)
+    line = (w.reshape(-1), sigma.reshape(-1), *w.shape, axis, laws)
+    return places[: _grow(*line, reach.margin, reach.widest, f32(PLAIN * difference), pairs, places)]
 
 
 @kernel
 def _grow(
     w: Floats, sigma: Floats, height: int, width: int, axis: int, laws: Floats, margin: int, widest: int,
-    plain: np.float32, pairs: int, places: Indices,
+    plain: np.float32, pairs: Indices, places: Indices,
 ) -> int:  # fmt: skip
-    """Turn the first rows of the table from pairs into transitions, and count those that remain."""
     stride, size, count = width if axis else 1, height if axis else width, 0
-    for pair in range(pairs):
-        first, gap, behind = np.int64(places[pair, FIRST]), places[pair, GAP], places[pair, BEHIND]
+    for pair in range(len(pairs)):
+        first, gap, behind = np.int64(pairs[pair, FIRST]), pairs[pair, GAP], pairs[pair, BEHIND]
         second, y = first + gap * stride, np.uint32(first) // np.uint32(width)
         step, product = w[u64(second)] - w[u64(first)], w[u64(second)] * w[u64(first)]
         cliff = _SHEER * laws[y >> CELL_BITS, u64(first - y * width) >> CELL_BITS, 1]

@@ -3,7 +3,8 @@
 import numpy as np
 
 from edgel.compiled import kernel
-from edgel.depth.jumps.transitions import BEHIND, END, FIRST, GAP, LENGTH, START, Floats, Indices, Reach
+from edgel.depth.jumps.candidates import BEHIND, FIRST, GAP
+from edgel.depth.jumps.transitions import END, LENGTH, START, Floats, Indices, Reach
 from edgel.depth.noise.slopes import CELL_BITS
 
 f32, u64 = np.float32, np.uint64
@@ -20,10 +21,8 @@ HOLE = 13  # Pixels with no reading inside it.
 MEASURES = 14
 # Windows are taken this many at a time, in a flat table with a row for each measure. Rows at distances that
 # are known when compiling are what lets the posterior's loops vectorise. A power of 2 would clash in cache.
-BATCH = 1040
+BATCH = 2064
 
-# An outer link is shortened if its middle is this many σ off the straight line.
-_BENT = f32(4)
 # In pixels: more than the tread of a terrace.
 _INCLINE_REACH = 10
 # The tangent of 80°. A steeper incline is other jumps, not a face.
@@ -41,15 +40,15 @@ def lay_windows(
 ) -> None:
     """Fill a flat (MEASURES, BATCH) table with the windows round up to ``BATCH`` transitions."""
     line = (w.reshape(-1), *w.shape, axis, places)
-    _measure(*line, sigma.reshape(-1), laws, reach.spacing, reach.spacing.bit_length(), table)
+    _measure(*line, sigma.reshape(-1), laws, reach.spacing, table)
     if reach.spacing:
-        _veto(*line, reach.margin, reach.widest_hole, table)
+        _veto(*line, reach.margin, table)
 
 
 @kernel
 def _measure(
     w: Floats, height: int, width: int, axis: int, places: Indices, sigma: Floats, laws: Floats, spacing: int,
-    halvings: int, table: Floats,
+    table: Floats,
 ) -> None:  # fmt: skip
     stride, size = width if axis else 1, height if axis else width
     for i in range(len(places)):
@@ -69,26 +68,20 @@ def _measure(
             shared = min((left + right) * f32(0.5), f32(2) * min(left, right)) * f32(1 / _INCLINE_REACH)
             incline = min(shared, _STEEPEST_INCLINE * spread) if (left > 0) & (right > 0) else f32(0)
 
-        # Each outer link is the longest straight one, of the spacing and its halves.
         for side in range(2):
             at, way, room = (end, stride, ahead) if side else (start, -stride, behind)
-            here, own = w[u64(at)], sigma[u64(first + side * gap * stride)]
-            longest, bar = min(room, spacing), _BENT * (own + incline) * here
-            link, climb, middle = 0, f32(0), f32(0)
-            for halving in range(halvings):
-                tried = longest >> (halvings - 1 - halving)
-                whole = w[u64(at + tried * way)] - here
-                bend = abs(middle * f32(tried) - whole * f32(tried >> 1))
-                # One hole is often among others, and then the link may cross those.
-                straight = (bend <= bar * f32(tried)) | ((gap > 1) & (bend != bend) & (whole == whole))
-                link, climb, middle = tried if straight else link, whole if straight else climb, whole
-            table[(RISES + 2 * side) * BATCH + i] = climb * unit * f32(2 * side - 1)
-            table[(LENGTHS + 2 * side) * BATCH + i], table[(SIGMAS + side) * BATCH + i] = link, own
+            # An outer link that would end in a hole is halved.
+            link = spacing if spacing < room else room
+            while not w[u64(at + link * way)] > 0 and link:
+                link >>= 1
+            climb = (w[u64(at + link * way)] - w[u64(at)]) * (unit if side else -unit)
+            table[(RISES + 2 * side) * BATCH + i], table[(LENGTHS + 2 * side) * BATCH + i] = climb, link
+            table[(SIGMAS + side) * BATCH + i] = sigma[u64(first + side * gap * stride)]
 
         steepest, shoulders = w[u64(first + gap * stride)] - w[u64(first)], f32(0)
         for step in range(length if (gap == 1) & (length > 1) else 0):
             share = (w[u64(start + (step + 1) * stride)] - w[u64(start + step * stride)]) / steepest
-            shoulders += max(f32(4) * share * (f32(1) - share), f32(0))
+            shoulders += f32(4) * share * (f32(1) - share) * f32((share > 0) & (share < 1))
         table[(RISES + 1) * BATCH + i], table[(LENGTHS + 1) * BATCH + i] = rise * unit, length
         table[LOCATION * BATCH + i], table[SPREAD * BATCH + i] = laws[row, column, 0], spread
         table[INCLINE * BATCH + i], table[HOLE * BATCH + i] = incline, gap - 1
@@ -96,42 +89,35 @@ def _measure(
 
 
 @kernel
-def _veto(
-    w: Floats, height: int, width: int, axis: int, places: Indices, margin: int, widest_hole: int,
-    table: Floats,
-) -> None:  # fmt: skip
-    """Take the width from steps that are no edge, for a reason that lies outside their window."""
+def _veto(w: Floats, height: int, width: int, axis: int, places: Indices, margin: int, table: Floats) -> None:
+    """Take the width from steps that run along an edge, or end at an outlier or a larger step's overshoot."""
     stride, size = width if axis else 1, height if axis else width
     for i in range(len(places)):
-        if (margin == 0) & (min(table[LENGTHS * BATCH + i], table[(LENGTHS + 2) * BATCH + i]) > 1):
+        # Without blur there are only outliers, beyond which the surface turns back.
+        least = -_SPIKE * table[(RISES + 1) * BATCH + i] ** 2
+        left, middle = table[RISES * BATCH + i], table[(RISES + 1) * BATCH + i]
+        if (left * middle > least) & (table[(RISES + 2) * BATCH + i] * middle > least) & (margin == 0):
             continue
         start, end, behind = places[i, START], places[i, END], np.int64(places[i, BEHIND])
         first, across = np.int64(places[i, FIRST]), 1 if axis else width
         if (margin > 0) & (places[i, GAP] == 1) & (across <= first) & (first < len(w) - across):
             before, after = w[u64(first - across)] - w[u64(first)], w[u64(first + across)] - w[u64(first)]
-            slope = abs(w[u64(first + stride)] - w[u64(first)])
-            if (before * after < 0) & (max(abs(before), abs(after)) > _ASKEW * slope):
+            steep = _ASKEW * abs(w[u64(first + stride)] - w[u64(first)])
+            if (before * after < 0) & ((abs(before) > steep) | (abs(after) > steep)):
                 table[WIDTH * BATCH + i] = 0
-        for side in range(2):
+        for side in range(2 if places[i, GAP] == 1 else 0):
             at, way, other = (end, stride, start) if side else (start, -stride, end)
-            room = size - 1 - behind - places[i, LENGTH] if side else behind
-            here, link = w[u64(at)], table[(LENGTHS + 2 * side) * BATCH + i]
-            rise, vetoed = here - w[u64(other)], False
+            room, here = size - 1 - behind - places[i, LENGTH] if side else behind, w[u64(at)]
+            unit, vetoed = f32(1) / (here - w[u64(other)]), False
             if 0 < margin < room - 1:
                 # Resizing acts on the stored values, which may be depths or their inverses.
                 beyond = w[u64(at + (margin + 2) * way)]
-                vetoed = (here - beyond) / rise * max(w[u64(other)] / beyond, f32(1)) > _OVERSHOOT
-            if (link == 0) & (places[i, GAP] == 1) & (room > 0):
-                # A step that ends in a hole, and goes on across it by more, is judged across that hole.
-                gap = 1
-                while gap < min(room, widest_hole) and np.isnan(w[u64(at + gap * way)]):
-                    gap += 1
-                vetoed |= (gap > 1) & ((w[u64(at + gap * way)] - here) / rise > 1)
-            elif (link < 2) & (width < at) & (at < len(w) - width - 1):
-                # A lone outlier makes no line.
+                fall = (here - beyond) * unit
+                vetoed = (fall > _OVERSHOOT) | (fall * w[u64(other)] > _OVERSHOOT * beyond)
+            if width < at < len(w) - width - 1 and not (here - w[u64(at + way)]) * unit < _SPIKE:
                 alike = 0
                 for around in range(9):
-                    alike += (here - w[u64(at + (around // 3 - 1) * width + around % 3 - 1)]) / rise < _SPIKE
+                    alike += (here - w[u64(at + (around // 3 - 1) * width + around % 3 - 1)]) * unit < _SPIKE
                 vetoed |= alike == 1
             if vetoed:
                 table[WIDTH * BATCH + i] = 0

@@ -29,7 +29,8 @@ def blocks_of(w: Floats) -> Sampling | None:
     # Equal bits, so that missing pixels are equal too. A few lines from the middle dismiss most frames.
     bits = w.view(np.int32)
     y, x = (max(size // 2 - _PROBE, 0) for size in w.shape)
-    if _fresh(bits[y : y + _PROBE]).all() and _fresh(bits[:, x : x + _PROBE].T).all():
+    probes = (bits[y : y + _PROBE], bits[::_PROBE, x : x + _PROBE].T)
+    if all(len({line.tobytes() for line in lines}) == len(lines) for lines in probes):
         return None
     starts = [np.flatnonzero(np.append(True, _fresh(lines))) for lines in (bits, bits.T)]
     widths = [_block_width(some, size) for some, size in zip(starts, w.shape, strict=True)]
