@@ -32,6 +32,8 @@ RATE = 0.2
 RISE, FALL = 0.3, 0.1
 # The strength and the likeness of an assured track.
 ASSURED, ASSURED_LIKENESS = 1.5, 0.75
+# A track of this strength is sought in the whole frame for so many frames after it is lost.
+LEAPING, LEAP_FRAMES = 1.2, 5
 # Frames between lessons for the appearance, and for that of an assured track.
 PACE, ASSURED_PACE = 2, 5
 
@@ -55,6 +57,12 @@ class KindTrack(AppearanceTrack):
     def believed(self) -> bool:
         """Whether the evidence is enough."""
         return self.evidence >= (SHOWN if self.identity else BELIEVED)
+
+    @property
+    def may_leap(self) -> bool:
+        """Only just after a strong track has vanished: weak fits are usual, and so are look-alikes."""
+        strong = self.score >= score_at(LEAPING, self._detector.min_score)
+        return self.identity > 0 and strong and 0 < self.missed <= LEAP_FRAMES
 
     @property
     def assured(self) -> bool:

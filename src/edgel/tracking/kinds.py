@@ -4,12 +4,13 @@ import numpy as np
 
 from edgel.edgels import EdgelSource
 from edgel.shape.search import Column, Fits
+from edgel.shape.sobel import PhotoEdgels
 from edgel.tracking.association import Rows
 from edgel.tracking.detector import Detector
 from edgel.tracking.kalman import Motion, State
 from edgel.tracking.kind_track import BELIEVED, FIT_SPREAD, KindTrack, score_at, strengths, tight_boxes
 from edgel.tracking.lifecycle import Detections
-from edgel.tracking.moving_edges import MovingEdges, Past
+from edgel.tracking.moving_edges import MovingEdges, MovingPhoto, Past
 from edgel.tracking.size_prior import SizePrior
 
 # A fit may belong to a track within this many deviations. A prediction's count up to these.
@@ -127,7 +128,8 @@ class KindPolicy:
     def _scan(self, frame: EdgelSource, least: float) -> Fits:
         self._moving = MovingEdges(frame, self._history)
         self._scans += 1
-        fits = self._detector.by_band(self._moving if self._scans % PLAIN_PACE else frame, least)
+        moving = MovingPhoto(frame, self._moving) if isinstance(frame, PhotoEdgels) else self._moving
+        fits = self._detector.by_band(moving if self._scans % PLAIN_PACE else frame, least)
         self._history = self._moving.history
         return fits
 

@@ -116,7 +116,7 @@ class LifeCycle:
         if found.unwatched is None:
             return {}
         area, believed = self._detector.area, found.fits.score >= self._detector.min_score
-        wanting = within(motion.state, area) & np.array([track.identity > 0 for track in self._tracks], bool)
+        wanting = within(motion.state, area) & np.array([track.may_leap for track in self._tracks], bool)
         wanting[[index for index, row in pairs.items() if believed[row]]] = False
         believed[list(pairs.values())] = False
         lost, free = np.flatnonzero(wanting), np.flatnonzero(believed)

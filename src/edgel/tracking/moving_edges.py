@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import Edgels, EdgelSource, Window
+from edgel.shape.sobel import PhotoEdgels
 from edgel.tracking.egomotion import Affine, camera_motion, gaps
 
 # An edgel is still if an earlier frame had one like it within this many pixels of its level.
@@ -125,6 +126,17 @@ class MovingEdges:
             floor = np.median(found.weight[::8]) if len(found) else 0
             self._moving[level] = np.maximum(found.weight - floor, 0) * moving
         return self._moving[level]
+
+
+class MovingPhoto(PhotoEdgels):
+    """Those edgels with the photograph's own pixels, which a kind's colour and tone are read from."""
+
+    def __init__(self, photo: PhotoEdgels, moving: MovingEdges) -> None:
+        self.pyramid, self.noise, self._moving = photo.pyramid, photo.noise, moving
+
+    def edgels(self, level: int = 0, window: Window | None = None) -> Edgels:
+        """The photograph's edgels, with the still ones weakened."""
+        return self._moving.edgels(level, window)
 
 
 def _end(profile: NDArray[np.floating]) -> tuple[float, float]:

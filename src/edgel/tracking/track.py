@@ -34,6 +34,11 @@ class Track:
         return True
 
     @property
+    def may_leap(self) -> bool:
+        """Whether a believed fit anywhere in the frame may be its own, if there is none in its gate."""
+        return self.identity > 0
+
+    @property
     def fit(self) -> Fits:
         """Its last fit, alone."""
         return self.fits if len(self.fits) == 1 else self.fits[self.row, None]
