@@ -5,6 +5,7 @@ example, while the background in its box goes on matching for ever. The appearan
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from edgel.shape.search import Fits
 from edgel.tracking.appearance import View
 from edgel.tracking.appearance_track import CLEAR, LEAST_SPREAD, SEEN, SEEN_AGAIN, USUAL_RATE, AppearanceTrack
 from edgel.tracking.detector import Detector
-from edgel.tracking.kalman import ANGLE, State, spreads_of, states_of
+from edgel.tracking.distractors import Distractors
+from edgel.tracking.kalman import ANGLE, ZOOM, State, spreads_of, states_of
 from edgel.tracking.record import SURE_SCORE, Record, precise, sure
 
 # The least score that is worth the appearance's opinion: an example cut from clutter is half background.
-FAINT_SCORE = 0.3
+FAINT_SCORE = 0.4
 # From this score even a loose fit places the object better than the appearance does.
 GOOD_SCORE = 0.65
 # A fit with this share of the track's mean score is nothing unusual.
@@ -36,9 +38,13 @@ SUDDEN, OTHER_COLOURS, FIRST_SIMILARITY = 0.6, 0.3, 0.92
 RECOGNISED, COLOUR_COST = 0.5, 5.0
 # Away from its path it must also beat the best distractor by this. That is measured at this interval while
 # the object is seen.
-MARGIN, DISTRACTOR_PACE = 0.1, 20
+MARGIN, DISTRACTOR_PACE = 0.1, 10
+# It may be back nearer or farther, so these changes of log scale are searched in turn.
+LOST_ZOOMS = (0.0, -0.25, 0.25)
 # What is within this many sizes of the border is coming in, and is no object that was lost in the picture.
 ENTERING = 0.45
+# An object whose likeness fell under this before it went is covered, for up to so many frames.
+FADED, COVERED = 0.7, 10
 # A lost object is still on its path for this many frames.
 ON_PATH = 20
 # Frames between searches for a shape that has changed.
@@ -62,7 +68,8 @@ class PartTrack(AppearanceTrack):
         self._similarity = FIRST_SIMILARITY
         self.others = np.empty((0, 4))
         self._unlearned, self._next_distractor = 0, YOUTH
-        self._distractor = self._best_distractor(frame)
+        self._distractors, self._distractor = Distractors(detector.side), 0.0
+        self._survey(frame)
 
     @property
     def least_score(self) -> float:
@@ -78,10 +85,12 @@ class PartTrack(AppearanceTrack):
         if fit is not None and self._obvious(fit):
             self._take(fit, 1.0)
             self._study(frame, IDLE_PACE)
+            self._distractors.forget()
             return
+        self._distractors.predict()
         view, state, likeness = self._look(frame)
         visible = self.record.vouched and self._shows(view, state, likeness)
-        if not visible and self.record.vouched and not self.record.proven:
+        if not visible and self.record.vouched and not self._behind_something:
             for afar in self._elsewhere(frame, self.missed):
                 if visible := self._shows(*afar, afar=True):
                     view, state, likeness = afar
@@ -102,19 +111,27 @@ class PartTrack(AppearanceTrack):
         else:
             self.miss()
             self.record.run = 0
+        self._distractors.follow(partial(self._glimpse, frame), None if self.missed else self.last_seen)
         if not self.missed and self.likeness >= (RIGID_SEEN if self.record.held else CLEAR):
             self._study(frame, BUSY_PACE if self.age > YOUTH else 1)
             if self.age >= self._next_distractor:
-                self._distractor = self._best_distractor(frame)
+                self._survey(frame)
                 self._next_distractor = self.age + DISTRACTOR_PACE
 
     def report(self) -> tuple[Fits, int]:
         """The fit itself, if there is one."""
         return super().report() if self.unfitted else (self.fits, self.row)
 
+    @property
+    def _behind_something(self) -> bool:
+        """Whether it has just faded from view among look-alikes. One far away is then not the object."""
+        return bool(self._distractors) and self.likeness < FADED and self.missed < COVERED
+
     def _shows(self, view: View, state: State, likeness: float, afar: bool = False) -> bool:
         """Whether the appearance alone shows the object. The less its place says, the more that takes."""
         if likeness < max(RIGID_SEEN * self.record.rigid, HELD_SEEN * self.record.held):
+            return False
+        if self._distractors.claim(state, self.motion, self.missed > 0):
             return False
         if afar or self.missed > ON_PATH:
             return self._recognised(view, state, likeness) >= max(RECOGNISED, self._distractor + MARGIN)
@@ -139,7 +156,9 @@ class PartTrack(AppearanceTrack):
             rivals: Whether to include other tracks' objects, and what is coming in at the border.
         """
         size, found = float(self.motion.size), []
-        for peak in self.appearance.peaks(frame, self.last_seen, turn):
+        pose = self.last_seen.copy()
+        pose[ZOOM] += 0 if self._detector.fixed_scale else LOST_ZOOMS[turn % len(LOST_ZOOMS)]
+        for peak in self.appearance.peaks(frame, pose, turn):
             free = self._wanted(peak, ENTERING * size) and np.all(
                 np.hypot(*(self.others - peak)[:, :2].T) > size / 2
             )
@@ -149,8 +168,17 @@ class PartTrack(AppearanceTrack):
                 found.append((view, state, response / self._usual))
         return sorted(found, key=lambda each: -self._recognised(*each))
 
-    def _best_distractor(self, frame: EdgelSource) -> float:
-        return max((self._recognised(*each) for each in self._elsewhere(frame, 0, rivals=True)), default=0.0)
+    def _survey(self, frame: EdgelSource) -> None:
+        """Note what else looks like the object."""
+        found = self._elsewhere(frame, 0, rivals=True)
+        self._distractor = self._recognised(*found[0]) if found else 0.0
+        for _, state, likeness in found:
+            if likeness >= CLEAR:
+                self._distractors.add(state)
+
+    def _glimpse(self, frame: EdgelSource, state: State) -> tuple[State, float]:
+        best, response = View(self.appearance, frame, state).peak(LEAST_SPREAD * float(self.motion.size))
+        return best, response / self._usual
 
     def _likeness(self, frame: EdgelSource, view: View, state: State) -> float:
         """The likeness at exactly this state. A view serves if it is near."""

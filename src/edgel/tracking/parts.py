@@ -17,6 +17,8 @@ from edgel.tracking.track import Track
 # Frames from one search of the whole image to the next, while one object is followed. With more they come
 # sooner, and while one is lost they come as soon as they ever do.
 RESCAN, SOONEST_RESCAN = 20, 4
+# They come this many times more seldom while the only object is one that the model has ceased to fit.
+CHANGED_DELAY = 3
 # A fit with this share of the last one's score is the same object, fitted as well. A track goes on down to
 # this share of the score that started it.
 AS_GOOD, HYSTERESIS = 0.8, 0.75
@@ -75,10 +77,9 @@ class PartPolicy:
             for row, found in near.items()
             if exact[row] and inside[row]
         )
-        interval = max(0 if np.any(inside & ~seen) else RESCAN / max(seen.sum(), 1), SOONEST_RESCAN)
         searches, unwatched = [fits, *near.values()], None
         self._unwatched += 1
-        if slipped or len(moved) > affordable or not seen.any() or self._unwatched >= interval:
+        if slipped or len(moved) > affordable or self._unwatched >= self._interval(tracks, seen, inside):
             unwatched, self._unwatched = 0 if slipped else self._unwatched - 1, 0
             searches = [fits, *(self._unique(found, as_good[row]) for row, found in near.items())]
             searches.append(detector.everywhere(frame))
@@ -126,6 +127,13 @@ class PartPolicy:
             new.append(self._first)
         self._started, motion = True, Motion.starting(states[rows], detector.side)
         return new + [Track(fits, row, motion[index]) for index, row in enumerate(rows)]
+
+    def _interval(self, tracks: list[Track], seen: NDArray[np.bool_], inside: NDArray[np.bool_]) -> float:
+        """Frames from one search of the whole image to the next."""
+        interval = max(0 if np.any(inside & ~seen) else RESCAN / max(seen.sum(), 1), SOONEST_RESCAN)
+        if self._first is not None and tracks == [self._first] and self._first.record.changed:
+            return CHANGED_DELAY * interval
+        return interval if seen.any() else 1
 
     def _least_score(self, track: Track) -> float:
         if isinstance(track, PartTrack):
