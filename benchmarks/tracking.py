@@ -1,12 +1,11 @@
-"""Tracking: many pedestrians, one from a box, a part that hides, speed and memory."""
+"""Tracking: every pedestrian, one object from a box, objects that go and come back, speed and memory."""
 
 import gc
-import json
 import resource
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -15,75 +14,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 import edgel
-from benchmarks.harness import DATA, table
-from edgel.evaluation.detections import intersections, overlaps
+from benchmarks.harness import table
+from benchmarks.tracking_data import (
+    ABSENT,
+    AFTER,
+    BEFORE,
+    PETS,
+    TUD,
+    WEIZMANN,
+    Box,
+    Clip,
+    Episode,
+    centre,
+    clip,
+    kick,
+    pedestrian_model,
+    vanishings,
+    weizmann_walks,
+)
+from edgel.evaluation.detections import overlaps
 from edgel.samples.kinds import creature, sighting
-from edgel.samples.parts import PARTS, Pose
-from edgel.samples.video import Actor, video, wander
+from edgel.samples.parts import PARTS, Pose, scene
+from edgel.samples.video import Actor, leaping, video, wander
 
-Box = NDArray[np.float64]
 Follower = Callable[[Sequence[NDArray], Box], Iterator[Box | None]]
 
-TUD, PETS, WEIZMANN = "tud_campus", "pets09_s3mf1", "weizmann_walk"
-MOTA_TARGETS = {TUD: 0.5, PETS: 0.6}
 # The seed, how many of the 30 examples are Weizmann's, and whether they are mirrored.
 DRAWS = ((20, 10, True), (21, 15, False), (22, 0, True), (23, 30, True), (24, 10, False))
-# A pedestrian is unoccluded while less than this share of the box is out of frame or behind a nearer one.
-UNOCCLUDED = 0.15
 # Each sequence is also shrunk so that its smallest pedestrians are 30 px tall or less.
 SHRUNK = {TUD: 0.22, PETS: 0.42}
 WITHIN = 20
-HIDDEN = range(15, 25)
-
-
-@dataclass(frozen=True, eq=False)
-class Clip:
-    """Frames, and for each the box of every pedestrian by identity."""
-
-    frames: list[NDArray]
-    boxes: list[dict[int, Box]]
-
-    def resized(self, factor: float) -> "Clip":
-        """The same, smaller."""
-        frames = [
-            cv2.resize(each, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA) for each in self.frames
-        ]
-        return Clip(frames, [{who: box * factor for who, box in each.items()} for each in self.boxes])
-
-    def unoccluded(self, number: int, who: int) -> bool:
-        """Judged from the boxes: the one whose feet are lower is nearer."""
-        boxes, (height, width) = self.boxes[number], self.frames[0].shape[:2]
-        if who not in boxes:
-            return False
-        own = boxes[who]
-        nearer = [box for box in boxes.values() if box[1] + box[3] > own[1] + own[3]]
-        inside, *covered = intersections(own[None], np.array([(0, 0, width, height), *nearer], float))[0]
-        # PETS cuts its boxes at the border.
-        whole = own[0] > 0 and own[0] + own[2] < 0.99 * width
-        return bool(whole and inside - sum(covered) > (1 - UNOCCLUDED) * own[2] * own[3])
-
-
-@cache
-def clip(name: str) -> Clip:
-    """A labelled sequence."""
-    folder = DATA / "shape" / name
-    labels = json.loads((folder / "annotations.json").read_text())
-    images = sorted(labels["images"], key=lambda image: image["file_name"])
-    boxes: dict[int, dict[int, Box]] = {image["id"]: {} for image in images}
-    for label in labels["annotations"]:
-        boxes[label["image_id"]][label.get("track_id", 1)] = np.array(label["bbox"], float)
-    return Clip([edgel.read_image(folder / image["file_name"]) for image in images], list(boxes.values()))
-
-
-def pedestrian_model(target: str, seed: int, weizmann: int, mirror: bool) -> edgel.Model:
-    """From 30 unoccluded pedestrians of the sets other than the target."""
-    rng, examples = np.random.default_rng(seed), []
-    for name, count in ((PETS if target == TUD else TUD, 30 - weizmann), (WEIZMANN, weizmann)):
-        each = clip(name)
-        pool = [(n, who) for n, boxes in enumerate(each.boxes) for who in boxes if each.unoccluded(n, who)]
-        examples += [(each.frames[n], each.boxes[n][who]) for n, who in rng.permutation(pool)[:count]]
-    images, boxes = zip(*examples, strict=True)
-    return edgel.learn(images, boxes=boxes, mirror=mirror, threads=1)
+# An object is found again if it has its identity within so many frames of coming back.
+SOON = 5
+CHOSEN_KICKS, OTHER_KICKS = range(12), range(100, 112)
 
 
 def clear_mot(model: edgel.Model, sequence: Clip) -> list[float]:
@@ -102,29 +65,18 @@ def clear_mot(model: edgel.Model, sequence: Clip) -> list[float]:
 
 def crowds() -> str:
     """Every pedestrian, by a model of other pedestrians."""
-    rows = [
-        [name, f"{30 - weizmann} + {weizmann}", "yes" if mirror else "no", f"≥ {target}", *scores]
-        for name, target in MOTA_TARGETS.items()
-        for seed, weizmann, mirror in DRAWS
-        for scores in [clear_mot(pedestrian_model(name, seed, weizmann, mirror), clip(name))]
-    ]
-    header = [
-        "sequence",
-        "examples",
-        "mirror",
-        "target",
-        "MOTA",
-        "IDF1",
-        "false",
-        "missed",
-        "switches",
-        "ms a frame",
-    ]
+    rows = []
+    for name in (TUD, PETS):
+        scores = np.array([clear_mot(pedestrian_model(name, *draw), clip(name)) for draw in DRAWS])
+        mota, idf1, *counts = scores.mean(axis=0).tolist()
+        spread = f"{scores[:, 0].min():.3f} to {scores[:, 0].max():.3f}"
+        rows.append([name, mota, spread, idf1, *map(round, counts)])
+    header = ["sequence", "MOTA", "its range", "IDF1", "false", "missed", "switches", "ms a frame"]
     return (
-        "### Tracking every pedestrian\n\nThe model is learned from 30 random examples: those of the other "
-        "sequence + those of `weizmann_walk`. Scored by motmetrics at IoU 0.5. The labels go on through "
-        "occlusion, where the tracker reports nothing. Its constants were chosen on these two sequences, "
-        f"with other draws.\n\n{table(header, rows)}"
+        "### Tracking every pedestrian\n\nMeans over five models, each learned from 30 random pedestrians of "
+        "the other sequence and of `weizmann_walk`. Scored by motmetrics at IoU 0.5. The labels go on "
+        "through occlusion, where the tracker reports nothing. Its constants were chosen on these two "
+        f"sequences.\n\n{table(header, rows)}"
     )
 
 
@@ -137,105 +89,121 @@ def ours(frames: Sequence[NDArray], box: Box) -> Iterator[Box | None]:
         yield next(iter(found.box[np.isin(found.track_id, first)]), None)
 
 
-def opencv(create: Callable[[], cv2.Tracker]) -> Follower:
-    """The same from one of OpenCV's trackers."""
-
-    def follow(frames: Sequence[NDArray], box: Box) -> Iterator[Box | None]:
-        tracker = create()
-        tracker.init(cv2.cvtColor(frames[0], cv2.COLOR_RGB2BGR), [round(value) for value in box])
-        for frame in frames[1:]:
-            seen, found = tracker.update(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
-            yield np.array(found, float) if seen else None
-
-    return follow
+def csrt(frames: Sequence[NDArray], box: Box) -> Iterator[Box | None]:
+    """The same from OpenCV's CSRT."""
+    cv2.setNumThreads(1)
+    tracker = cv2.TrackerCSRT.create()
+    tracker.init(cv2.cvtColor(frames[0], cv2.COLOR_RGB2BGR), [round(value) for value in box])
+    for frame in frames[1:]:
+        seen, found = tracker.update(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+        yield np.array(found, float) if seen else None
 
 
-def kept(follow: Follower, sequence: Clip) -> tuple[float, float, float]:
+FOLLOWERS: dict[str, Follower] = {"edgel": ours, "CSRT": csrt}
+
+
+def _gap(box: Box | None, truth: Box) -> float:
+    return np.inf if box is None else float(np.hypot(*centre(box) - centre(truth)))
+
+
+def kept(follow: Follower, sequences: Sequence[Clip]) -> tuple[float, float, float]:
     """The share of unoccluded frames within 20 px, and within a fifth of the height; milliseconds a frame."""
     errors, count, start = [], 0, time.process_time()
-    for who in sorted({who for boxes in sequence.boxes for who in boxes}):
-        clear = [number for number in range(len(sequence.frames)) if sequence.unoccluded(number, who)]
-        if len(clear) < 10:
-            continue
-        count += clear[-1] - clear[0]
-        boxes = follow(sequence.frames[clear[0] : clear[-1] + 1], sequence.boxes[clear[0]][who])
-        for number, box in enumerate(boxes, clear[0] + 1):
-            truth = sequence.boxes[number][who]
-            gap = np.inf if box is None else np.hypot(*(box[:2] - truth[:2] + (box[2:] - truth[2:]) / 2))
-            errors += [(gap <= WITHIN, gap <= truth[3] / 5)] * (number in clear)
+    for sequence in sequences:
+        for who, clear in sequence.walks():
+            count += clear[-1] - clear[0]
+            boxes = follow(sequence.frames[clear[0] : clear[-1] + 1], sequence.boxes[clear[0]][who])
+            for number, box in enumerate(boxes, clear[0] + 1):
+                truth = sequence.boxes[number][who]
+                errors += [_gap(box, truth) <= np.array([WITHIN, truth[3] / 5])] * (number in clear)
     near, close = np.mean(errors, axis=0).tolist()
     return near, close, 1000 * (time.process_time() - start) / count
 
 
 def from_one_box() -> str:
     """Each pedestrian from its first unoccluded box."""
-    cv2.setNumThreads(1)
-    followers = {"edgel": ours, "CSRT": opencv(cv2.TrackerCSRT.create), "KCF": opencv(cv2.TrackerKCF.create)}
-    clips = {name: clip(name) for name in SHRUNK} | {
-        f"{name} × {z}": clip(name).resized(z) for name, z in SHRUNK.items()
-    }
+    sets = {name: [clip(name)] for name in SHRUNK}
+    sets |= {f"{name} × {zoom}": [clip(name).resized(zoom)] for name, zoom in SHRUNK.items()}
     rows = [
-        [name, *("{:.3f} / {:.3f} / {:.1f}".format(*kept(follow, sequence)) for follow in followers.values())]
-        for name, sequence in clips.items()
+        [name, "no" if name == WEIZMANN else "yes"]
+        + ["{:.3f} / {:.3f} / {:.1f}".format(*kept(follow, clips)) for follow in FOLLOWERS.values()]
+        for name, clips in (sets | {WEIZMANN: weizmann_walks()}).items()
     ]
     return (
         "### Tracking from one box\n\nEach pedestrian is followed from its first unoccluded box to its last, "
         "through any occlusion between, with no restart. A cell gives the share of unoccluded frames within "
-        "20 px (target 0.9) / the share within a fifth of the height / milliseconds a frame, learning "
-        "included. The shrunk sequences have pedestrians of 30 px and less. Our constants were chosen on "
-        "these sequences."
-        f"\n\n{table(['sequence', *followers], rows)}"
+        "20 px / the share within a fifth of the height / milliseconds a frame, learning included. The "
+        "shrunk sequences have pedestrians of 30 px and less."
+        f"\n\n{table(['sequence', 'chosen on', *FOLLOWERS], rows)}"
     )
 
 
-def hiding() -> str:
-    """Parts that a bush hides, and what following them costs."""
-    rows = []
-    for seed, (name, part) in enumerate(PARTS.items(), 100):
-        frames = list(video([Actor(part, wander(seed), HIDDEN)], 40, seed))
-        model = edgel.learn([part.picture()])
-        tracker = edgel.Tracker(model, threads=1)
-        results = [(tracker.update(frame.image), frame.poses[0]) for frame in frames]
-        errors = [np.hypot(match.x - pose.x, match.y - pose.y) for found, pose in results for match in found]
-        identities = {match.track_id for found, _ in results for match in found}
-        phantoms = sum(len(results[number][0]) for number in HIDDEN)
-        full, tracked = _times(
-            model, [frame.image for frame in video([Actor(part, wander(seed))], 100, seed)]
-        )
-        rows.append(
-            [name, len(identities), f"{len(errors) - phantoms} of 30", phantoms, float(np.median(errors))]
-        )
-        rows[-1] += [f"{full:.1f}", f"{tracked:.1f}", f"{full / tracked:.1f}"]
-    header = [
-        "part",
-        "identities",
-        "seen",
-        "seen while hidden",
-        "median error, px",
-        "find, ms",
-        "update, ms",
-        "ratio",
+def recovery(follow: Follower, episode: Episode) -> tuple[bool, int, bool]:
+    """Whether the object was held until it went; reports while it was absent; whether it was soon found."""
+    boxes = [episode.boxes[0], *follow(episode.frames, episode.boxes[0])]
+    right = [
+        truth is not None and _gap(box, truth) <= truth[2:].prod() ** 0.5 / 2
+        for box, truth in zip(boxes, episode.boxes, strict=True)
     ]
+    ghosts = sum(box is not None for box in boxes[BEFORE : BEFORE + ABSENT])
+    return right[BEFORE - 1], ghosts, any(right[-AFTER : SOON - AFTER]) and right[-1]
+
+
+def lost_and_found() -> str:
+    """One boxed object goes, and comes back far away."""
+    sets = [
+        ("pedestrians of " + PETS, "yes", list(vanishings(clip(PETS)))),
+        (
+            f"of {TUD} and {WEIZMANN}",
+            "no",
+            [e for c in (clip(TUD), *weizmann_walks()) for e in vanishings(c)],
+        ),
+        ("a drawn ball on photographs", "yes", [kick(seed) for seed in CHOSEN_KICKS]),
+        ("on other photographs", "no", [kick(seed) for seed in OTHER_KICKS]),
+    ]
+    rows = [
+        [name, chosen, tracker, f"{held} of {len(each)}", f"{ghosts} of {ABSENT * len(each)}", found]
+        for name, chosen, each in sets
+        for tracker, follow in FOLLOWERS.items()
+        for held, ghosts, found in [np.sum([recovery(follow, episode) for episode in each], axis=0)]
+    ]
+    header = ["object", "chosen on", "tracker", "held until it goes", "frames reported while absent"]
     return (
-        "### Tracking a part among leaves\n\nGenerated 640x480 video with a moving camera and swaying "
-        "leaves. The part is hidden for 10 of 40 frames, and should keep one identity. Times are means on "
-        "one thread over 100 frames in which it is not hidden, the first search and the rescans included. "
-        f"The target ratio is 4.\n\n{table(header, rows)}"
+        f"### Losing an object and finding it again\n\nAn object is boxed and followed for {BEFORE} frames, "
+        f"is absent for {ABSENT}, and comes back at least three times its size away. A pedestrian is painted "
+        "out with the median frame, and the video is then cut; the other pedestrians stay. The ball spins, "
+        f"and is blurred by its speed.\n\n{table([*header, f'found within {SOON} frames'], rows)}"
     )
 
 
-def one_of_a_kind() -> str:
-    """What following one object costs, with a model of several."""
-    examples = [sighting(creature(seed), seed) for seed in range(10)]
-    model = edgel.learn([each.image for each in examples], [each.boxes[0] for each in examples], threads=1)
-    rows = []
-    for seed in range(100, 103):
-        actor = Actor(creature(seed), partial(_upright, wander(seed)))
-        full, tracked = _times(model, [frame.image for frame in video([actor], 100, seed)])
-        rows.append([seed - 99, f"{full:.1f}", f"{tracked:.1f}", f"{full / tracked:.1f}"])
+def hiding_and_leaping() -> str:
+    """Parts among leaves that leap, are taken away and are hidden."""
+    leap, absent, hidden, rows = 8, range(16, 22), range(28, 34), []
+    for seed, (name, part) in enumerate(PARTS.items(), 100):
+        part = part.resized(72)
+        path = leaping(wander(seed, margin=150, speed=3), leap, 3 * 72)
+        frames = list(video([Actor(part, path, hidden, absent=absent)], 40, seed))
+        (low, high), row = np.percentile(path(0).apply(part.rings[0]), (0, 100), axis=0), [name]
+        box = (*(low - 3), *(high - low + 7))
+        for model in (edgel.learn([part.picture()]), edgel.learn([frames[0].image], boxes=[box])):
+            tracker = edgel.Tracker(model, threads=1)
+            results = [tracker.update(frame.image) for frame in frames]
+            ghosts = sum(len(results[number]) for number in (*absent, *hidden))
+            right = [
+                number
+                for number, (found, frame) in enumerate(zip(results, frames, strict=True))
+                if number not in (*absent, *hidden) and found.track_id.tolist() == [1]
+                if np.hypot(*centre(found.box[0]) - (frame.poses[0].x, frame.poses[0].y)) < 20
+            ]
+            delay = min((number - leap for number in right if number >= leap), default="never")
+            row.append(f"{len(right)} / {delay} / {ghosts}")
+        rows.append(row)
     return (
-        "### Tracking one of a kind\n\nThe same, for a generated bird and a model of ten others.\n\n"
-        + table(["video", "find, ms", "update, ms", "ratio"], rows)
+        "### Tracking a part among leaves\n\n640x480 video with a moving camera and swaying leaves. In 40 "
+        "frames the part leaps three times its size, is taken away for 6 frames, and is hidden by a bush for "
+        "6. A cell gives the frames, of 28, in which it alone is reported, under its first identity / the "
+        "frames that the leap costs / the reports while it cannot be seen.\n\n"
+        + table(["part", "from a clean picture", "from a box in the first frame"], rows)
     )
 
 
@@ -243,34 +211,70 @@ def _upright(path: Callable[[int], Pose], number: int) -> Pose:
     return replace(path(number), angle=0)
 
 
-def _times(model: edgel.Model, images: Sequence[NDArray]) -> tuple[float, float]:
-    """Mean milliseconds of a full search and of an update, taken in turns."""
-    tracker = edgel.Tracker(model, threads=1)
-    full: list[float] = []
-    tracked: list[float] = []
-    for first in range(0, len(images), 10):
-        for work, times in ((lambda image: model.find(image, threads=1), full), (tracker.update, tracked)):
-            start = time.process_time()
-            for image in images[first : first + 10]:
-                work(image)
-            times.append(time.process_time() - start)
-    return 1000 * sum(full) / len(images), 1000 * sum(tracked) / len(images)
+def belt(columns: int, rows: int, frames: int) -> tuple[edgel.Model, list[NDArray]]:
+    """A model, and video of so many of its parts, 50 px apart, that move 6 px a frame."""
+    part, rng, extra = PARTS["bracket"].resized(40), np.random.default_rng(0), 6 * frames
+    tile = [Pose(25 + 50 * i, 25 + 50 * j, rng.uniform(0, 360)) for i in range(5) for j in range(5)]
+    image = scene([part] * 25, poses=tile, background=np.full((250, 250), 40), distractors=0).image
+    image = np.tile(image, (rows // 5 + 1, (50 * columns + extra) // 250 + 1))[: 50 * rows]
+    images = [image[:, left : left + 50 * columns].copy() for left in range(0, extra, 6)]
+    return edgel.learn([part.picture()]), images
 
 
-def memory(frames: int = 5000) -> str:
+def times(model: edgel.Model, images: Sequence[NDArray]) -> tuple[float, float]:
+    """Mean milliseconds of a full search, on every fourth frame, and of an update."""
+    warm = edgel.Tracker(model, threads=1)
+    for image in images[:2]:
+        warm.update(image)
+    tracker, find, update = edgel.Tracker(model, threads=1), [], []
+    for number, image in enumerate(images):
+        start = time.process_time()
+        tracker.update(image)
+        update.append(time.process_time() - start)
+        if number % 4 == 0:
+            model.find(image, threads=1)
+            find.append(time.process_time() - start - update[-1])
+    return 1000 * float(np.mean(find)), 1000 * float(np.mean(update))
+
+
+def costs() -> str:
+    """An update beside a search of the whole frame."""
+    examples = [sighting(creature(seed), seed) for seed in range(10)]
+    birds = edgel.learn([each.image for each in examples], [each.boxes[0] for each in examples], threads=1)
+    single = {
+        name: (edgel.learn([PARTS[name].picture()]), Actor(PARTS[name], wander(100)))
+        for name in ("bracket", "gear")
+    }
+    single["bird, by a model of ten others"] = birds, Actor(creature(100), partial(_upright, wander(100)))
+    cases = {
+        f"one {name}, among leaves": (model, [frame.image for frame in video([actor], 60, 100)])
+        for name, (model, actor) in single.items()
+    }
+    cases |= {f"{x * y:,} parts on a belt": belt(x, y, 12) for x, y in ((5, 2), (10, 10), (40, 25))}
+    rows = [
+        [name, "{1}x{0}".format(*images[0].shape), f"{find:.1f}", f"{update:.1f}", f"{find / update:.1f}"]
+        for name, (model, images) in cases.items()
+        for find, update in [times(model, images)]
+    ]
+    return (
+        "### Tracking beside searching every frame\n\nMeans on generated video, with the first search and "
+        f"the rescans included.\n\n{table(['objects', 'frame', 'find, ms', 'update, ms', 'ratio'], rows)}"
+    )
+
+
+def memory(frames: int = 1500) -> str:
     """What stays allocated while parts pass on a belt, each under a new identity."""
     part, period = PARTS["bracket"], 100
-    belt = Actor(part, lambda number: Pose(-70 + 4.6 * number, 120, 2.0 * number))
-    images = [frame.image for frame in video([belt], period, size=(320, 240))]
+    passing = Actor(part, lambda number: Pose(-70 + 4.6 * number, 120, 2.0 * number))
+    images = [frame.image for frame in video([passing], period, size=(320, 240))]
     tracker, rows, newest = edgel.Tracker(edgel.learn([part.picture()]), threads=1), [], 0
     for number in range(1, frames + 1):
         newest = max([newest, *tracker.update(images[number % period].copy()).track_id])
-        if number % (frames // 5) == 0:
+        if number % (frames // 3) == 0:
             gc.collect()
             rows.append([number, newest, f"{_resident() / 2**20:.1f}", len(gc.get_objects())])
     return (
-        "### Tracking for a long time\n\nA part crosses a 320x240 frame every 100 frames, as on a belt. "
-        "The resident memory includes this section's data sets.\n\n"
+        "### Tracking for a long time\n\nA part crosses a 320x240 frame every 100 frames, as on a belt.\n\n"
         + table(["frames", "identities so far", "resident memory, MiB", "Python objects"], rows)
     )
 
@@ -280,6 +284,16 @@ def _resident() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
 
-def report() -> str:
-    """All of it, as Markdown."""
-    return "\n\n".join([crowds(), from_one_box(), hiding(), one_of_a_kind(), memory()])
+def real() -> str:
+    """Labelled pedestrians, and a ball on photographs."""
+    return "\n\n".join([from_one_box(), lost_and_found(), crowds()])
+
+
+def generated() -> str:
+    """Parts with exact poses."""
+    return hiding_and_leaping()
+
+
+def speed() -> str:
+    """Time and memory."""
+    return "\n\n".join([costs(), memory()])

@@ -90,7 +90,8 @@ def test_one_of_a_kind_that_never_moves_is_tracked():
 
 @pytest.mark.parametrize(("name", "who", "shrink"), [("pets09_s3mf1", 1, 3), ("tud_campus", 3, 1)])
 def test_a_real_pedestrian_is_kept_from_one_box(data, name, who, shrink):
-    from benchmarks.tracking import clip, ours
+    from benchmarks.tracking import ours
+    from benchmarks.tracking_data import clip
 
     sequence = clip(name).resized(1 / shrink)
     truth = np.array([boxes[who] for boxes in sequence.boxes[:45]])
