@@ -11,7 +11,7 @@ from edgel.depth.surfaces.frame import Mask
 NO_SUPPORT, BACKGROUND = -1, -2
 
 # In metres: the largest object, and the largest that runs out of the frame.
-_LARGEST, _LARGEST_CROPPED = 1.5, 0.7
+_LARGEST, _LARGEST_CROPPED = 2.0, 0.7
 # A piece that runs beside a support for this share of its length is a wall.
 _WALL = 0.6
 # A table's leg is no wider than this, and this many times as high.
@@ -76,7 +76,7 @@ def standing(pieces: Pieces, crossings: Crossings, furniture: Furniture) -> Indi
         support[chosen], under[chosen] = index, level[chosen]
         landed |= contact
         overhead = np.where((out < slack + 2 * _LEG) & (pieces.top < level + slack), level, overhead)
-        inside |= chosen & ~beside & near
+        inside |= chosen & near & (~beside | (contact & (out < -slack)))
     thickness = np.maximum(pieces.length - slack, pieces.pitch)
     leg = (thickness < _LEG) & (pieces.top - pieces.bottom > _SLENDER * thickness)
     fixed |= leg & (overhead > np.where(support >= 0, under, levels.min(axis=0)) + FLOOR)

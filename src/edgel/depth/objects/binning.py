@@ -9,12 +9,14 @@ import numpy as np
 
 from edgel.compiled import kernel
 from edgel.depth.surfaces.frame import CutFrame, Floats, Mask
-from edgel.depth.surfaces.masks import Labels, dilated
+from edgel.depth.surfaces.masks import Labels, dilated, outlines
 
 # A frame with fewer pixels than this has none to spare.
 _FEWEST_PIXELS = 150_000
 # In cells: how far from its true place a border along a crease may lie.
 _SEAM = 2
+# A blurred outline drags the readings within so many times the blur towards the other side.
+_SKIRT = 2.0
 
 
 def binned(frame: CutFrame) -> CutFrame:
@@ -49,28 +51,31 @@ def unbinned(labels: Labels, cells: CutFrame, frame: CutFrame) -> Labels:
     if cells is frame:
         return labels
     out = np.empty(frame.inverse.shape, np.int32)
-    border = np.zeros(labels.shape, bool)
-    for first, second in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
-        differ = (labels[first] != labels[second]) & ((labels[first] > 0) | (labels[second] > 0))
-        border[first] |= differ
-        border[second] |= differ
-    _unbin(labels, cells.inverse, frame.inverse, border, out)
+    _unbin(labels, cells.inverse, frame.inverse, outlines(labels), out)
     return out
 
 
-def seams(labels: Labels, cells: CutFrame, frame: CutFrame) -> Mask:
-    """The pixels near where two labels meet with no jump. A crease is placed only to a cell or two."""
-    seam = np.zeros(labels.shape, bool)
+def doubtful(labels: Labels, core: Mask, on: Mask, cells: CutFrame, frame: CutFrame) -> Mask:
+    """The pixels of objects whose readings may be another surface's.
+
+    They lie outside the ``core`` cells, on a blurred outline, or near a crease with anything but
+    the supports that they stand ``on``, which is
+    placed only to a cell or two.
+    """
+    seam, solid = (
+        np.zeros(labels.shape, bool),
+        (cells.inverse > 0) & ~cells.flying & ((labels > 0) | ~dilated(on)),
+    )
     for cuts, first, second in (
         (cells.cut_down, np.s_[:-1], np.s_[1:]),
         (cells.cut_right, np.s_[:, :-1], np.s_[:, 1:]),
     ):
-        meet = (
-            (labels[first] != labels[second]) & (np.minimum(labels[first], labels[second]) > 0) & ~cuts[first]
-        )
+        meet = (labels[first] != labels[second]) & solid[first] & solid[second] & ~cuts[first]
         seam[first] |= meet
         seam[second] |= meet
-    seam = dilated(seam, _SEAM)
+    seam = dilated(seam, _SEAM) | ((labels > 0) & ~core)
+    if skirt := round(_SKIRT * cells.noise.blur):
+        seam |= dilated(outlines(labels), skirt - 1)
     if cells is frame:
         return seam
     out = np.zeros(frame.inverse.shape, bool)

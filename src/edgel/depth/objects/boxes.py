@@ -1,7 +1,8 @@
 """Upright boxes round noisy points.
 
-The turn is found by the closeness criterion of L-shape fitting (Zhang and others, 2017): the least area would
-put a box's side along the diagonal when only two of its faces are seen.
+The least area would put a box's side along the diagonal when only two of its faces are seen. So a box is
+turned until the points below its top line up, as in a Hough transform. Seen from above there are few of
+those, and it is turned by the closeness criterion of L-shape fitting (Zhang and others, 2017).
 """
 
 import math
@@ -21,13 +22,23 @@ _STEPS, _HALVINGS = 18, 6
 _FAR = 0.1
 # Strays may number this share of a row of points, taken as the root of all. A side is the median of the
 # points within so many σ of the rest.
-_STRAYS, _BAND = 0.15, 4.0
+_STRAYS, _BAND = 0.08, 4.0
 # The points that are doubtful or at the support's level are left out, if this share of all remains.
 _FIRM = 0.3
+# The points below the top decide the turn if they are this share of all. They fall into so many bins at most.
+_WALLS, _HOUGH_BINS = 0.3, 96
+# In pixels: how far a side lies beyond its outermost readings, which are the middles of their pixels.
+_MARGIN = 0.2
 
 
 def fit_boxes(
-    cloud: Floats, firm: Mask, spans: NDArray, axes: Doubles, floors: Doubles, errors: Doubles
+    cloud: Floats,
+    firm: Mask,
+    spans: NDArray,
+    axes: Doubles,
+    floors: Doubles,
+    errors: Doubles,
+    pitches: Doubles,
 ) -> tuple[Doubles, Doubles]:
     """The (N, 3, 3) axes of each box as rows, the longer side first, and its (N, 3, 2) limits along them.
 
@@ -38,6 +49,7 @@ def fit_boxes(
         axes: (N, 3, 3) upright axes as rows, with any turn.
         floors: (N,) the supports' levels along the last of those.
         errors: (N, 3) a reading's standard error, as a vector along its ray.
+        pitches: (N,) a pixel's width.
     """
     axes, ends = axes.copy(), np.empty((len(spans), 3, 2))
     work = (
@@ -45,7 +57,8 @@ def fit_boxes(
         np.empty((4, _TURN_POINTS), np.float32),
         np.empty(_BINS + 1),
     )
-    _fit(cloud, firm, spans, floors, errors, *work, axes, ends)
+    _fit(cloud, firm, spans, floors, errors, pitches, *work, axes, ends)
+    ends[:, :2] += _MARGIN * pitches[:, None, None] * (-1, 1)
     sizes = ends[..., 1] - ends[..., 0]
     wide = sizes[:, 1] > sizes[:, 0]
     axes[wide, :2], ends[wide, :2] = axes[wide, 1::-1], ends[wide, 1::-1]
@@ -63,6 +76,7 @@ def _fit(
     spans: NDArray,
     floors: Doubles,
     errors: Doubles,
+    pitches: Doubles,
     local: Floats,
     few: Floats,
     bins: Doubles,
@@ -91,7 +105,12 @@ def _fit(
                     local[axis, risen] = local[axis, index]
                 risen += firm[start + index * stride] and local[2, index] > level
             count = risen
-        angle = _best_turn(local, count, few)
+        upright = _along(frame, errors[box], np.int64(2))
+        _limits(local[2], count, _BAND * upright, bins, ends[box, 2])
+        sideways = math.hypot(
+            _along(frame, errors[box], np.int64(0)), _along(frame, errors[box], np.int64(1))
+        )
+        angle = _best_turn(local, count, ends[box, 2, 1] - GATE * upright - pitches[box], sideways, few, bins)
         cos, sin = math.cos(angle), math.sin(angle)
         for index in range(count):
             x, y = local[0, index], local[1, index]
@@ -99,7 +118,7 @@ def _fit(
         for axis in range(3):
             first, second = frame[0, axis], frame[1, axis]
             frame[0, axis], frame[1, axis] = cos * first + sin * second, cos * second - sin * first
-        for axis in range(3):
+        for axis in range(2):
             _limits(local[axis], count, _BAND * _along(frame, errors[box], axis), bins, ends[box, axis])
 
 
@@ -109,32 +128,63 @@ def _along(frame: Doubles, vector: Doubles, axis: int) -> float:
 
 
 @kernel
-def _best_turn(points: Floats, total: int, few: Floats) -> float:
-    """The angle in radians, within a quarter turn, of the rectangle whose sides hug the points."""
-    count = min(total, _TURN_POINTS)
+def _best_turn(points: Floats, total: int, eaves: float, noise: float, few: Floats, bins: Doubles) -> float:
+    """The angle in radians, within a quarter turn, of a box whose walls end at the height of ``eaves``."""
     xs, ys, us, vs = few[0], few[1], few[2], few[3]
-    for at in range(count):
-        xs[at], ys[at] = (
-            points[0, at * total // count] - points[0, 0],
-            points[1, at * total // count] - points[1, 0],
-        )
+    tried, count, walls = min(total, _TURN_POINTS), 0, 0
+    for index in range(tried):
+        walls += points[2, index * total // tried] < eaves
+    reach, walled = 1e-9, walls > _WALLS * tried
+    for index in range(tried):
+        at = index * total // tried
+        xs[count], ys[count] = points[0, at] - points[0, 0], points[1, at] - points[1, 0]
+        reach = max(reach, abs(xs[count]) + abs(ys[count]))
+        count += points[2, at] < eaves or not walled
+    width = max(reach / _HOUGH_BINS, noise / 2)
     step, best, centre, least = math.pi / 2 / _STEPS, 0.0, 0.0, np.inf
     for trial in range(_STEPS + 2 * _HALVINGS):
         if trial >= _STEPS and trial % 2 == _STEPS % 2:
             step, centre = step / 2, best
         angle = trial * step if trial < _STEPS else centre + step * (2 * (trial % 2) - 1)
         cos, sin = np.float32(math.cos(angle)), np.float32(math.sin(angle))
-        left = right = near = far = cost = np.float32(0)
         for at in range(count):
-            x, y = cos * xs[at] + sin * ys[at], cos * ys[at] - sin * xs[at]
-            us[at], vs[at] = x, y
-            left, right, near, far = min(left, x), max(right, x), min(near, y), max(far, y)
-        most = np.float32(_FAR * (right - left + far - near) / 2)
-        for at in range(count):
-            cost += min(min(min(us[at] - left, right - us[at]), min(vs[at] - near, far - vs[at])), most)
+            us[at], vs[at] = cos * xs[at] + sin * ys[at], cos * ys[at] - sin * xs[at]
+        if walled:
+            cost = -_alignment(us, count, width, bins) - _alignment(vs, count, width, bins)
+        else:
+            cost = _distances(us, vs, count)
         if cost < least:
             best, least = angle, cost
     return best
+
+
+@kernel
+def _alignment(values: Floats, count: int, width: float, bins: Doubles) -> float:
+    """About how many pairs of values lie within a bin's width of each other."""
+    for at in range(2 * _HOUGH_BINS + 4):
+        bins[at] = 0
+    for at in range(count):
+        place = min(max(values[at] / width + (_HOUGH_BINS + 1), 0.0), 2.0 * _HOUGH_BINS + 2)
+        below = np.uint32(place)
+        bins[below] += 1 - (place - below)
+        bins[below + np.uint32(1)] += place - below
+    pairs = 0.0
+    for at in range(2 * _HOUGH_BINS + 3):
+        pairs += (bins[at] + bins[at + 1]) ** 2
+    return pairs
+
+
+@kernel
+def _distances(us: Floats, vs: Floats, count: int) -> float:
+    """The sum of the points' distances from the nearest side of their bounds."""
+    left = right = us[0]
+    near = far = vs[0]
+    for at in range(count):
+        left, right, near, far = min(left, us[at]), max(right, us[at]), min(near, vs[at]), max(far, vs[at])
+    most, total = np.float32(_FAR * (right - left + far - near) / 2), np.float32(0)
+    for at in range(count):
+        total += min(min(min(us[at] - left, right - us[at]), min(vs[at] - near, far - vs[at])), most)
+    return np.float64(total)
 
 
 @kernel

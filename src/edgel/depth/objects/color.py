@@ -22,6 +22,8 @@ _DISTINCT, _GLASS = 0.6, 0.3
 _ATTACHED = 0.25
 # A hole is an object only if this share of its rim is over a support.
 _HELD = 0.7
+# The support round such a hole is foreign at under this share of the rate within it.
+_CONTRAST = 0.6
 # A colour is an object's own if this share of its cells have it.
 _OWN = 0.005
 # In cells: how far an object spreads into a hole, and over readings.
@@ -93,6 +95,9 @@ def _depthless_things(labels: Labels, look: Appearance, ground: Ground, holes: M
     rim = grown(voids, dilated(inside, 3), 3) * ~inside
     length = totals(rim, count)
     own = (totals(rim, count, ground.behind > 0) > _HELD * length) & (area > 2 * _SMALLEST)
+    # A dropout in a pattern has the same colours round it.
+    bare = (ground.on > 0) & (labels == 0)
+    own &= totals(rim, count, look.foreign & bare) < _CONTRAST * odd * totals(rim, count, bare)
     own &= totals(rim, count, labels > 0) < _ATTACHED * length
     new = ((labels.max() + np.arange(count + 1, dtype=np.int32)) * own).take(voids)
     return np.where(new > 0, new, labels), inside

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.depth.objects.binning import binned, seams, unbinned
+from edgel.depth.objects.binning import binned, doubtful, unbinned
 from edgel.depth.objects.bounds import Bounds
 from edgel.depth.objects.ground import Ground
 from edgel.depth.objects.labels import label_cells
@@ -37,12 +37,14 @@ def find_objects(
         depth.points()  # Names what is missing, if anything is.
     cells = binned(grid)
     ground = Ground.of(cells, find_furniture(cells, bounds.cells(cells, depth.shape)))
-    found = label_cells(cells, ground, picture)
+    found, core = label_cells(cells, ground, picture)
     # A support has the negative of its number, so that both are placed to the pixel at once.
     labels = enlarged(unbinned(found - ground.on * (found == 0), cells, grid))
 
-    bodies = measure(labels, enlarged(seams(found, cells, grid)), image, ground.furniture)
-    hiding, meeting = neighbours(found, cells, bodies)
+    bodies = measure(
+        labels, enlarged(doubtful(found, core, ground.on > 0, cells, grid)), image, ground.furniture
+    )
+    hiding, meeting = neighbours(found, core, cells, bodies)
     bodies, lying = stacked(bodies, meeting)
     order = picking_order(bodies, bounds.admits(bodies), hiding, lying)
     usable = (image.inverse > 0) & ~image.flying

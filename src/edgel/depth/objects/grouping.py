@@ -1,5 +1,7 @@
 """The pieces of one thing are joined, and things that only touch are not."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,8 +12,13 @@ from edgel.depth.surfaces.blocks import GATE, Doubles
 from edgel.depth.surfaces.frame import Mask
 from edgel.depth.surfaces.masks import joined
 
-# Two surfaces continue each other if they miss by less than their noise and this share of the gap.
-_BEND = 0.15
+# Two surfaces continue each other if they miss by less than their noise and the first of these shares of the
+# gap, and if the mean step between them is under the second.
+_BEND, _FLUSH = 0.15, 0.05
+# Behind something nearer, they must do so at this share of the rows and columns, and at more than so many.
+_AGREEING, _FEWEST = 0.6, 4
+# Across a hole under this many cells wide, slopes are not asked to agree.
+_NARROW = 6
 # A gap is bridged up to this many times the longer piece's length. A surface crosses a hole at up to this
 # slope.
 _LONGEST_GAP, _STEEPEST = 1.5, 1.5
@@ -49,20 +56,38 @@ class _Pairs:
     def count(self, where: NDArray) -> Doubles:
         return np.bincount(self.pair, where, len(self.small))
 
-    def continued(self) -> Mask:
-        """One surface, seen on both sides of something nearer or of a hole."""
+    @cached_property
+    def _carried_on(self) -> tuple[Mask, Mask, Doubles]:
+        """At each crossing: whether the surfaces agree, whether the gap is short, and its width."""
         pieces, found, pair = self.pieces, self.crossings, self.pair
         width = (found.gap + 1) * pieces.pitch[self.large][pair]
         short = width < _LONGEST_GAP * np.maximum(pieces.length[self.small], pieces.length[self.large])[pair]
         # The noise in a slope grows along the line that it is carried on.
-        fits = found.misfit < pieces.noise[self.large][pair] * (GATE + found.gap / 4) + _BEND * width
-        told = np.isfinite(found.misfit)
-        behind = self.count(found.hidden & fits & short) > np.maximum(
-            0.6 * self.count(found.hidden & told), 4
+        noise = pieces.noise[self.large][pair] * (GATE + found.gap / 4)
+        fits = np.abs(found.offset) + np.abs(found.bend) < noise + _BEND * width
+        # Over a whole border the noise evens out, and a small step shows.
+        step = self.count(np.where(fits, np.where(self.swapped, -found.offset, found.offset), 0))
+        allowed = self.count(fits * noise) / np.sqrt(np.maximum(self.count(fits), 1))
+        return fits & (np.abs(step) < allowed + _FLUSH * self.count(fits * width))[pair], short, width
+
+    def behind(self) -> Mask:
+        """One surface, seen on both sides of something nearer."""
+        (fits, short, width), found, hidden = self._carried_on, self.crossings, self.crossings.hidden
+        # A box's edge may be hidden too.
+        fits = fits | ((found.bend > np.abs(found.offset)) & (found.bend < width) & self.level[self.pair])
+        told = self.count(hidden & np.isfinite(found.bend))
+        most = self.count(hidden & fits & short) > np.maximum(_AGREEING * told, _FEWEST)
+        return most & (self.direct < self.count(hidden))
+
+    def bridged(self) -> Mask:
+        """One surface, seen on both sides of a hole."""
+        (fits, short, width), found = self._carried_on, self.crossings
+        near = np.abs(found.step) < self.slack[self.pair] + _STEEPEST * width
+        near &= np.isnan(found.bend) | (found.gap < _NARROW)
+        return (
+            self.count(~found.hidden & found.blank & (found.gap > 1) & short & (fits | near))
+            > self.direct / 2
         )
-        near = np.abs(found.step) < self.slack[pair] + _STEEPEST * width
-        bridged = ~found.hidden & (found.gap > 1) & short & (fits | (near & (~told | (found.gap < 6))))
-        return (behind & (self.direct < self.count(found.hidden))) | (self.count(bridged) > self.direct / 2)
 
     def vessel(self) -> Mask:
         """A bowl's or a mug's near wall and, behind it, the hollow inside of its far wall: one rim."""
@@ -109,10 +134,16 @@ def group(pieces: Pieces, crossings: Crossings, support: Indices, floor: Doubles
     """
     count, kept = len(support), support != BACKGROUND
     first, second = (np.where(side < count, side, 0) for side in (crossings.first, crossings.second))
-    pairs = _Pairs(pieces, crossings.only(kept[first] & (support[first] == support[second])), floor)
-    one = pairs.continued() | pairs.vessel() | (pairs.shallow() & (support[pairs.large] >= 0))
+    pairs = _Pairs(pieces, crossings.only((first > 0) & (second > 0) & (kept[first] | kept[second])), floor)
+    alike = support[pairs.small] == support[pairs.large]
+    one = alike & (pairs.bridged() | pairs.vessel() | (pairs.shallow() & (support[pairs.large] >= 0)))
     # A part goes with the one neighbour that it touches most, so that it cannot link two things.
-    parts = np.flatnonzero((pairs.bottom() & (pairs.touch > 0)) | (pairs.handle() & (pairs.direct > 0)))
+    parts = np.flatnonzero(
+        alike & ((pairs.bottom() & (pairs.touch > 0)) | (pairs.handle() & (pairs.direct > 0)))
+    )
     parts = parts[np.argsort(-pairs.touch[parts], kind="stable")]
     one[parts[np.unique(pairs.small[parts], return_index=True)[1]]] = True
-    return joined(count, pairs.small[one], pairs.large[one]) * kept
+    one |= pairs.behind()
+    owner = joined(count, pairs.small[one], pairs.large[one])
+    # A wall goes on behind a shelf. What is one with the background is background, if that is most of it.
+    return owner * (np.bincount(owner, pieces.area * np.where(kept, 1, -1), count) > 0)[owner]

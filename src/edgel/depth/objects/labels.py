@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.depth.objects.appearance import Appearance
-from edgel.depth.objects.background import BACKGROUND, standing
+from edgel.depth.objects.background import standing
 from edgel.depth.objects.color import with_color
 from edgel.depth.objects.ground import Ground
 from edgel.depth.objects.grouping import group
@@ -12,7 +12,7 @@ from edgel.depth.objects.holes import filled, into_holes, joined_in_holes, shado
 from edgel.depth.objects.pieces import Crossings, Pieces
 from edgel.depth.surfaces.connectivity import Connectivity
 from edgel.depth.surfaces.curvature import find_curvature
-from edgel.depth.surfaces.frame import CutFrame
+from edgel.depth.surfaces.frame import CutFrame, Mask
 from edgel.depth.surfaces.masks import Labels, dilated, grown, totals
 from edgel.depth.surfaces.segments import merged_basins
 
@@ -29,8 +29,11 @@ _DISTANT_DOUBT = 5.0
 _EVIDENCE, _ALIKE = 60.0, 0.3
 
 
-def label_cells(frame: CutFrame, ground: Ground, picture: NDArray[np.uint8] | None) -> Labels:
-    """(H, W) labels, with gaps in their numbers. 0 is a support, the background or nothing."""
+def label_cells(frame: CutFrame, ground: Ground, picture: NDArray[np.uint8] | None) -> tuple[Labels, Mask]:
+    """(H, W) labels, with gaps in their numbers; and the cells that their own readings put in an object.
+
+    0 is a support, the background or nothing.
+    """
     missing, on = np.isnan(frame.inverse), ground.on > 0
     look = Appearance.of(picture, on) if picture is not None and on.any() else None
 
@@ -50,12 +53,21 @@ def label_cells(frame: CutFrame, ground: Ground, picture: NDArray[np.uint8] | No
     if look is not None:
         evidence -= _DOUBT * pieces.area * (totals(labels, count, look.odd) <= _ALIKE * pieces.area)
     sure = (np.bincount(owner, evidence) > _EVIDENCE) & (np.bincount(owner, pieces.area) >= _SMALLEST)
-    free = ~np.append(False, support[1:] == BACKGROUND).take(labels)
-    labels = grown((owner * sure[owner]).astype(np.int32).take(labels), free & ~on & ~missing, 2)
+    free = ~np.append(False, owner[1:] == 0).take(labels)
+    labels = (owner * sure[owner]).astype(np.int32).take(labels)
+    core = labels > 0
+    labels = grown(labels, free & ~on & ~missing & (frame.flying | ~_at_jumps(frame)), 2)
 
     lit = missing & ~shadows(frame)
     holes = lit & (ground.behind > 0)
     labels = (
         into_holes(labels, holes) if look is None else with_color(labels, look, ground, missing, lit, free)
     )
-    return filled(joined_in_holes(labels, frame), ground, missing)
+    return filled(joined_in_holes(labels, frame), ground, missing), core
+
+
+def _at_jumps(frame: CutFrame) -> Mask:
+    beside = frame.cut_right | frame.cut_down
+    beside[:, 1:] |= frame.cut_right[:, :-1]
+    beside[1:] |= frame.cut_down[:-1]
+    return beside

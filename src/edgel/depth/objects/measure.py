@@ -77,7 +77,8 @@ def measure(labels: Labels, doubtful: Mask, frame: CutFrame, furniture: Furnitur
     support, blind = furniture.beneath(centroid), blind[label]
     frames, levels = _upright(furniture)
     spans = np.column_stack([stops - count, stops])[label]
-    axes, ends = fit_boxes(cloud, firm, spans, frames[support], levels[support], share[:, None] * centroid)
+    errors, pitches = share[:, None] * centroid, centroid[:, 2] / abs(frame.camera.fx)
+    axes, ends = fit_boxes(cloud, firm, spans, frames[support], levels[support], errors, np.abs(pitches))
     lowest = ends[:, 2, 0].copy()
     ends[:, 2, 0] = floor = np.where(support < 0, lowest, levels[support])
     ends[:, 2, 1] = np.where(blind, floor, np.maximum(ends[:, 2, 1], floor))

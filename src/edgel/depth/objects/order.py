@@ -20,10 +20,10 @@ _OUTVOTED = 0.25
 _SINK = 0.006
 
 
-def neighbours(labels: Labels, frame: CutFrame, bodies: Bodies) -> tuple[Indices, Indices]:
+def neighbours(labels: Labels, core: Mask, frame: CutFrame, bodies: Bodies) -> tuple[Indices, Indices]:
     """(2, N) rows of bodies: the pairs ``(nearer, farther)`` that meet at a jump; and all that meet."""
     other = int(max(labels.max(initial=0), bodies.label.max(initial=0))) + 1
-    seen = (frame.inverse > 0) & ~frame.flying
+    seen = (frame.inverse > 0) & ~frame.flying & (core | (labels == 0))
     found = Crossings.of(frame, (labels + np.int32(other) * (labels == 0)) * seen, hidden=False)
     rows = np.full(other + 1, -1)
     rows[bodies.label] = np.arange(len(bodies.label))

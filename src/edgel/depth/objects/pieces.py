@@ -96,28 +96,32 @@ class Crossings:
     Attributes:
         first, second: The labels.
         gap: The number of cells between them.
-        hidden: Whether something nearer than both fills the gap. Otherwise it has no readings.
+        hidden: Whether something nearer than both fills the gap.
+        blank: Whether most of the gap has no readings.
         step: How much farther the second is, in metres.
         parted: Whether a jump lies between them.
         apart: Their distance in space, in metres.
-        misfit: By how much the two surfaces, carried straight on, miss each other, in metres.
+        offset, bend: Each surface, carried straight on, passes in front of the other by some metres. These
+            are half the difference and half the sum: a step between them, and a convex turn. Or NaN.
     """
 
     first: Indices
     second: Indices
     gap: Floats
     hidden: Mask
+    blank: Mask
     step: Floats
     parted: Mask
     apart: Floats
-    misfit: Floats
+    offset: Floats
+    bend: Floats
 
     @classmethod
     def of(cls, frame: CutFrame, labels: Labels, hidden: bool = True) -> "Crossings":
         """Scan the rows and columns. Label 0 is passed over, and so are nearer ones if ``hidden``."""
         height, width = labels.shape
         most = np.count_nonzero(labels[1:] != labels[:-1]) + np.count_nonzero(labels[:, 1:] != labels[:, :-1])
-        found, count = np.empty((2 * most, 8), np.float32), 0
+        found, count = np.empty((2 * most, 10), np.float32), 0
         runs = np.empty((max(height, width), 3), np.int64)
         for cuts, lines, length, pitch, stride in (
             (frame.cut_right, height, width, width, 1),
@@ -126,12 +130,18 @@ class Crossings:
             shape = np.array([lines, length, pitch, stride, _MOST_BETWEEN * hidden])
             flat = labels.reshape(-1), frame.inverse.reshape(-1), cuts.reshape(-1)
             count += _cross(*flat, shape, runs, found[count:])
-        first, second, gap, behind, parted, before, after, misfit = found[:count].T
+        first, second, gap, behind, parted, before, after, forth, back, read = found[:count].T
         before, after = frame.scale / before, frame.scale / after
         across = (gap + 1) * np.minimum(before, after) / abs(frame.camera.fx)
         step = after - before
         labelled = first.astype(np.intp), second.astype(np.intp)
-        return cls(*labelled, gap, behind > 0, step, parted > 0, np.hypot(step, across), misfit * before)
+        # A sliver has no slope of its own, and may still lie where the other surface leads.
+        forth, back = np.where(forth == forth, forth, -back), np.where(back == back, back, -forth)
+        kinds, misses = (
+            (behind > 0, 2 * read < gap),
+            ((forth - back) * before / 2, (forth + back) * before / 2),
+        )
+        return cls(*labelled, gap, *kinds, step, parted > 0, np.hypot(step, across), *misses)
 
     def only(self, chosen: Mask) -> "Crossings":
         """Some of them."""
@@ -224,25 +234,25 @@ def _cross(labels: Labels, w: Floats, cuts: Mask, shape: NDArray, runs: NDArray,
                     break
                 if not farthest > w[start] or count == len(found):
                     continue
-                parted = False
+                parted, read = False, -1
                 for step in range((start - end) // stride):
                     parted |= cuts[end + step * stride]
+                    read += w[end + step * stride] > 0
                 row = found[count]
                 row[0], row[1], row[2] = runs[one, 0], runs[other, 0], (start - end) // stride - 1
                 row[3], row[4], row[5], row[6] = other > one + 1, parted, w[end], w[start]
-                forth = _miss(w, runs[one, 1], end, start, stride)
-                back = _miss(w, runs[other, 2], start, end, -stride)
-                row[7] = max(forth, back) if min(forth, back) >= 0 else np.nan
+                row[7] = _miss(w, runs[one, 1], end, start, stride)
+                row[8], row[9] = _miss(w, runs[other, 2], start, end, -stride), read
                 count += 1
     return count
 
 
 @kernel
 def _miss(w: Floats, origin: int, end: int, target: int, stride: int) -> float:
-    """The share by which a run from ``origin`` to ``end``, carried straight on, misses a target; or -1."""
+    """The share by which a run from ``origin`` to ``end``, carried straight on, is nearer than a target."""
     run = min((end - origin) // stride - _RIM, _SLOPE_RUN)
     if run < 2:
-        return -1.0
+        return np.nan
     rim = end - _RIM * stride
     slope = (w[rim] - w[rim - run * stride]) / run
-    return abs((w[rim] + slope * ((target - rim) // stride)) / w[target] - 1)
+    return (w[rim] + slope * ((target - rim) // stride)) / w[target] - 1

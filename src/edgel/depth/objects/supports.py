@@ -26,12 +26,16 @@ _BARE = 0.05
 # A camera is likelier to be upright. The log of the factor on each kind of vote, for a plane that faces the
 # top of the picture.
 _UPRIGHT = 0.2, 1.4
+# In metres. A camera is seldom higher than this over a support, and often farther than this from a wall.
+_EYE_HEIGHT = 1.8
 # A small plane is an object's top if it has over this share of its own blocks so little below it, in metres.
 _UNDERNEATH, _CLEARANCE = 0.3, 0.3
 # In metres: the shortest side of a bin, and how well two sides agree in height and meet at a corner.
 _BIN_SIDE, RIM, _CORNER = 0.2, 0.025, 0.1
 # In metres: a table stands at least this high.
 FLOOR = 0.45
+# A plane up to this many metres over another is a carton's top if it is under this share as long.
+_TALL, _LESSER = 0.35, 0.8
 # With no support in view, the camera is taken to look down.
 _TO_CAMERA = np.array([0.0, 0.0, -1.0])
 
@@ -139,7 +143,8 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
         reach = np.maximum(region.reach, hull(np.vstack(alike) @ region.axes.T)) if alike else region.reach
         contacts[index] = _contacts(region, reach, blocks, points, clutter)
     votes = contacts * np.exp(_UPRIGHT[0] * upward) + _BARE * np.sqrt(sizes) * np.exp(_UPRIGHT[1] * upward)
-    level = parallel[np.argmax(parallel @ votes + votes / 2)]
+    likely = votes / (1 + (np.array([region.offset for region in regions]) / _EYE_HEIGHT) ** 4)
+    level = parallel[np.argmax(parallel @ likely + likely / 2)]
     axes, bins = _walls(regions, normals[np.argmax(sizes * level)])
 
     seeds: list[Mask] = []
@@ -205,10 +210,11 @@ def _contacts(region: _Region, reach: Doubles, blocks: Blocks, points: Doubles, 
 
 
 def _lies_on(region: _Region, other: _Region) -> bool:
-    """Whether a region is the top of something low on another, such as a tray."""
+    """Whether a region is the top of something on another, such as a tray or a carton."""
     centre = other.axes @ region.centre
     height = centre[2] + other.offset
-    return bool(-WARP * other.offset < height < _BIN_SIDE and outside(other.reach, centre[None])[0] < 0)
+    highest = _TALL if region.length < min(_LESSER * other.length, _LESSER * _LARGE_FURNITURE) else _BIN_SIDE
+    return bool(-WARP * other.offset < height < highest and outside(other.reach, centre[None])[0] < 0)
 
 
 def _at_border(region: _Region, blocks: Blocks) -> bool:

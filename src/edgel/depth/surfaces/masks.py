@@ -22,6 +22,16 @@ def eroded(mask: Mask, steps: int = 1) -> Mask:
     return ~dilated(~mask, steps)
 
 
+def outlines(labels: Labels) -> Mask:
+    """The pixels on both sides of the border of each label over 0."""
+    labels, border = np.maximum(labels, 0), np.zeros(labels.shape, bool)
+    for first, second in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
+        differ = labels[first] != labels[second]
+        border[first] |= differ
+        border[second] |= differ
+    return border
+
+
 def components(mask: Mask) -> tuple[Labels, int]:
     """A mask's 4-connected components, labelled from 1, and their number."""
     labels = np.zeros(mask.shape, np.int32)
