@@ -63,7 +63,7 @@ def metric_model(edgel):
     """A model learned on ``plane.json``, where a pixel is half a millimetre and y runs down."""
     pixels = np.array([[0, 0], [300, 0], [300, 200], [0, 200], [100, 50]])
     WorldPlane.from_points(pixels, pixels / 2).save("plane.json")
-    save_scene("example.png", Pose(150, 120))
+    save_scene("example.png", Pose(150, 120), distractors=0, background=np.full((240, 320), 60))
     box = ["--box", "90,60,120,120", "--origin", "150,120"]
     edgel("learn", "example.png", *box, "--plane", "plane.json", "-o", "metric.edgel")
     return "metric.edgel"

@@ -9,9 +9,9 @@ from edgel.samples.parts import PARTS, scene
 PART = PARTS["latch"]
 
 
-def save_scene(name, pose, seed=0, part=PART):
+def save_scene(name, pose, seed=0, part=PART, **setting):
     Path(name).parent.mkdir(exist_ok=True)
-    image = scene(part, seed, poses=[pose], size=(320, 240)).image
+    image = scene(part, seed, poses=[pose], size=(320, 240), **setting).image
     Image.fromarray(image).save(name)
     return image
 
