@@ -119,7 +119,7 @@ def matches_picture(image: Any, matches: "Matches") -> Picture:
         if labelled:
             label = f"#{match.track_id}" if tracked else f"{match.score:.2f}"
             place = (left, top - 11) if small else (match.x + 5 * width, match.y + 3 * width)
-            pen.text(place, label, ink, font, stroke_width=width, stroke_fill="black")
+            pen.text(place, label, "white", font, stroke_width=width, stroke_fill="black")
     return np.array(canvas)
 
 
