@@ -32,6 +32,8 @@ _SUPPORTED = 6.0
 _WIDEST_HOLE = 24
 # No sensor's σ is under this share of the depth. A render's is, though its fine detail passes for noise.
 _NOISELESS = 3.5e-4
+# That is tested on one row and column in this many.
+_SAMPLING = 7
 # A jump is large from this share of the depth, and mixed if its cut holds less than this share of it.
 _LARGE, _WHOLE = 0.1, 0.8
 # Thin things make up to this share of large jumps look mixed. It takes this many jumps to tell.
@@ -41,8 +43,8 @@ _THIN_SHARE, _FEWEST_JUMPS = 0.15, 300
 def find_flying(w: Floats, noise: Floats, cuts: tuple[Cuts, ...], footprint: float, blur: float) -> Mask:
     """The flying pixels of an (h, w) inverse depth, given its noise as a share and its cuts on each axis."""
     floor = max(_ROUGHNESS * footprint, _ON_SURFACE * (margin_for(blur) > 0))
-    sigma = np.sqrt(noise * noise + f32(floor * floor))
-    sigma *= w
+    sigma = np.empty_like(w)
+    _absolute(w.reshape(-1), noise.reshape(-1), f32(floor), sigma.reshape(-1))
     render = _is_render(w, noise, cuts)
     speckles = find_speckles(w, sigma, footprint, clumps=not render)
     if render:
@@ -58,11 +60,14 @@ def find_flying(w: Floats, noise: Floats, cuts: tuple[Cuts, ...], footprint: flo
         if blur > _RIDGE_BLUR:
             _mark_ridges(flat[0], *line, ridges)
     _mark_unsupported(w, sigma, np.flatnonzero(on_line), flying)
-    return (flying & ~ridges).reshape(w.shape) | speckles
+    return (flying > ridges).reshape(w.shape) | speckles
 
 
 def _is_render(w: Floats, noise: Floats, cuts: tuple[Cuts, ...]) -> bool:
     """Whether a frame has neither noise nor mixing, so that whatever lies inside a jump is really there."""
+    sampled, valid = noise[::_SAMPLING, ::_SAMPLING], w[::_SAMPLING, ::_SAMPLING] > 0
+    if np.count_nonzero(valid & (sampled < _NOISELESS)) <= np.count_nonzero(valid) / 2:
+        return False
     mixed = count = 0
     for some, stride in zip(cuts, (1, w.shape[1]), strict=True):
         near, far, start, end = (pixels[some.sure] for pixels in (some.near, some.far, some.start, some.end))
@@ -70,9 +75,14 @@ def _is_render(w: Floats, noise: Floats, cuts: tuple[Cuts, ...]) -> bool:
         large = (np.abs(far - near) == stride) & (height > _LARGE * w.take(near))
         mixed += int(np.sum(large & (w.take(near) - w.take(far) < _WHOLE * height)))
         count += int(large.sum())
-    if count < _FEWEST_JUMPS or mixed >= _THIN_SHARE * count:
-        return False
-    return bool(np.count_nonzero((noise < _NOISELESS) & (w > 0)) > np.count_nonzero(w > 0) / 2)
+    return count >= _FEWEST_JUMPS and mixed < _THIN_SHARE * count
+
+
+@kernel
+def _absolute(w: Floats, noise: Floats, floor: np.float32, sigma: Floats) -> None:
+    """σ in inverse depth, from the noise and a floor under it, which are shares."""
+    for i in range(len(w)):
+        sigma[i] = np.sqrt(noise[i] * noise[i] + floor * floor) * w[i]
 
 
 @kernel

@@ -26,7 +26,8 @@ _NEAR, _LIKELY = 5, 0.03
 # The voters' reach in pixels, for noise correlated over this many. It grows with that, up to twice.
 _REACH, _CORRELATION = 14, 1.6
 # Luma and chroma (BT.601). Chroma counts for more, as shading changes it less.
-_CHANNELS = f32([[0.299, 0.587, 0.114], [0.5, -0.419, -0.081], [-0.169, -0.331, 0.5]]) * [[1], [2.7], [2.7]]
+_CHANNELS = f32([[0.299, 0.587, 0.114], [0.5, -0.419, -0.081], [-0.169, -0.331, 0.5]])
+_CHANNELS[1:] *= 2.7
 # The difference in colour that divides a weight by e, over the picture's contrast. That is the standard
 # deviation of its luma, held to this range.
 _LIKENESS, _CONTRASTS = 0.3, (8.0, 45.0)
@@ -38,7 +39,7 @@ _SMOOTHED, _MIXED = 0.7, 2.5
 _ASTRAY, _OUTVOTED = 5.0, 0.34
 
 # The picture's strongest edge is sought this many pixels each side of up to this many cuts.
-_SEARCH, _MOST_CUTS = 12, 2000
+_SEARCH, _MOST_CUTS = 12, 1000
 # In grey levels, over three channels. A picture with weaker edges says nothing.
 _FAINTEST = 12
 # Jumps are in their places if this share of them have that edge within a pixel.
@@ -86,18 +87,18 @@ def moved(w: Floats, picture: Picture, tolerance: Tolerance, cuts: tuple[Cuts, .
     """Move the jumps of an (h, w) inverse depth onto the edges of an (h, w, 3) picture."""
     seeds = (pixels[some.odds > _LIKELY] for some in cuts for pixels in (some.near, some.far))
     wanted = dilated(marked(w.shape, *seeds), _NEAR) & (w > 0)
-    contrast = np.clip((picture[::7, ::7] @ _CHANNELS[0]).std(), *_CONTRASTS)
-    mixing = (_CHANNELS / (_LIKENESS * contrast)).astype(f32)
-    colours = (mixing @ picture.reshape(-1, 3).astype(f32).T).reshape(3, *w.shape)
+    contrast = np.clip((picture[::7, ::7].astype(f32) @ _CHANNELS[0]).std(), *_CONTRASTS)
+    mixing = _CHANNELS / f32(_LIKENESS * contrast)
     reach = _REACH * min(max(tolerance.noise.correlation / _CORRELATION, 1), 2)
-    sigma = np.maximum(f32(_SMOOTHED) * tolerance.sigma, f32(_MIXED * tolerance.footprint))
+    at = np.flatnonzero(wanted)
+    readings, before = w.take(at), tolerance.sigma.take(at)
+    sigma = np.maximum(f32(_SMOOTHED) * before, f32(_MIXED * tolerance.footprint))
     # A matcher errs by as much disparity at any depth, so its typical σ is surer than a pixel's own.
-    typical = np.nanmedian((np.maximum(sigma, tolerance.sigma) * w)[wanted][::7])
-    plain = f32(_ASTRAY) * np.maximum(typical, f32(_SMOOTHED) * sigma * w)
-    median, behind = weighted_median(w, colours, w - plain, wanted, reach, _QUANTILE, threads)
-    return Moved(
-        np.where(wanted, median, w),
-        np.where(wanted, sigma, tolerance.sigma),
-        wanted & (behind > _OUTVOTED),
-        wanted & (np.abs(median - w) <= plain),
-    )
+    typical = np.median((np.maximum(sigma, before) * readings)[::7])
+    plain = f32(_ASTRAY) * np.maximum(typical, f32(_SMOOTHED) * sigma * readings)
+    median, behind = weighted_median(w, picture, mixing, readings - plain, wanted, reach, _QUANTILE, threads)
+    result = Moved(w.copy(), tolerance.sigma.copy(), np.zeros_like(wanted), np.zeros_like(wanted))
+    changes = (median, sigma, behind > _OUTVOTED, np.abs(median - readings) <= plain)
+    for plane, values in zip(result, changes, strict=True):
+        plane.reshape(-1)[at] = values
+    return result

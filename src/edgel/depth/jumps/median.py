@@ -21,37 +21,42 @@ _VOTERS, _SPIRAL = 48, 0.65
 _SLOPE_RUN = 6
 # The median is bracketed by bisection, and is then the mean of the votes in the bracket.
 _HALVINGS = 6
+# Voters are tallied this many at a time, in registers.
+_GROUP = 8
+# The padded planes: the readings, the same with holes filled, three of colour, the bars, and the two results.
+_OWN, _VOTES, _LUMA, _, _, _BARS, _MEDIANS, _SHARES, _PLANES = range(9)
 # Rows of the kernels' table for one tile. After them, each voter has a row of values and one of weights.
 _ACROSS, _DOWN, _LOW, _HIGH, _TOTAL, _SUM, _MASS, _BAR, _BEHIND, _VALUES = (row * _TILE for row in range(10))
 _WEIGHTS = _VALUES + _VOTERS * _TILE
 
 
 class Ballot(NamedTuple):
-    """(h, w) results, which hold only at the pixels that were asked for."""
+    """(N,) results for the pixels that were asked for, row by row."""
 
     median: Floats
     behind: Floats  # The share of the weight that lies farther than the pixel's bar.
 
 
 def weighted_median(
-    w: Floats, colours: Floats, bars: Floats, wanted: Mask, reach: float, quantile: float, threads: int
-) -> Ballot:
+    w: Floats, picture: NDArray[np.uint8], mixing: Floats, bars: Floats, wanted: Mask, reach: float,
+    quantile: float, threads: int,
+) -> Ballot:  # fmt: skip
     """A weighted quantile of the readings within ``reach`` (at most 32 px) of the ``wanted`` pixels.
 
     Args:
         w: (h, w) inverse depth.
-        colours: (3, h, w). A weight falls by about e for each unit of difference, summed over the channels.
-        bars: (h, w) inverse depths, below which a voter counts as behind the pixel.
+        picture: (h, w, 3).
+        mixing: (3, 3), to channels in which a weight falls by about e for each unit of summed difference.
+        bars: For each wanted pixel, row by row, the inverse depth below which a voter counts as behind it.
     """
     (height, width), margin = w.shape, max(math.ceil(reach), 2 * _SLOPE_RUN)
-    pitch, inner = (width // _TILE + 3) * _TILE, np.s_[..., margin:-margin, _TILE : _TILE + width]
-    planes = np.zeros((8, height + 2 * margin, pitch), f32)
-    planes[:2] = np.nan
-    planes[0][inner], planes[2:5][inner], planes[5][inner] = w, colours, bars
-    _fill_shadows(w, margin, planes[1])
-    busy = np.zeros(planes.shape[1:], bool)
-    busy[inner] = wanted
-    tiles = np.flatnonzero(busy.reshape(-1, _TILE).any(axis=1)) * _TILE
+    pitch = width + 3 * _TILE
+    planes = np.empty((_PLANES, height + 2 * margin, pitch), f32)
+    for border in (np.s_[:margin, :], np.s_[-margin:, :], np.s_[:, :_TILE], np.s_[:, _TILE + width :]):
+        planes[:_LUMA, *border], planes[_LUMA:_MEDIANS, *border] = np.nan, 0
+    places, tiles = np.empty(len(bars), np.intp), np.empty(len(bars), np.intp)
+    _lay_out(w, picture, mixing, margin, planes)
+    tiles = tiles[: _cover(wanted, bars, margin, pitch, planes[_BARS].reshape(-1), places, tiles)]
 
     rank = np.arange(_VOTERS)
     spiral = reach * (rank / _VOTERS) ** _SPIRAL * np.exp(1j * math.pi * (3 - math.sqrt(5)) * rank)
@@ -59,22 +64,48 @@ def weighted_median(
 
     def vote(band: tuple[int, int]) -> None:
         table = np.empty(_WEIGHTS + _VOTERS * _TILE, f32)
-        _vote(*planes.reshape(8, -1), pitch, tiles[slice(*band)], offsets, f32(quantile), table)
+        _vote(*planes.reshape(_PLANES, -1), pitch, tiles[slice(*band)], offsets, f32(quantile), table)
 
     spread(vote, bands(len(tiles), threads), threads)
-    return Ballot(*planes[6:][inner])
+    return Ballot(planes[_MEDIANS].take(places), planes[_SHARES].take(places))
 
 
 @kernel
-def _fill_shadows(w: Floats, margin: int, voters: Floats) -> None:
-    """Copy a frame, giving each hole its farther rim along the row. A matcher's shadows are background."""
+def _lay_out(w: Floats, picture: NDArray[np.uint8], mixing: Floats, margin: int, planes: Floats) -> None:
+    """Copy a frame and its colours. A hole votes as its farther rim along the row: shadows are background."""
     for y in range(len(w)):
-        last = -1
+        row, last = u64(y + margin), -1
+        for channel in range(3):
+            a, b, c = mixing[channel, 0], mixing[channel, 1], mixing[channel, 2]
+            line, colours = planes[_LUMA + channel, row, _TILE:], picture[y].reshape(-1)
+            for x in range(w.shape[1]):
+                line[x] = a * f32(colours[3 * x]) + b * f32(colours[3 * x + 1]) + c * f32(colours[3 * x + 2])
+        for x in range(w.shape[1]):
+            planes[_OWN, row, x + _TILE] = planes[_VOTES, row, x + _TILE] = w[y, x]
+            planes[_BARS, row, x + _TILE] = 0
         for x in range(w.shape[1]):
             if w[y, x] > 0:
                 for hole in range(last + 1, x if last >= 0 else 0):
-                    voters[y + margin, hole + _TILE] = min(w[y, last], w[y, x])
-                voters[y + margin, x + _TILE], last = w[y, x], x
+                    planes[_VOTES, row, hole + _TILE] = w[y, last] if w[y, last] < w[y, x] else w[y, x]
+                last = x
+
+
+@kernel
+def _cover(
+    wanted: Mask, bars: Floats, margin: int, pitch: int, plane: Floats, places: NDArray, tiles: NDArray
+) -> int:
+    """Put the wanted pixels' bars in a flat plane, list their places, and list tiles that cover those."""
+    count = covered = done = 0
+    for y in range(len(wanted)):
+        for x in range(wanted.shape[1]):
+            if wanted[y, x]:
+                at = (y + margin) * pitch + x + _TILE
+                plane[at], places[done] = bars[done], at
+                done += 1
+                if at >= covered:
+                    tiles[count], covered = at, at + _TILE
+                    count += 1
+    return count
 
 
 @kernel
@@ -132,10 +163,14 @@ def _bisect(table: Floats, quantile: np.float32) -> None:
     for _ in range(_HALVINGS):
         for x in range(_TILE):
             table[_SUM + x], table[_MASS + x] = (table[_LOW + x] + table[_HIGH + x]) / f32(2), zero
-        for voter in range(_VOTERS):
+        for group in range(0, _VOTERS * _TILE, _GROUP * _TILE):
             for x in range(_TILE):
-                below = table[_VALUES + voter * _TILE + x] < table[_SUM + x]
-                table[_MASS + x] += table[_WEIGHTS + voter * _TILE + x] * f32(below)
+                middle, mass = table[_SUM + x], table[_MASS + x]
+                for voter in range(_GROUP):
+                    at = group + voter * _TILE + x
+                    weight = table[_WEIGHTS + at]
+                    mass += weight if table[_VALUES + at] < middle else zero
+                table[_MASS + x] = mass
         for x in range(_TILE):
             under = table[_MASS + x] < quantile * table[_TOTAL + x]
             table[_LOW + x] = table[_SUM + x] if under else table[_LOW + x]

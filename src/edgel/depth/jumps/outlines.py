@@ -49,4 +49,5 @@ def contrasts(picture: NDArray[np.uint8], cuts: Cuts, axis: int, steps: NDArray,
     near, far = (pixels[cuts.sure[::every]] for pixels in (cuts.near, cuts.far))
     way = np.sign(far - near) * (picture.shape[1] if axis else 1)
     colours = picture.reshape(-1, 3).take(near[:, None] + way[:, None] * steps, axis=0, mode="clip")
-    return np.abs(np.diff(colours.astype(np.int16), axis=1)).sum(axis=2)
+    changes = np.abs(np.subtract(colours[:, 1:], colours[:, :-1], dtype=np.int16))
+    return changes[..., 0] + changes[..., 1] + changes[..., 2]

@@ -25,13 +25,20 @@ def find_speckles(w: Floats, sigma: Floats, footprint: float, clumps: bool) -> M
     """The outliers of an (h, w) inverse depth whose noise is ``sigma``, and its clumps if they are wanted."""
     marks, flat = np.zeros(w.shape, bool), w.reshape(-1)
     # Each starts at a pixel that is unlike the one to its left.
-    changes = np.abs(flat[1:] - flat[:-1])
-    unlike = np.flatnonzero(~(changes <= _ALONE * sigma.reshape(-1)[1:]) & (flat[1:] > 0)) + 1
+    flags = np.zeros(w.size, bool)
+    _flag_unlike(flat, sigma.reshape(-1), flags)
+    unlike = np.flatnonzero(flags)
     _mark_outliers(w, sigma, unlike, marks)
     if clumps:
         across = min(max(round(_CLUMP_ANGLE / footprint), _CLUMP_PIXELS[0]), _CLUMP_PIXELS[1])
         _mark_clumps(w, sigma, unlike, across, f32(min(_DEPTH * footprint, 0.25)), marks)
     return marks
+
+
+@kernel
+def _flag_unlike(w: Floats, sigma: Floats, flags: Mask) -> None:
+    for i in range(len(w) - 1):
+        flags[i + 1] = (w[i + 1] > 0) & (not abs(w[i + 1] - w[i]) <= _ALONE * sigma[i + 1])
 
 
 @kernel

@@ -109,8 +109,8 @@ class Tolerance:
         """The sensor's part of ``sigma``, given the grid. Where σ was raised, that is all of it."""
         if self.own is not None:
             return self.own
-        sensor, whole = (_at(w, table) for table in self.tables)
-        np.copyto(sensor, self.sigma, where=self.sigma > whole)
+        sensor = np.empty_like(w)
+        _unless_raised(w.view(np.int32).reshape(-1), *self.tables, self.sigma.reshape(-1), sensor.reshape(-1))
         return sensor
 
 
@@ -129,6 +129,15 @@ def _look_up(bits: NDArray[np.int32], table: Floats, places: NDArray[np.uint16],
             places[x] = min(max(place, np.int32(0)), np.int32(_ENTRIES - 1))
         for x in range(len(places)):
             entries[y, x] = table[places[x]]
+
+
+@kernel
+def _unless_raised(bits: NDArray[np.int32], part: Floats, whole: Floats, sigma: Floats, out: Floats) -> None:
+    for i in range(len(bits)):
+        place = (bits[i] >> _SHIFT) - _FIRST
+        at = np.uint64(0 if place < 0 else place if place < _ENTRIES else _ENTRIES - 1)
+        tabled = part[at]
+        out[i] = sigma[i] if sigma[i] > whole[at] else tabled
 
 
 def _ripples(frame: Readings, ringing: float) -> Floats:
