@@ -92,9 +92,10 @@ def test_a_tilt_out_of_range_is_refused(tilt):
         model().find(picture(), tilt=tilt)
 
 
-def test_a_real_wall_is_found_from_the_side(data):
-    folder, box = data / "field" / "oxford_graf", (300, 240, 200, 160)
+@pytest.mark.parametrize("number", [3, 4])
+def test_a_real_wall_is_found_from_the_side(data, number):
+    folder, box = data / "field" / "oxford_graf", (470, 240, 200, 160)
     wall = edgel.learn([edgel.read_image(folder / "img1.png")], [box])
-    [match] = wall.find(edgel.read_image(folder / "img3.png"), tilt=50, scales=(0.6, 1.3))
-    corners = box_points(box, 2)
-    assert match.to_pixels(corners) == pytest.approx(transform(np.loadtxt(folder / "H1to3p"), corners), abs=2)
+    [match] = wall.find(edgel.read_image(folder / f"img{number}.png"), tilt=50, scales=(0.6, 1.3))
+    corners, homography = box_points(box, 2), np.loadtxt(folder / f"H1to{number}p")
+    assert match.to_pixels(corners) == pytest.approx(transform(homography, corners), abs=2)

@@ -24,10 +24,13 @@ from edgel.shape.rigid.matcher import RigidMatcher
 from edgel.shape.search import Fits, Poses, Search, linear_maps
 
 # Views lie about this far apart in the logarithm of the ratio of their two axes.
-VIEW_SPACING = 0.27
-# A place is this many cells of the vote wide. So many of its peaks go on, if they have this share of the best
-# vote in it and the places round it.
-PLACE, PEAKS_IN_PLACE, RUNNER_UP = 5, 3, 0.88
+VIEW_SPACING = 0.35
+# They reach this many degrees past the tilt, since the example itself is seldom seen from straight above.
+VIEW_SLACK = 10.0
+# A place is this many cells of the vote wide, and so many of its peaks go on.
+PLACE, PEAKS_IN_PLACE = 10, 20
+# Eight parameters fit half of a plain outline to more clutter than four do, so the score takes this power.
+STRICTNESS = 1.5
 # A fit may be slanted this many degrees more than was asked: a part away from the picture's middle is seen
 # more obliquely than the camera is tilted. It may also leave the angles by so many degrees, and the scales by
 # this factor.
@@ -43,11 +46,13 @@ def find_tilted(
     origin: tuple[float, float],
 ) -> Matches:
     """The matches of a part with this box and origin, at any slant up to ``search.tilt``."""
-    views, mixtures = _foreshortened(mixture, matcher.part.pivot, search.tilt)
+    views, mixtures = _foreshortened(mixture, matcher.part.pivot, search.tilt + VIEW_SLACK)
     peaks = matcher.vote(mixtures, source, search)
     peaks = peaks[_leading(peaks, PLACE * matcher.part.cell)]
     starts = _similarities(peaks) @ views[peaks.prototype]
-    fits, homographies, covariance = matcher.refine_homographies(source, starts, replace(search, limit=None))
+    inner = replace(search, limit=None, min_score=search.min_score ** (1 / STRICTNESS))
+    fits, homographies, covariance = matcher.refine_homographies(source, starts, inner)
+    fits = replace(fits, score=fits.score**STRICTNESS)
     kept = _in_range(homographies, search) & search.holds(fits.x, fits.y) & (fits.score >= search.min_score)
     return _matches(fits[kept], homographies[kept], covariance[kept], box, np.array(origin))
 
@@ -91,20 +96,16 @@ def _foreshortened(mixture: Mixture, pivot: complex, tilt: float) -> tuple[Matri
 def _leading(peaks: Poses, side: float) -> NDArray[np.intp]:
     """The peaks, which are best first, that lead in their place: a square of this side at the part's scale.
 
-    Every view answers to an object, so most peaks are worse poses of what a better one has found.
+    Every view answers to an object, so most peaks are worse poses of what a better one has found. The very
+    best is often wrong on a busy surface, where a narrow view wins votes from any bundle of parallel edges.
     """
     octave = np.rint(np.log2(peaks.scale))
     column, row = np.floor(np.array([peaks.x, peaks.y]) / (side * 2**octave))
     rows = 2.0**20
     keys = (octave * rows + row) * rows + column
-    places, first, place = np.unique(keys, return_index=True, return_inverse=True)
-    around = places + (np.arange(-1, 2)[:, None] * rows + np.arange(-1, 2)).reshape(-1, 1)
-    at = np.searchsorted(places, around).clip(max=len(places) - 1)
-    best = np.where(places[at] == around, peaks.score[first[at]], 0).max(axis=0)
-    close = np.flatnonzero(peaks.score >= RUNNER_UP * best[place])
-    close = close[np.argsort(place[close], kind="stable")]
-    rank = np.arange(len(close)) - np.searchsorted(place[close], place[close])
-    return np.sort(close[rank < PEAKS_IN_PLACE])
+    order = np.argsort(keys, kind="stable")
+    rank = np.arange(len(order)) - np.searchsorted(keys[order], keys[order])
+    return np.sort(order[rank < PEAKS_IN_PLACE])
 
 
 def _similarities(poses: Poses) -> Matrix:
