@@ -100,6 +100,22 @@ def test_clutter_is_no_defect_and_hides_none(seed):
     assert kinds(inspected(model_of("bracket"), shot(burred, ground=ground))) == ["extra"]
 
 
+def test_a_silhouette_with_stepped_sides_is_a_part_and_no_pattern():
+    ground = scene([], 1, size=SIZE, distractors=70, noise=0, tone=128).image / 255
+    model = edgel.learn([BRACKET.cover(Pose(63.5, 63.5), (128, 128)) > 0.5])
+    assert inspected(model, shot(BRACKET, ground=ground)).good
+
+
+def test_an_example_much_finer_than_the_picture_is_judged_at_the_pictures_resolution():
+    model = edgel.learn([BRACKET.cover(Pose(279.5, 279.5, 0, 5), (560, 560))])
+    report = inspected(model, shot(BRACKET), scales=(0.2, 0.2))
+    assert report.good and np.abs(report.deviation).max() < 0.4
+    hole = BRACKET.rings[1]
+    wide = hole.mean(axis=0) + (hole - hole.mean(axis=0)) * (1 + 4 / np.ptp(hole[:, 0]))
+    (found,) = inspected(model, shot(Flawed(BRACKET, None, wide)), scales=(0.2, 0.2)).defects
+    assert (found.kind, found.size) == ("missing", pytest.approx(2, abs=0.4))
+
+
 def test_neither_a_speck_on_the_ground_nor_a_part_that_touches_is_a_defect():
     for other in (block(15, -30, 6, 6), block(-20, 46, 30, 40)):
         assert inspected(model_of("bracket"), shot(Flawed(BRACKET, other))).good

@@ -48,6 +48,7 @@ class Comparison:
         model: The template's edges, placed.
         scale: The image's pixels to one of the model's, across each of them.
         deviation: Of the picture's edge from each of them, outwards; NaN for none.
+        limit: How far that may be.
         unseen: Which are expected, and have no edge within their tolerance.
         outside: Which are expected, and are off the picture.
         extra: The picture's significant edges that no edge of the template explains.
@@ -61,6 +62,7 @@ class Comparison:
     model: Edges
     scale: Values
     deviation: Values
+    limit: Values
     unseen: Flags
     outside: Flags
     extra: Edges
@@ -135,6 +137,7 @@ def compare(template: Template, place: Placement, source: EdgelSource, given: To
         model,
         scale,
         deviation,
+        limit,
         unseen,
         outside,
         picture[extra],

@@ -11,6 +11,7 @@ from edgel.shape.inspection.distances import (
     Points,
     Values,
     components,
+    count_within,
     nearest,
     smooth_curves,
     straight_runs,
@@ -34,6 +35,8 @@ TOGETHER = 4.0
 # A defect has at least this many points. One that is attached to no edge is longer than this many cells, and
 # than this many tolerances.
 FEWEST, SPECK, SPECK_TOLERANCES = 2, 2.5, 1.5
+# With this many edgels of the example's texture beside it, it must be more than a speck, as its edges had to.
+TEXTURED = 3
 # Its edges, each counted by its contrast, are this many tolerances long.
 EVIDENCE = 2.0
 # An edge fades in places as the light changes. It is missing when this share of its curve is not seen.
@@ -61,15 +64,19 @@ def find_defects(
     )
 
     places = np.concatenate([extra, model.place[unseen]])
-    weight = np.append(compared.extra.contrast[own], model.contrast[unseen]).clip(max=1)
+    # The template's points may lie closer than the picture's, or further apart, so lengths are compared.
+    pitch = template.zones.step * compared.scale
+    stretch = np.append(np.full(len(extra), compared.step), pitch[unseen])
+    evidence = stretch * np.append(compared.extra.contrast[own], model.contrast[unseen]).clip(max=1)
+    textured = count_within(extra, model.place[template.texture], TOGETHER * spacing) >= TEXTURED
     defects = []
     for group in _groups(components(places, TOGETHER * spacing + 2 * compared.tolerance)):
         new, lost = group[group < len(extra)], unseen[group[group >= len(extra)] - len(extra)]
-        if weight[group].sum() * compared.step < EVIDENCE * compared.tolerance:
+        if evidence[group].sum() < EVIDENCE * compared.tolerance:
             continue
-        if gone[template.curve[lost]].any() and len(new) < len(lost) / 2:
+        if gone[template.curve[lost]].any() and len(new) * compared.step < pitch[lost].sum() / 2:
             kind, size = MISSING, _length(measured(places[group]))
-        elif len(new) < FEWEST:
+        elif len(new) < FEWEST or (len(new) < SHORTEST and textured[new].mean() > 0.5):
             continue
         elif len(lost) or distance[new].min() <= near:
             tip = new[distance[new].argmax()]
@@ -99,7 +106,10 @@ def _on_the_part(template: Template, compared: Comparison, distance: Values, nea
         return np.bincount(curve, flags)[curve] > 0
 
     farthest = max(FARTHEST * _length(model.place[template.expected]), 4 * near)
-    replaces = anywhere(within(edges.place, model.place[compared.unseen], near))
+    # Where the examples vary, the foot of a burr is explained, and what is extra starts further out.
+    gap, row = nearest(edges.place, model.place[compared.unseen])
+    slack = np.append(compared.limit[compared.unseen], 0)[row]
+    replaces = anywhere(gap <= np.maximum(near, slack + ATTACHED * compared.spacing))
     ground = ~replaces | anywhere(outside & (distance > farthest))
     around = compared.ground.place[compared.ground.contrast >= SIGNIFICANT / 2]
     if np.sum(~within(around, edges.place[~ground], near)) >= CLUTTER:

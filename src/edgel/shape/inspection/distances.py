@@ -117,6 +117,13 @@ def within(places: Points, others: Points, reach: float) -> Flags:
     return np.isfinite(nearest(places, others, reach)[0])
 
 
+def count_within(places: Points, others: Points, reach: float) -> Rows:
+    """How many of some others each place has within reach."""
+    if not len(places) or not len(others):
+        return np.zeros(len(places), np.intp)
+    return _tree(_columns(others)).query_ball_point(_columns(places), reach, return_length=True)
+
+
 def neighbours(places: Points, reach: float) -> tuple[Rows, Rows]:
     """Every pair of places that are within reach of each other, once."""
     pairs = _tree(_columns(places)).query_pairs(reach, output_type="ndarray")

@@ -31,7 +31,7 @@ def inspect(
     tolerance: float | str | None,
 ) -> Report:
     """The work of :meth:`edgel.Model.inspect`, whose model gives the first four arguments."""
-    template = template_of(checked(reference))
+    reference = checked(reference)
     if not isinstance(match, Match):
         raise EdgelError(f"inspect takes one match, such as model.find(image)[0], not {type(match).__name__}")
     if match.plane is not None:
@@ -45,6 +45,7 @@ def inspect(
         return match.to_pixels(example_points(np.column_stack([places.real, places.imag]) + centre)) @ (1, 1j)
 
     placement = Placement(to_image)
+    template = template_of(reference, placement.scale)
     compared = compare(template, placement, source, given)
     defects = find_defects(template, compared, lambda at: placement.to_model(at) / per_mm if per_mm else at)
 

@@ -21,6 +21,15 @@ class Placement:
 
     to_image: Callable[[Points], Points]
 
+    @property
+    def scale(self) -> float:
+        """The image's pixels to one of the model's, at its centre and where there are most."""
+        middle, *beside = self.to_image(np.array([0, 1, 1j]))
+        scale = float(np.abs(beside - middle).max())
+        if not 0 < scale < math.inf:
+            raise EdgelError("this match does not place the model in the picture: is it of another model?")
+        return scale
+
     def to_model(self, pixels: Points) -> Points:
         """The inverse, by Newton's method."""
         places = np.zeros_like(pixels)

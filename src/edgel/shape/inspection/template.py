@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from edgel.errors import EdgelError
+from edgel.shape.inspection.coarsening import coarsened
 from edgel.shape.inspection.distances import (
     Edges,
     Flags,
@@ -19,14 +20,14 @@ from edgel.shape.inspection.distances import (
     spread_along,
 )
 from edgel.shape.inspection.reference import Reference
-from edgel.shape.inspection.zones import BLIND, GROUND, Zones, map_zones
+from edgel.shape.inspection.zones import BLIND, GROUND, MATERIAL, Zones, map_zones
 
 # An edge matters from this share of the part's strong contrast, and from 1 / DISTINCT times the noise.
 SIGNIFICANT, DISTINCT = 0.25, 0.16
 # Edgels that cover more than this share of an area are its texture. What matters is this many times stronger.
 TEXTURE_DENSITY, OVER_TEXTURE = 0.06, 2.5
 # Points this many cells apart are on one curve, and a curve of fewer points is a speck.
-LINK, SHORTEST = 2.3, 10
+LINK, SHORTEST = 2.9, 10
 # An edge is sought within this many cells of where it should be.
 REACH = 10.0
 # An edge is there if it has this share of the contrast that is expected of it.
@@ -45,6 +46,7 @@ class Template:
 
     Attributes:
         expected: Which of them every good part has.
+        texture: Which are specks or faint edges on the material. They come and go with the light.
         outward: 1 where the normal points out of the material, else -1.
         rim: Which are on the outer rim.
         curve: The label of each one's curve, among those that are expected.
@@ -55,6 +57,7 @@ class Template:
 
     edges: Edges
     expected: Flags
+    texture: Flags
     outward: Values
     rim: Flags
     curve: Rows
@@ -64,14 +67,18 @@ class Template:
     zones: Zones
 
 
-_TEMPLATES: WeakKeyDictionary[Reference, Template] = WeakKeyDictionary()
+_TEMPLATES: WeakKeyDictionary[Reference, dict[int, Template]] = WeakKeyDictionary()
 
 
-def template_of(reference: Reference) -> Template:
-    """The template of some examples, made once."""
-    if reference not in _TEMPLATES:
-        _TEMPLATES[reference] = _template(reference)
-    return _TEMPLATES[reference]
+def template_of(reference: Reference, scale: float) -> Template:
+    """The template of some examples, for a picture with this many pixels to one of theirs. It is kept."""
+    levels = max(round(-math.log2(scale)) - reference.level, 0)
+    # However small the part is in the picture, its template keeps some cells.
+    levels = min(levels, max(int(math.log2(min(reference.marks.shape) / SHORTEST)), 0))
+    made = _TEMPLATES.setdefault(reference, {})
+    if levels not in made:
+        made[levels] = _template(coarsened(reference, levels))
+    return made[levels]
 
 
 def polarity(own: Edges, others: Edges, spacing: float) -> int:
@@ -124,7 +131,7 @@ def _template(reference: Reference) -> Template:
         view = view[view.contrast >= SIGNIFICANT / 2]
         edges = Edges.join(edges, view[~pair(view, edges, step, step / 2, signed=False).found])
     more = (0, len(edges) - len(first))
-    columns = (expected, sides, rim, curve, spread, blurred.gap, bend)
+    columns = (expected, ~strong & (zone == MATERIAL), sides, rim, curve, spread, blurred.gap, bend)
     return Template(edges, *(np.pad(column, more) for column in columns), zones)
 
 
