@@ -36,7 +36,9 @@ def screen(
     """
     (top, bottom), width = rows, w.shape[1]
     flat, sigmas, start, size = w.reshape(-1), sigma.reshape(-1), top * width, (bottom - top) * width
-    flags = np.zeros((2, size // 8 + 1), u64)
+    flags = np.empty((2, size // 8 + 1), u64)
+    # The last row may have none below it.
+    flags[:, -(width // 8 + 2) :] = 0
     _flag(flat[start:], sigmas[start : start + size], width, f32(bar), *flags.view(np.bool_))
     # Room for every pixel to be a pair, in one block: glibc then keeps a frame's arrays for the next frame,
     # and spares it the page faults. Pages that are never written cost nothing.

@@ -18,6 +18,7 @@ f32 = np.float32
 
 # σ is at least this many quantisation steps, so that one terrace is never a jump.
 _ROUNDING = 0.62
+_SIGMAS_PER = np.array([[1], [_ROUNDING]])
 # The most roughness, as a share of the depth: a coarse image must still show a step of 2%.
 _ROUGHEST = 0.003
 # This share of any noise's variance is independent from pixel to pixel.
@@ -25,7 +26,9 @@ _GRAIN = 0.03
 
 # σ is tabled at 32 entries to the octave, for inverse depths from 2⁻⁸ to 2⁸. A float's top bits index it.
 _SHIFT, _ENTRIES, _FIRST = 18, 512, (127 - 8) << 5
-_TABLED = (((np.arange(_ENTRIES, dtype=np.int32) + _FIRST) << _SHIFT) + (1 << _SHIFT - 1)).view(f32)
+_TABLED = (
+    (((np.arange(_ENTRIES, dtype=np.int32) + _FIRST) << _SHIFT) + (1 << _SHIFT - 1)).view(f32).astype(float)
+)
 
 # Local noise is measured in tiles of this many pixels a side, on every other row.
 _TILE = 16
@@ -74,19 +77,20 @@ class Tolerance:
         """From a noise model, the roughness in footprints, and the (H, W) σ of each reading if known."""
         w, scale = frame.w, frame.scale
         laws = slope_laws(frame.camera, w.shape, frame.image.kind == "range")
-        footprint = float(laws[:, laws.shape[1] // 2, laws.shape[2] // 2, 1].min())
-        sizes = scale.sizes(_TABLED.astype(float))
-        sensor = np.minimum(noise.sigma(sizes - scale.offset) / sizes, 1).astype(f32)
-        rounding = np.minimum(_ROUNDING * noise.step(sizes - scale.offset) / sizes, 1).astype(f32)
+        footprint = min(laws[:, laws.shape[1] // 2, laws.shape[2] // 2, 1].tolist())
+        sizes = scale.sizes(_TABLED)
+        both = noise.sigma_and_step(sizes - float(scale.offset)) / sizes
+        sensor, rounding = np.minimum(both * _SIGMAS_PER, 1).astype(f32)
         rough = f32(min(roughness * footprint, _ROUGHEST))
-        grain, table = np.hypot(rounding, rough), np.hypot(np.maximum(sensor, rounding), rough)
+        table = np.sqrt(np.maximum(sensor, rounding) ** 2 + rough * rough)
         typical, step = float(table[_ENTRIES // 2]), float(rounding[_ENTRIES // 2]) / _ROUNDING
-        smooth = max(0.0, 1 - max(_GRAIN, (float(grain[_ENTRIES // 2]) / typical) ** 2))
+        smooth = max(0.0, 1 - max(_GRAIN, (math.hypot(_ROUNDING * step, rough) / typical) ** 2))
         shares = smooth, (float(rough) / typical) ** 2, step
         if sigmas is not None:
             with np.errstate(all="ignore"):
                 own = np.fmin(frame.reduced(sigmas) / scale.sizes(w), 1)
-            return cls(noise, laws, np.hypot(own, _at(w, grain)), footprint, *shares, (sensor, table), own)
+            sigma = np.hypot(own, _at(w, np.hypot(rounding, rough)))
+            return cls(noise, laws, sigma, footprint, *shares, (sensor, table), own)
         sigma = _at(w, table)
         if noise.ringing:
             sigma = np.hypot(sigma, _ripples(frame, noise.ringing))
@@ -159,14 +163,14 @@ def _raise_where_spiky(w: Floats, sigma: Floats) -> None:
     rows, columns = (-(-size // _TILE) for size in w.shape)
     gains = np.ones((rows, columns), f32)
     spikes = np.full((_TILE // 2, columns * _TILE), np.nan, f32)
-    _spike_gains(w, sigma, spikes, np.empty((2, columns * _TILE), np.int32), gains)
-    if gains.size and gains.max() > 1:
+    if _spike_gains(w, sigma, spikes, np.empty((2, columns * _TILE), np.int32), gains):
         _multiply(sigma, np.maximum(gains, _SPILL * dilated(gains, 1)))
 
 
 @kernel
-def _spike_gains(w: Floats, sigma: Floats, spikes: Floats, counts: NDArray[np.int32], gains: Floats) -> None:
-    height, width = w.shape
+def _spike_gains(w: Floats, sigma: Floats, spikes: Floats, counts: NDArray[np.int32], gains: Floats) -> bool:
+    """Fill in the gains of the noisy tiles, and say whether there are any."""
+    (height, width), noisy = w.shape, False
     for row in range(len(gains)):
         for x in range(counts.shape[1]):
             counts[0, x] = counts[1, x] = 0
@@ -186,11 +190,12 @@ def _spike_gains(w: Floats, sigma: Floats, spikes: Floats, counts: NDArray[np.in
                 seen, over = seen + counts[0, column * _TILE + x], over + counts[1, column * _TILE + x]
             level = f32(_LEAST_GAIN)
             while over > max(_SPIKY_SHARE * seen, 2.0) and level < _MOST_GAIN:
-                gains[row, column] = level * 2**0.25
+                gains[row, column], noisy = level * 2**0.25, True
                 level, over = level * f32(2**0.5), 0
                 for line in range(lines):
                     for x in range(_TILE):
                         over += spikes[line, column * _TILE + x] > level * f32(_SPIKE_SIGMAS)
+    return noisy
 
 
 @kernel

@@ -13,7 +13,7 @@ from edgel.depth.noise.scale import Scale
 from edgel.depth.noise.transects import GAP
 
 Floats = NDArray[np.float32]
-f32 = np.float32
+f32, u64 = np.float32, np.uint64
 
 # A step is strong if it changes the depth by this share, and by this many times the noise.
 _STRONG_SHARE, _STRONG_SIGMAS = 0.04, 16.0
@@ -86,8 +86,9 @@ def _strong_steps(w: Floats, strong: np.float32, steep: np.float32, steps: Float
     """Fill (N, 3) rows with the share of each step that its steepest pixel holds, and its two ends."""
     count = 0
     for x in range(GAP, len(w) - GAP):
-        rise = w[x + 1] - w[x]
-        if not (abs(rise) > steep * w[x]) & (abs(w[x + 2] - w[x - 1]) > f32(3 / _BROADEST) * strong * w[x]):
+        here = w[u64(x)]
+        rise, span = w[u64(x + 1)] - here, w[u64(x + 2)] - w[u64(x - 1)]
+        if not (abs(rise) > steep * here) & (abs(span) > f32(3 / _BROADEST) * strong * here):
             continue
         low, high = x, x + 1
         while low > x - _WIDEST and _TAIL < (w[low] - w[low - 1]) / rise < 1:

@@ -215,12 +215,14 @@ def _bends(w: Floats, lag: int, stride: int, jump: np.float32, middles: Floats, 
         usable = (abs(bend) < _ABSURD) & (here < _ABSURD) & (here * _ABSURD > 1)
         # Where relief fills the frame most sites cross a jump, and clipping alone would take it for noise.
         if usable & (abs(bend) > jump):
-            for at in range(x - lag, x + lag):
-                rise, quiet = abs(w[at + 1] - w[at]), 0
-                if rise > jump * w[at]:
-                    for other in range(at - 2, at + 3):
-                        quiet += _STANDING_OUT * abs(w[other + 1] - w[other]) < rise
-                    usable &= quiet < 3
+            at = x - lag
+            while usable & (at < x + lag):
+                rise, quiet = abs(w[u64(at + 1)] - w[u64(at)]), 0
+                if rise > jump * w[u64(at)]:
+                    for other in range(-2, 3):
+                        quiet += _STANDING_OUT * abs(w[u64(at + other + 1)] - w[u64(at + other)]) < rise
+                    usable = quiet < 3
+                at += 1
         middles[u64(count)], bends[u64(count)] = here, bend
         count += usable
         x += stride

@@ -1,6 +1,7 @@
 """What a sensor does to a reading: how far it scatters, rounds and smears it."""
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,7 +14,8 @@ from edgel.errors import EdgelError
 DISTANCES = ("depth", "range")
 # In pixels. Past this a frame has no edges left to place.
 MOST_BLUR = 64.0
-_TINY = 1e-300
+# Stands for 0 among logarithms. What is interpolated to under 1e-100 is 0 again.
+_TINY, _LEAST_LOG = 1e-300, math.log(1e-100)
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,10 @@ class Noise:
                 f"not {len(self.sigmas)} and {len(self.steps)} for {count}"
             )
         lowest = -math.inf if self.kind == "relative" else 0.0
-        if not all(a < b for a, b in zip((lowest, *self.values), (*self.values, math.inf), strict=True)):
+        if not all(map(operator.lt, (lowest, *self.values), (*self.values, math.inf))):
             raise EdgelError("a noise model's values must be finite and rising, and distances positive")
-        if not all(0 <= size < math.inf for size in (*self.sigmas, *self.steps, self.ringing)):
+        sizes = (*self.sigmas, *self.steps, self.ringing)
+        if not all(map(math.isfinite, sizes)) or min(sizes) < 0:
             raise EdgelError("a noise model's sigmas, steps and ringing must be finite and not negative")
         if not (0 <= self.blur <= MOST_BLUR and 0 <= self.correlation <= MOST_BLUR):
             raise EdgelError(
@@ -73,18 +76,21 @@ class Noise:
 
     def sigma(self, z: ArrayLike) -> NDArray[np.float64]:
         """The standard deviation of readings of any shape, in their own unit."""
-        return self._look_up(self.sigmas, z)
+        return self.sigma_and_step(z)[0]
 
     def step(self, z: ArrayLike) -> NDArray[np.float64]:
         """The quantisation step at readings of any shape; 0 if there is none."""
-        return self._look_up(self.steps or (0.0,) * len(self.values), z)
+        return self.sigma_and_step(z)[1]
 
-    def _look_up(self, sizes: tuple[float, ...], z: ArrayLike) -> NDArray[np.float64]:
+    def sigma_and_step(self, z: ArrayLike) -> NDArray[np.float64]:
+        """Both, stacked along a new first axis."""
         readings = np.asarray(z, float)
-        if self.kind not in DISTANCES or len(sizes) == 1:
-            return np.interp(readings, self.values, sizes) + 0 * readings
-        logs = np.log(np.maximum(readings, _TINY)), np.log(self.values), np.log(np.maximum(sizes, _TINY))
-        return (np.exp(np.interp(*logs)) * np.maximum(readings / self.values[-1], 1) ** 2) * any(sizes)
+        table = np.array((self.values, self.sigmas, self.steps or (0.0,) * len(self.values)))
+        if self.kind not in DISTANCES or len(self.values) == 1:
+            return np.array([np.interp(readings, table[0], sizes) for sizes in table[1:]]) + 0 * readings
+        at, logs = np.log(np.maximum(readings, _TINY)), np.log(np.maximum(table, _TINY))
+        found = np.array([np.interp(at, logs[0], sizes) for sizes in logs[1:]])
+        return np.exp(found + 2 * np.maximum(at - logs[0, -1], 0)) * (found > _LEAST_LOG)
 
 
 def _published(

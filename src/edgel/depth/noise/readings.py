@@ -1,6 +1,7 @@
 """A depth image as the detector reads it: free of its unit and its kind, and with resampling undone."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,8 @@ _BLENDED, _FEWEST_DIPS = 0.15, 3
 _REPEATED, _FEWEST_REPEATS = 0.3, 0.01
 # A rise is plain from this many quantisation steps, and this share of the depth.
 _PLAIN_STEPS, _PLAIN_SHARE = 2.5, 0.002
+
+_usual = lru_cache(maxsize=8)(Camera.usual)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +83,7 @@ class Readings:
     @property
     def camera(self) -> Camera:
         """The grid's camera: from the image's, or else from a usual one."""
-        camera = self.image.camera or Camera.usual(*self.image.z.shape[::-1])
+        camera = self.image.camera or _usual(*self.image.z.shape[::-1])
         return camera if self.sampling is None else self.sampling.camera(camera)
 
     @property
