@@ -1,15 +1,15 @@
-"""Segments, creases, meshes and depth edgels: accuracy beside the usual recipes, and time."""
+"""Segments, creases, normals and meshes: accuracy beside the usual recipes, and time."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 import edgel
+from benchmarks.depth_data import mosd
 from benchmarks.harness import DATA, milliseconds, table
-from edgel.depth.mesh import metric_points
+from benchmarks.objects_data import FIELD, own_objects, plane_removal, table_points
 from edgel.depth.scoring import NEIGHBOURS, Score, Truth, label_borders, near
 from edgel.samples.rooms import Room, room
 from edgel.samples.sensors import SENSORS, sense
@@ -22,12 +22,19 @@ SHARP_CREASE = np.radians(40)
 # The usual meshing rule drops a triangle whose depths differ by more than a share of the nearest.
 STEP_RULES = (0.02, 0.04)
 SKIRT = 0.05
+# The corners of the road in the KITTI frame's picture, model-labelled.
+ROAD = ((150, 370), (560, 200), (630, 200), (740, 370))
 
 
-def report() -> str:
-    """The tables, as Markdown."""
+def real() -> str:
+    """Segments on labelled table tops, and on frames that are resampled or sparse."""
+    return "\n\n".join([_table_tops(), _resampled()])
+
+
+def generated() -> str:
+    """Segments, creases, normals and meshes against ray-cast truth."""
     scenes = [room(seed) for seed in SEEDS]
-    return "\n\n".join([_table_tops(), _rooms(scenes), _meshes(scenes), _times()])
+    return "\n\n".join([_rooms(scenes), _meshes(scenes)])
 
 
 def _table_tops() -> str:
@@ -37,62 +44,76 @@ def _table_tops() -> str:
             edgel.find_jumps(depth.z, threads=1).segments()
         ),
         "jumps alone": lambda depth: edgel.find_jumps(depth, threads=1).mask,
-        "plane removal and clustering": lambda depth: label_borders(_clusters(depth)),
+        "plane removal and clustering": lambda depth: label_borders(plane_removal(depth) + (depth.z > 0)),
     }
-    splits = {split: list(_mosd(split)) for split in ("learn", "test")}
+    splits = {split: list(mosd(split)) for split in ("learn", "test")}
     rows = []
     for name, method in methods.items():
         learn, test = (
-            sum((truth.score(method(depth)) for depth, truth in frames), Score())
+            sum((frame.truth.score(method(frame.depth)) for frame in frames), Score())
             for frames in splits.values()
         )
         rows.append([name, learn.f, test.precision, test.recall, test.f])
     return (
         "### Segments on real table tops\n\nmOSD's object borders away from invalid pixels, within 2 px: "
         f"{len(splits['learn'])} learn frames, on which the constants were tuned, and {len(splits['test'])} "
-        "test frames. The target is a test F of 0.92. The usual recipe removes what lies within 1 cm of "
-        "the largest plane and splits the rest at steps of 2%.\n\n"
-        + table(["Method", "Learn F", "Test precision", "Test recall", "Test F"], rows)
+        "test frames. The usual recipe keeps what stands 1 cm over the largest plane, and splits it at "
+        "steps of 2%.\n\n" + table(["Method", "Learn F", "Test precision", "Test recall", "Test F"], rows)
     )
 
 
-def _mosd(split: str) -> Iterable[tuple[edgel.DepthImage, Truth]]:
-    folder = DATA / "depth" / "mosd"
-    for path in sorted((folder / "depth").glob(f"{split}*.png")):
-        labels = edgel.read_image(folder / "label" / path.name)
-        yield edgel.read_depth(path, unit=0.001, camera=KINECT), Truth.from_labels(labels // 10, labels > 0)
-
-
-def _clusters(depth: edgel.DepthImage) -> NDArray:
-    points, valid = metric_points(depth), np.isfinite(depth.z)
-    some = points[::8, ::8][valid[::8, ::8]]
-    triples = some[np.random.default_rng(0).integers(len(some), size=(50, 3))]
-    planes = np.linalg.pinv(triples).sum(axis=2)
-    inliers = np.abs(planes @ some.T - 1) < 0.01 * np.linalg.norm(planes, axis=1, keepdims=True)
-    plane = np.linalg.pinv(some[inliers[inliers.sum(axis=1).argmax()]]).sum(axis=1)
-    above = np.abs(points @ plane - 1) > 0.01 * np.linalg.norm(plane)
-    seeds = above.copy()
-    for p, q in NEIGHBOURS:
-        seeds[p] &= ~(np.abs(depth.z[p] - depth.z[q]) > 0.02 * depth.z[p])
-    labels = ndimage.label(seeds)[0].astype(np.float32)
-    return np.where(above & ~seeds, cv2.dilate(labels, np.ones((3, 3))), labels) + valid
+def _resampled() -> str:
+    camera = edgel.Camera(707.05, 707.05, 604.08, 180.51)
+    street = edgel.read_depth(FIELD / "assorted" / "kitti_lidar.png", 1 / 256, camera)
+    road = cv2.fillConvexPoly(np.zeros(street.shape, np.uint8), np.array(ROAD), 1).view(bool) & (street.z > 0)
+    frames, rows = list(table_points()), []
+    for name, method in {
+        "`segments()`": lambda depth: edgel.find_jumps(depth, threads=1).segments(),
+        "plane removal and clustering": lambda depth: plane_removal(depth) + 1,
+    }.items():
+        # The largest segment is the table.
+        labels = [method(frame.depth) for frame in frames]
+        counts = [
+            own_objects(some * (some > 1), frame.truth) for some, frame in zip(labels, frames, strict=True)
+        ]
+        share = np.bincount(method(street)[road])[1:].max() / road.sum()
+        rows.append([name, f"{sum(counts)} of {sum(len(frame.truth) for frame in frames)}", f"{share:.1%}"])
+    return (
+        "### Segments in resampled and sparse frames\n\nFour RealSense table tops that are aligned to their "
+        "pictures, and a KITTI LiDAR sweep that is projected into a camera. The points on objects and the "
+        "road's outline are model-labelled. All were looked at while the constants were chosen.\n\n"
+        + table(["Method", "Points with a segment of their own", "Road in one segment"], rows)
+    )
 
 
 def _rooms(scenes: list[Room]) -> str:
     rows = []
     for sensor in SENSORS:
         segments = creases = Score()
+        errors = []
         for scene in scenes:
             jumps = edgel.find_jumps(sense(scene, sensor).depth, threads=1)
             solids = np.where(scene.objects == 1, -scene.surfaces, scene.objects)
             segments += Truth.from_labels(solids).score(label_borders(jumps.segments()))
             creases += _true_creases(scene).score(jumps.creases().mask)
-        rows.append([sensor.replace("_", " "), segments.f, creases.precision, creases.recall, creases.f])
+            cosines = np.sum(jumps.normals() * scene.normals, axis=-1)
+            errors.append(np.degrees(np.arccos(np.minimum(np.nanmedian(cosines), 1))))
+        rows.append(
+            [
+                sensor.replace("_", " "),
+                segments.f,
+                creases.precision,
+                creases.recall,
+                creases.f,
+                f"{np.mean(errors):.1f}°",
+            ]
+        )
     return (
-        f"### Segments and creases in rooms\n\n{len(scenes)} ray-cast rooms. Each solid and each wall is a "
+        f"### Segments, creases and normals in rooms\n\n{len(scenes)} ray-cast rooms, none used in choosing "
+        "the constants. Normals have their median error. Each solid and each wall is a "
         "true segment; a true crease turns by 40° or more. The stereo sensor's noise is several times a "
         "pixel's width, which hides most creases.\n\n"
-        + table(["Sensor", "Segments F", "Crease precision", "Crease recall", "Crease F"], rows)
+        + table(["Sensor", "Segments F", "Crease precision", "Crease recall", "Crease F", "Normals"], rows)
     )
 
 
@@ -147,13 +168,17 @@ def _judged(scene: Room, faces: NDArray) -> tuple[int, int]:
     return int(bridging.sum()), int(np.sum(np.ptp(scene.surfaces.take(faces), axis=0) == 0))
 
 
-def _times() -> str:
+def speed() -> str:
+    """Each result's time, once the jumps are found."""
     depth = edgel.read_depth(DATA / "depth" / "mosd" / "depth" / "test60.png", unit=0.001, camera=KINECT)
     jumps = edgel.find_jumps(depth, threads=1)
     work: dict[str, Callable[[], object]] = {
         "`segments()`": jumps.segments,
-        "plane removal and clustering (NumPy, SciPy)": lambda: _clusters(depth),
+        "plane removal and clustering (NumPy, SciPy)": lambda: plane_removal(depth),
         "`creases()`": jumps.creases,
+        "`planes()`": jumps.planes,
+        "`normals()`": jumps.normals,
+        "`contours()`": jumps.contours,
         "`mesh()`": jumps.mesh,
         "edgels, one pyramid level": lambda: jumps.edgel_source().edgels(),
     }

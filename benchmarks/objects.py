@@ -16,6 +16,7 @@ from edgel.depth.objects.table import Objects
 from edgel.depth.scoring import NEIGHBOURS
 from edgel.samples.rooms import Room, room
 from edgel.samples.sensors import SENSORS, Reading, sense
+from edgel.samples.solids import Box
 from edgel.samples.tables import table_top
 
 Method = Callable[[data.Labelled], NDArray]
@@ -28,6 +29,8 @@ _VISIBLE, _FOUND = 300, 0.75
 _HIDING = 8
 # In metres: how near the truth a side must be, unless 3σ is more.
 _TOLERANCE = 0.005
+# A side is seen if the true points span all of it but so many pixels' widths.
+_UNSEEN = 2
 
 
 def _objects(depth: edgel.DepthImage, color: NDArray | None = None) -> Objects:
@@ -117,7 +120,8 @@ def generated() -> str:
         f"### Objects in ray-cast scenes\n\n{len(SEEDS)} scenes of each setting under each sensor, none used "
         "in choosing the constants. Only the chequered table has its picture. A thing is found if an object "
         "overlaps it by an F of 0.75, and an object is false if most of it lies on furniture or walls. A "
-        "side of a found box is right within 5 mm or 3σ of what can be seen of it. The pairs are those of "
+        "found box's side counts if it is seen from end to end, and is right within 5 mm or 3σ. "
+        "The pairs are those of "
         "found things where one truly hides the other, or is said to.\n\n"
         + table(["Scenes", "Found", "False", "Sides right", "`occluded_by` right"], rows)
     )
@@ -152,23 +156,15 @@ def judged(scene: Room, reading: Reading, objects: Objects) -> Counter[str]:
 
 
 def _seen_sides(scene: Room, mask: NDArray, axes: NDArray) -> Iterable[tuple[int, float]]:
-    """Of a cuboid that shows two faces: which of the found ``axes`` each true side runs along, and its length.
-
-    The length is that of the points that are seen. The height counts only if the foot is among them.
-    """
-    normals, sizes = np.unique(scene.normals[mask].round(4), axis=0, return_counts=True)
-    if not 2 <= len(normals) <= 3:
-        return
-    first, second = normals[np.argsort(-sizes)[:2]]
-    points = scene.camera.rays(*mask.shape[::-1])[mask] * scene.z[mask, None]
-    footed = any(
-        np.sum((mask[p] != mask[q]) & (steps[p] == 0)) > _HIDING
-        for steps, (p, q) in zip(scene.steps, NEIGHBOURS, strict=True)
-    )
-    for axis in (first, second, np.cross(first, second)):
-        side = int(np.abs(axis @ axes).argmax())
-        if side < 2 or footed:
-            yield side, float(np.ptp(points @ axis))
+    """Each side of a cuboid that is seen from end to end: the found axis along it, and its length."""
+    owners = np.unique(scene.objects[mask])
+    box = scene.solids[owners[0] - 1]
+    if len(owners) == 1 and isinstance(box, Box):
+        points = scene.camera.rays(*mask.shape[::-1])[mask] * scene.z[mask, None]
+        pitch = np.median(scene.z[mask]) / scene.camera.fx
+        for axis, length in zip(box.axes.T @ scene.view, 2 * box.half, strict=True):
+            if np.ptp(points @ axis) > length - _UNSEEN * pitch:
+                yield int(np.abs(axis @ axes).argmax()), length
 
 
 def _hiding(scene: Room, truth: NDArray, least: NDArray | float) -> NDArray:
