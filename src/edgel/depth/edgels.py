@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.compiled import kernel
-from edgel.depth.ledges import find_ledges
+from edgel.depth.surfaces.ramps import find_ramps
 from edgel.edgels import Edgels, Floats, Window
 
 # Less probable jumps are left out. Doubtful ones still help a shape, in proportion to their weight.
@@ -20,7 +20,7 @@ FAINTEST = 0.1
 _FINEST_SPREAD, _SPREAD_PER_STEP = 1.8, 0.75
 # The angle's error, in radians, on a clean staircase.
 _STAIRCASE_SIGMA = 0.02
-# A ledge within this many pixels of a sharp jump is that jump.
+# A ramp within this many pixels of a sharp jump is that jump.
 _SAME_STEP = 3
 _DEEPEST_LEVEL = 20
 # Towards the farther surface, in the order of ``Jumps.directions``.
@@ -31,7 +31,7 @@ class JumpEdgels:
     """A frame's jumps as an :class:`edgel.edgels.EdgelSource`.
 
     An edgel's normal points to the nearer surface. Its weight is the jump's probability, and less where the
-    edge is shorter than the level can resolve. Ledges, which are too faint to be jumps, fill in between.
+    edge is shorter than the level can resolve. Ramps, which are too faint to be jumps, fill in between.
     """
 
     def __init__(self, directions: Floats, w: Floats, sigma: Floats, focal: float, blur: float) -> None:
@@ -39,7 +39,7 @@ class JumpEdgels:
         self._height, self._width = w.shape
         sharp, faint = (
             _jump_cracks(directions, w, sigma, blur),
-            _ledge_cracks(directions, w, sigma, focal, blur),
+            _ramp_cracks(directions, w, sigma, focal, blur),
         )
         parts = zip(sharp, faint, strict=True)
         pixel, side, out, weight = (np.concatenate(part) for part in parts)
@@ -84,16 +84,16 @@ def _jump_cracks(directions: Floats, w: Floats, sigma: Floats, blur: float) -> t
     return pixel, side, 0.5 + offsets, directions[side, pixel]
 
 
-def _ledge_cracks(
+def _ramp_cracks(
     directions: Floats, w: Floats, sigma: Floats, focal: float, blur: float
 ) -> tuple[NDArray, ...]:
-    """The same for the ledges that are not a jump seen again."""
-    ledges = find_ledges(w, sigma, focal)
-    pixel, side = ledges[0], ledges[1].astype(np.intp)
+    """The same for the ramps that are not a jump seen again."""
+    ramps = find_ramps(w, sigma, focal)
+    pixel, side = ramps[0], ramps[1].astype(np.intp)
     at, stride = side * w.size + pixel, _RIGHT[side] + _DOWN[side] * w.shape[1]
     reach = _SAME_STEP + round(2 * blur)
     known = directions.take(at + stride * np.arange(-reach, reach + 1)[:, None], mode="clip")
-    return tuple(column[known.max(axis=0) <= 0.5] for column in ledges)
+    return tuple(column[known.max(axis=0) <= 0.5] for column in ramps)
 
 
 @kernel

@@ -9,11 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgel.compiled import kernel
 from edgel.depth.image import DepthImage
+from edgel.depth.surfaces.connectivity import without_dropouts
 from edgel.depth.surfaces.frame import CutFrame, Mask
+from edgel.depth.surfaces.masks import grown
 from edgel.errors import EdgelError
 
 # Flags of a square of pixels: which sides are whole, and which way its diagonal runs.
 _TOP, _BOTTOM, _LEFT, _RIGHT, _FALLING = 1, 2, 4, 8, 16
+# In pixels: the widest hole that faces span.
+_WIDEST_HOLE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +50,7 @@ def build_mesh(
     normals: Callable[[], NDArray[np.float32]] | None = None,
     sparse: tuple[CutFrame, NDArray[np.intp]] | None = None,
 ) -> Mesh:
-    """Join neighbouring readings into triangles, except across jumps.
+    """Join neighbouring readings into triangles: across small holes, but not across jumps.
 
     Args:
         frame: It must have a camera and a unit.
@@ -59,14 +63,15 @@ def build_mesh(
     kept = np.isfinite(points[..., 2]) & ~frame.flying
     pixels = np.flatnonzero(kept)
     vertices = points.reshape(-1, 3).take(pixels, axis=0)
-    if sparse is None:
+    grid, sources = sparse or (frame, _bridged(frame))
+    if sources is None:
         faces = _faces(frame, kept)
     else:
-        grid, sources = sparse
-        cells = kept.take(sources) & (grid.inverse > 0)
-        faces = np.searchsorted(pixels, sources[cells]).astype(np.int32)[_faces(grid, cells)]
+        cells = kept.take(sources) & ((grid.inverse > 0) | (sparse is None))
+        faces = (np.cumsum(kept, dtype=np.int32) - 1).take(sources[cells]).take(_faces(grid, cells))
         # Neighbouring cells may share a reading.
-        faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+        a, b, c = faces.T
+        faces = faces.compress((a != b) & (b != c) & (c != a), axis=0)
     # A negative focal length mirrors the picture, and with it every face.
     some = vertices[faces[:: len(faces) // 15 + 1]].astype(float)
     if np.sign(np.linalg.det(some)).sum() > 0:
@@ -78,6 +83,17 @@ def build_mesh(
 def metric_points(depth: DepthImage) -> NDArray[np.float32]:
     """(H, W, 3) position of each pixel in metres, NaN where it has none: ``depth.points()``."""
     return depth.points()
+
+
+def _bridged(frame: CutFrame) -> NDArray | None:
+    """Each pixel's flat index, or in a dropout that of the nearest reading. None if there are no dropouts."""
+    missing = np.isnan(frame.inverse)
+    dropouts = missing & (without_dropouts(frame)[0] > 0) if missing.any() else missing
+    if not dropouts.any():
+        return None
+    places = np.arange(missing.size, dtype=np.int32).reshape(missing.shape)
+    nearest = grown((places + 1) * ~(missing | frame.flying), dropouts, _WIDEST_HOLE // 2)
+    return np.where(nearest > 0, nearest - 1, places)
 
 
 def _faces(frame: CutFrame, kept: Mask) -> NDArray[np.int32]:

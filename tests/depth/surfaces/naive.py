@@ -1,7 +1,7 @@
-"""Slow float64 versions of the kernels."""
+"""The definitions that the kernels compute, slowly."""
 
 import heapq
-from itertools import count, product
+from itertools import product
 
 import numpy as np
 
@@ -43,20 +43,17 @@ def label(kinds, runs):
     return labels
 
 
-def flood(seeds, heights, runs):
-    labels, queue, order = seeds.copy(), [], count()
-    for at in np.ndindex(seeds.shape):
-        beside = [seeds[other] for other in neighbours(runs, *at) if seeds[other]]
-        if beside and not seeds[at]:
-            labels[at] = beside[0]
-            heapq.heappush(queue, (heights[at], next(order), at))
+def passes(sources, walls, heights, runs):
+    """For each pixel, the least over the paths from a source of the greatest height on the way; or inf."""
+    best, queue = np.full(heights.shape, np.inf), [(0, at) for at in zip(*np.nonzero(sources), strict=True)]
     while queue:
-        level, _, at = heapq.heappop(queue)
-        for other in neighbours(runs, *at):
-            if not labels[other]:
-                labels[other] = labels[at]
-                heapq.heappush(queue, (max(level, heights[other]), next(order), other))
-    return labels
+        level, at = heapq.heappop(queue)
+        if level < best[at]:
+            best[at] = level
+            for other in neighbours(runs, *at):
+                if not walls[other]:
+                    heapq.heappush(queue, (max(level, heights[other]), other))
+    return best
 
 
 def faces_by_square(kept, cut_right, cut_down):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import edgel
-from edgel.depth import edgels, ledges, mesh
-from edgel.depth.surfaces import curvature, gradients, watershed
+from edgel.depth import edgels, mesh
+from edgel.depth.surfaces import curvature, gradients, ramps, watershed
 from edgel.depth.surfaces.connectivity import Connectivity
 from tests.depth.surfaces import naive
 
@@ -64,7 +64,7 @@ def test_the_turn_is_the_chord_between_the_normals(seed):
 
 
 @given(frames())
-def test_the_watershed_matches_the_slow_version(frame):
+def test_each_pixel_is_flooded_from_a_seed_over_the_lowest_pass(frame):
     runs, shape = Connectivity.of(frame).runs, frame.inverse.shape
     kinds = frame.rng.choice(np.uint8([0, 0, 0, 1, 1, 2]), shape)
     heights, labels = frame.rng.choice(np.uint8([0, 7, 8, 255]), shape), np.zeros(shape, np.int32)
@@ -72,7 +72,11 @@ def test_the_watershed_matches_the_slow_version(frame):
     count, expected = watershed._label(kinds, runs, links, labels, 0), naive.label(kinds, runs)
     assert np.array_equal(labels, expected) and count == expected.max()
     watershed._flood(labels.reshape(-1), heights.reshape(-1), runs.reshape(4, -1), shape[1], links, ends)
-    assert np.array_equal(labels, naive.flood(expected, heights, runs))
+    lowest = naive.passes(expected > 0, expected > 0, heights, runs)
+    assert np.array_equal(labels > 0, np.isfinite(lowest))
+    for label in range(1, count + 1):
+        own = labels == label
+        assert np.array_equal(naive.passes(expected == label, ~own, heights, runs)[own], lowest[own])
 
 
 @given(frames())
@@ -95,11 +99,11 @@ def test_the_line_fit_matches_an_eigen_decomposition(seed, count):
 
 
 @given(st.floats(30, 50), st.floats(-0.002, 0.002), st.sampled_from([-1, 1]), st.booleans())
-def test_a_gentle_step_on_any_slope_is_one_ledge_at_its_middle(middle, slope, way, down):
+def test_a_gentle_step_on_any_slope_is_one_ramp_at_its_middle(middle, slope, way, down):
     x = np.arange(80) * np.ones((30, 1))
     w = (1 + slope * x - way * 0.02 * np.tanh((x - middle) / 1.5)).astype(np.float32)
     w = np.ascontiguousarray(w.T) if down else w
-    pixel, side, offset, weight = ledges.find_ledges(w, np.full_like(w, 1e-3), 500)
+    pixel, side, offset, weight = ramps.find_ramps(w, np.full_like(w, 1e-3), 500)
     assert len(pixel) == 26 and np.all(side == down + (1 - way)) and np.all(weight > 0.3)
     np.testing.assert_allclose(np.divmod(pixel, w.shape[1])[1 - down] + way * offset, middle, atol=0.1)
 

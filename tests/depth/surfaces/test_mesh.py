@@ -112,3 +112,20 @@ def test_a_lattice_of_holes_is_meshed_across_but_its_jump_is_not():
     surface = jumps_of(z, 0, camera=edgel.Camera(400, 400, 159, 119)).mesh()
     assert len(surface.vertices) == X.size and len(surface.faces) > 1.9 * X.size
     assert np.ptp(surface.vertices[surface.faces, 2], axis=1).max() < 0.02
+
+
+@pytest.mark.parametrize(
+    "holes",
+    [(X == 50) | (Y == 70), (X % 23 == 5) | (Y % 31 < 2) & (Y > 5), (X * 7 + Y * 13) % 29 == 0],
+    ids=["cross", "lattice", "specks"],
+)
+def test_faces_span_small_holes_but_neither_a_wide_one_nor_a_jump(holes):
+    def area(missing):
+        surface = jumps_of(np.where(missing, np.nan, np.where(X < 100, 1.0, 2.0)), 0).mesh()
+        a, b, c = surface.vertices[surface.faces].transpose(1, 0, 2)
+        assert np.all(a[:, 2] == b[:, 2]) and np.all(a[:, 2] == c[:, 2])
+        return np.abs(np.cross(b - a, c - a)[:, 2]).sum() / 2
+
+    wide = np.hypot(X - 25, Y - 45) < 12
+    assert area(holes) == pytest.approx(area(X < 0), rel=0.004)
+    assert area(holes) - area(holes | wide) == pytest.approx(wide.sum() / 200**2, rel=0.2)

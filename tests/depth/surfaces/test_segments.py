@@ -47,6 +47,11 @@ def test_dropouts_do_not_break_a_surface():
     assert np.array_equal(jumps_of(np.where(holes, np.nan, 1 / (1 + Y / 300))).segments(), ~holes)
 
 
+def test_the_waves_in_a_networks_wall_are_no_segments():
+    waves = ndimage.gaussian_filter(np.random.default_rng(3).normal(size=X.shape), 9)
+    assert jumps_of(2 + 0.006 * waves / waves.std(), 0.0001).segments().max() == 1
+
+
 def test_a_pole_two_pixels_wide_is_a_segment():
     pole = (X == 60) | (X == 61)
     assert np.array_equal(jumps_of(np.where(pole, 1.0, 2.0)).segments() == 3, pole)

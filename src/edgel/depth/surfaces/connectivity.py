@@ -16,6 +16,8 @@ RIGHT, DOWN, LEFT, UP = range(4)
 WIDEST_DROPOUT = 12
 # Its two rims may differ by this tangent over its width, and this many σ. More may be a shadow's jump.
 _STEEPEST_DROPOUT, _DROPOUT_SIGMAS = 2.0, 3.0
+# A filled pixel may differ from a neighbour by this tangent.
+_STEEPEST_BESIDE = 6.0
 _LONGEST_RUN = 254
 
 
@@ -38,10 +40,7 @@ class Connectivity:
     @classmethod
     def of(cls, frame: CutFrame) -> "Connectivity":
         """Cut a frame along its jumps, and mend its dropouts."""
-        w, sigma = frame.inverse.copy(), frame.sigma.copy()
-        np.copyto(w, np.nan, where=frame.flying)
-        cuts = frame.cut_right, frame.cut_down
-        _fill_dropouts(frame, cuts, w, sigma)
+        (w, sigma), cuts = without_dropouts(frame), (frame.cut_right, frame.cut_down)
         runs = np.zeros((4, *w.shape), np.uint8)
         _count_runs(w, *cuts, runs)
         return cls(w, sigma, cuts, runs)
@@ -53,10 +52,12 @@ class Connectivity:
         return Connectivity(w, self.sigma, self.cuts, runs)
 
 
-def _fill_dropouts(frame: CutFrame, cuts: tuple[Mask, Mask], w: Floats, sigma: Floats) -> None:
-    """Bridge each narrow hole along its row, or else its column, unless a jump crosses it either way."""
+def without_dropouts(frame: CutFrame) -> tuple[Floats, Floats]:
+    """``w`` and ``sigma``, with each narrow hole bridged along its row or column unless a jump crosses it."""
+    w, sigma, cuts = frame.inverse.copy(), frame.sigma.copy(), (frame.cut_right, frame.cut_down)
+    np.copyto(w, np.nan, where=frame.flying)
     seen, missing, width = frame.inverse.ravel(), np.isnan(frame.inverse), w.shape[1]
-    parted = []
+    parted, filled = [], []
     for lines, cut, stride, pitch in ((missing.T, cuts[1], width, 1), (missing, cuts[0], 1, width)):
         line, start, span = _gaps(lines)
         first = line * pitch + start * stride
@@ -73,7 +74,14 @@ def _fill_dropouts(frame: CutFrame, cuts: tuple[Mask, Mask], w: Floats, sigma: F
         w.put(at, (1 - share) * seen[first[gap]] + share * seen[last[gap]])
         sigma.put(at, sigma.take(first[gap]))
         parted.append(at[broken[gap]])
+        filled.append(at)
     w.put(np.concatenate(parted), np.nan)
+    # A hole that runs across a jump has no cut in it, and is bridged on both sides of that.
+    at = np.concatenate(filled)
+    here, beside = w.take(at), w.take(at + np.array([[1], [-1], [width], [-width]]), mode="clip")
+    allowed = _STEEPEST_BESIDE * here / abs(frame.camera.fx) + 2 * _DROPOUT_SIGMAS * sigma.take(at)
+    w.put(at[(np.abs(beside - here) > allowed).any(axis=0)], np.nan)
+    return w, sigma
 
 
 def _gaps(missing: Mask) -> tuple[NDArray, NDArray, NDArray]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from edgel.compiled import kernel
 from edgel.depth.surfaces.connectivity import LEFT, RIGHT, Connectivity, Runs
 from edgel.depth.surfaces.curvature import Curvature, crease_probability, find_curvature
-from edgel.depth.surfaces.frame import CutFrame, Floats, Mask
+from edgel.depth.surfaces.frame import CutFrame, Floats, Mask, skirt
 
 # A line is followed while it turns by this many τ, and is kept if it is probable on the whole.
 _FAINTEST = 2.7
@@ -49,7 +49,7 @@ def find_creases(frame: CutFrame) -> Creases:
         curvature.significance,
         curvature.reach,
         grid.runs,
-        2 + round(2 * frame.noise.blur),
+        2 + skirt(frame.noise.blur),
         peaks,
     )
     at = _lines(peaks, curvature)

@@ -14,6 +14,9 @@ from edgel.depth.noise.model import Noise
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
+# In pixels: mixed pixels alone read as a blur of up to this.
+_MIXING = 0.4
+
 
 @dataclass(frozen=True, eq=False)
 class CutFrame:
@@ -79,6 +82,11 @@ def terrace(noise: Noise) -> float:
     """A sensor's usual quantisation step, in standard deviations of its noise."""
     ratios = sorted(step / sigma for step, sigma in zip(noise.steps, noise.sigmas, strict=False) if sigma)
     return ratios[len(ratios) // 2] if ratios else 0.0
+
+
+def skirt(blur: float) -> int:
+    """How many pixels beside a jump a sensor's blur bends. One mixed pixel is flying, and bends none."""
+    return round(2 * blur) if blur > _MIXING else 0
 
 
 # Every frame of a stream asks for the same rays, at two sizes.

@@ -6,7 +6,7 @@ import numpy as np
 
 from edgel.compiled import kernel
 from edgel.depth.surfaces.connectivity import DOWN, LEFT, RIGHT, UP, Connectivity, Runs
-from edgel.depth.surfaces.frame import Floats
+from edgel.depth.surfaces.frame import Floats, skirt
 
 
 def smoothed_slopes(grid: Connectivity, blur: float, spacings: Iterable[int]) -> Iterator[Floats]:
@@ -14,7 +14,7 @@ def smoothed_slopes(grid: Connectivity, blur: float, spacings: Iterable[int]) ->
     slopes, spare = np.empty((2, 2, *grid.w.shape), np.float32)
     width = grid.w.shape[1]
     _slopes(grid.w, grid.runs, np.zeros(width + 2, np.float32), spare)
-    _mend_rims(spare, grid.runs, 1 + round(2 * blur))
+    _mend_rims(spare, grid.runs, 1 + skirt(blur))
     _smooth(spare, grid.runs, np.zeros(width + 2, np.float32), slopes)
     for spacing in spacings:
         _smooth(slopes, grid.runs, np.zeros(width + 2 * spacing, np.float32), spare)

@@ -13,10 +13,10 @@ from edgel.compiled import kernel
 from edgel.depth.surfaces.blocks import Blocks
 from edgel.depth.surfaces.connectivity import LEFT, Connectivity, Runs
 from edgel.depth.surfaces.curvature import Curvature, find_curvature
-from edgel.depth.surfaces.frame import CutFrame, Floats, Mask
-from edgel.depth.surfaces.masks import components, dilated, eroded, totals
+from edgel.depth.surfaces.frame import CutFrame, Floats, Mask, skirt
+from edgel.depth.surfaces.masks import components, dilated, eroded, grown, totals
 from edgel.depth.surfaces.plane_fit import PlaneFit, wide_planes
-from edgel.depth.surfaces.relief import relief
+from edgel.depth.surfaces.relief import SUNK, relief
 from edgel.depth.surfaces.watershed import Basins, Bytes, Labels, find_basins
 
 Indices = NDArray[np.int64]
@@ -41,6 +41,10 @@ _RIM_REACH = 5.0
 _STAGES = (0.3, 0.65, 1.0)
 # A low thing stands this many σ high, so many pixels inside its outline; this share of which meets its plane.
 _STEP, _STEP_WIDTH, _SURROUNDED = 4.5, 2, 0.15
+# Over those pixels it rises by more than this tangent, or by this share of its mean height.
+_GENTLE, _ABRUPT = 0.4, 0.75
+# It covers under this share of the plane's area.
+_LARGEST = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,12 +73,9 @@ def find_segments(frame: CutFrame) -> Labels:
     grid = Connectivity.of(frame)
     curvature = find_curvature(grid, frame.camera, frame.noise)
     labels = merged_basins(grid, curvature, frame.inverse > 0, SMALLEST_SEGMENT)
-    parted = labels
     for fit in wide_planes(Blocks.of(frame)):
-        parted = _with_low_things(parted, frame, fit)
-    if parted is labels:
-        return labels
-    return _ranked(np.bincount(parted.ravel()), SMALLEST_SEGMENT).take(parted)
+        labels = _with_low_things(labels, frame, fit)
+    return _ranked(np.bincount(labels.ravel()), SMALLEST_SEGMENT).take(labels)
 
 
 def _with_low_things(labels: Labels, frame: CutFrame, fit: PlaneFit) -> Labels:
@@ -84,22 +85,27 @@ def _with_low_things(labels: Labels, frame: CutFrame, fit: PlaneFit) -> Labels:
     own = labels == np.bincount(blocks.middles(labels)[members], minlength=2)[1:].argmax() + 1
     elevation, raised = relief(frame, fit, blocks.middles(dilated(own, 2)) | members)
     things, count = components(raised & own)
-    area = totals(things, count)
     # A warp or a bend leaves the plane gently, so that it is still low a little way in.
-    core = eroded(things > 0, _STEP_WIDTH + round(2 * frame.noise.blur))
-    band = core & ~eroded(core, 2)
-    steep = totals(things, count, band, np.minimum(elevation, 2 * _STEP)) > _STEP * totals(
-        things, count, band
-    )
+    width = _STEP_WIDTH + skirt(frame.noise.blur)
+    core = eroded(things > 0, width)
+    level = own & ~raised & (elevation > -SUNK)
+    band, foot = things * (core & ~eroded(core, 2)), grown(things, level, 1) * level
+    new = _means(band, count, np.minimum(elevation, 2 * _STEP)) > _STEP
+    # Where there is next to no noise, as in a network's depth, any bump is many σ high. Ask for a step too.
+    rise = elevation * blocks.spread(fit.scatter, own.shape) * abs(frame.camera.fx) / np.linalg.norm(fit.p)
+    step = _means(band * dilated(level, width + 3), count, rise) - _means(foot, count, rise)
+    new &= step > np.minimum(_GENTLE * width, _ABRUPT * _means(things, count, rise))
     # A thing has the plane round it, where a fold has the plane on one side only.
     rim = (things > 0) & ~eroded(things > 0)
-    around = dilated(own & ~raised & (elevation == elevation))
-    island = totals(things, count, rim & around) > _SURROUNDED * totals(things, count, rim)
-    new = steep & island & (area >= 4 * SMALLEST_SEGMENT)
-    if not new.any():
-        return labels
+    new &= totals(things, count, rim & dilated(level)) > _SURROUNDED * totals(things, count, rim)
+    area = totals(things, count)
+    new &= (area >= 4 * SMALLEST_SEGMENT) & (area < _LARGEST * blocks.size**2 * np.count_nonzero(members))
     things = ((labels.max() + np.arange(count + 1, dtype=np.int32)) * new).take(things)
     return np.where(things > 0, things, labels)
+
+
+def _means(labels: Labels, count: int, values: Floats) -> NDArray:
+    return totals(labels, count, values=values) / np.maximum(totals(labels, count), 1)
 
 
 def _ranked(sizes: NDArray, smallest: int) -> Labels:

@@ -1,7 +1,7 @@
-"""Steps too low or too gentle to be jumps, which still outline a shape.
+"""Ramp edges: steps too low or too gentle to be jumps, which still outline a shape.
 
 Seen from above, a flat part shows its side wall over a few pixels, or barely clears the noise. No one pair of
-pixels is then a jump, but many faint ledges in the right places are a part.
+pixels is then a jump, but many faint ramps in the right places are a part.
 """
 
 import numpy as np
@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from edgel.compiled import kernel
 from edgel.edgels import Floats
 
-# In pixels: a ledge is a fall over twice the first of these, beyond the slope over the second on either side.
+# In pixels: a ramp is a fall over twice the first of these, beyond the slope over the second on either side.
 _HALF_WIDTH, _SIDE = 2, 8
 _REACH = _HALF_WIDTH + _SIDE
-# In units of the noise in that fall: the faintest ledge, and the one that weighs as much as a sure jump.
+# In units of the noise in that fall: the faintest ramp, and the one that weighs as much as a sure jump.
 FAINTEST, _PLAINEST = 1.5, 5.0
 # That noise is measured at every so many pixels. It is taken to be at least this many times a pixel's noise,
 # which keeps out the terraces of rounding, and this many times a pixel's width.
@@ -21,18 +21,18 @@ _SAMPLING, _LEAST_GAIN, _LEAST_WIDTHS = 53, 1.3, 0.8
 _MEDIAN_OVER_SIGMA = 0.6745
 
 
-def find_ledges(w: Floats, sigma: Floats, focal: float) -> tuple[NDArray, NDArray, Floats, Floats]:
-    """Ledges in (H, W) inverse depth with noise ``sigma``, as four arrays of shape (N,).
+def find_ramps(w: Floats, sigma: Floats, focal: float) -> tuple[NDArray, NDArray, Floats, Floats]:
+    """Ramps in (H, W) inverse depth with noise ``sigma``, as four arrays of shape (N,).
 
     Returns:
         The flat index of a pixel; the side on which the surface falls away (right, down, left, up); the
-        ledge's offset that way, in pixels; and its weight, from 0 to 1.
+        ramp's offset that way, in pixels; and its weight, from 0 to 1.
     """
     smooth = np.empty_like(w)
     _smooth(w, np.full(w.shape[1] + 4, np.nan, np.float32), smooth)
     pixel, side = np.empty((2, w.size), np.int32)
     offset, height = np.empty((2, w.size), np.float32)
-    count = _ledges(
+    count = _ramps(
         smooth,
         sigma,
         _noise_gain(smooth, sigma),
@@ -77,7 +77,7 @@ def _smooth(w: Floats, line: Floats, out: Floats) -> None:
 
 
 @kernel
-def _ledges(
+def _ramps(
     w: Floats,
     sigma: Floats,
     gain: float,
@@ -88,7 +88,7 @@ def _ledges(
     offset: Floats,
     heights: Floats,
 ) -> int:
-    """Write the ledges and count them. A crease is none: its fall lies between the slopes on each side."""
+    """Write the ramps and count them. A crease is none: its fall lies between the slopes on each side."""
     height, width = w.shape
     flat, count = w.reshape(-1), 0
     scale, zero = np.float32(2 * _HALF_WIDTH / _SIDE), np.float32(0)
