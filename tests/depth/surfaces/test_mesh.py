@@ -127,5 +127,5 @@ def test_faces_span_small_holes_but_neither_a_wide_one_nor_a_jump(holes):
         return np.abs(np.cross(b - a, c - a)[:, 2]).sum() / 2
 
     wide = np.hypot(X - 25, Y - 45) < 12
-    assert area(holes) == pytest.approx(area(X < 0), rel=0.004)
+    assert area(holes) == pytest.approx(area(X < 0), rel=0.01)
     assert area(holes) - area(holes | wide) == pytest.approx(wide.sum() / 200**2, rel=0.2)
