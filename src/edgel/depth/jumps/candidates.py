@@ -1,6 +1,6 @@
 """The few pairs of pixels that are worth a posterior. Nearly all neighbours plainly lie on one surface."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,21 +25,28 @@ _TIE = f32(1e-6)
 
 
 def screen(
-    w: Floats, sigma: Floats, rows: tuple[int, int], bar: float, terrace: float, reach: int, widest_hole: int
-) -> Iterator[Indices]:
+    w: Floats, sigmas: Sequence[Floats], rows: tuple[int, int], bar: float, terrace: float, reach: int,
+    widest_hole: int,
+) -> Iterator[Indices]:  # fmt: skip
     """The (N, PAIR) pairs worth a look along some rows, and then, in the same memory, those down from them.
 
     They are the rims of holes that are not level, and the differences that are the largest of three (non-
-    maximum suppression) and stand ``bar`` times ``sigma`` above the slope that both sides share. That is
+    maximum suppression) and stand ``bar`` times the axis's σ above the slope that both sides share. That is
     measured over ``reach`` pixels. With 0, every pair over the bar is kept. Rounding makes a slope uneven, so
     there the bar rises by up to ``terrace``, a quantisation step.
     """
     (top, bottom), width = rows, w.shape[1]
-    flat, sigmas, start, size = w.reshape(-1), sigma.reshape(-1), top * width, (bottom - top) * width
+    flat, start, size = w.reshape(-1), top * width, (bottom - top) * width
     flags = np.empty((2, size // 8 + 1), u64)
     # The last row may have none below it.
     flags[:, -(width // 8 + 2) :] = 0
-    _flag(flat[start:], sigmas[start : start + size], width, f32(bar), *flags.view(np.bool_))
+    _flag(
+        flat[start:],
+        *(sigma[top:bottom].reshape(-1) for sigma in sigmas),
+        width,
+        f32(bar),
+        *flags.view(np.bool_),
+    )
     # Room for every pixel to be a pair, in one block: glibc then keeps a frame's arrays for the next frame,
     # and spares it the page faults. Pages that are never written cost nothing.
     room = np.empty((PAIR + 2, 8 * flags.shape[1]), np.int32)
@@ -47,20 +54,21 @@ def screen(
     for axis, words in enumerate(flags):
         firsts = room[0, : _gather(words, start, room[1], room[0])]
         limits = f32(bar), f32(terrace), reach, widest_hole
-        yield pairs[: _pair_up(flat, sigmas, *w.shape, axis, firsts, *limits, pairs)]
+        yield pairs[: _pair_up(flat, sigmas[axis].reshape(-1), *w.shape, axis, firsts, *limits, pairs)]
 
 
 @kernel
-def _flag(w: Floats, sigma: Floats, width: int, bar: np.float32, across: Mask, down: Mask) -> None:
+def _flag(
+    w: Floats, sigma: Floats, vertical: Floats, width: int, bar: np.float32, across: Mask, down: Mask
+) -> None:
     """Flag the readings that come before a hole, or before a difference over the bar."""
     above = len(sigma) if len(sigma) < len(w) - width else len(w) - width
     for i in range(above):
         here = w[i]
-        least = bar * sigma[i] * here
-        across[i] = (here == here) & (not abs(w[u64(i + 1)] - here) <= least)
-        down[i] = (here == here) & (not abs(w[u64(i + width)] - here) <= least)
+        across[i] = (here == here) & (not abs(w[u64(i + 1)] - here) <= bar * here * sigma[i])
+        down[i] = (here == here) & (not abs(w[u64(i + width)] - here) <= bar * here * vertical[i])
     for i in range(above, len(sigma) - 1):
-        across[i] = (w[i] == w[i]) & (not abs(w[i + 1] - w[i]) <= bar * sigma[i] * w[i])
+        across[i] = (w[i] == w[i]) & (not abs(w[i + 1] - w[i]) <= bar * w[i] * sigma[i])
 
 
 @kernel

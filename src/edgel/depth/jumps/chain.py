@@ -17,7 +17,7 @@ f32, u64 = np.float32, np.uint64
 
 # How far a contour may shift from one line to the next, in pixels. Flatter ones are the other axis's.
 _SHIFT = 1
-# What a neighbour multiplies the odds by across a hole, where the prior is high already.
+# What a neighbour multiplies the odds by if either cut spans a hole, where the prior is high already.
 _HOLE_JOINED = 17.0
 # The chance of a jump on a line where noise hid the cut, if the line before has a sure one.
 _UNSEEN = 0.057
@@ -40,8 +40,8 @@ def along_contours(
     pitch, starts = shape[1 - axis] + 2 * _SHIFT, np.zeros(shape[axis] + 1, np.uint32)
     table, (own, result) = np.empty((_ROWS, len(odds)), np.int32), np.empty((2, len(odds)), f32)
     count = _sort(places, odds, f32(_HOPELESS / joined), shape[1], axis, pitch, starts, table, own, result)
-    # For each way, and for even and for odd lines: what each slot last passed on.
-    for way, messages in zip((1, -1), np.full((2, 2, 2 * pitch), -np.inf), strict=True):
+    # For each way, and for even and for odd lines: what each slot last passed on, with no hole and with one.
+    for way, messages in zip((1, -1), np.full((2, 2, 2 * pitch, 2), -np.inf), strict=True):
         _pass_on(table, own[:count], way, float(alone), float(joined), messages, result)
     return Cuts(*table[:_LINE, :count], result[:count])
 
@@ -85,13 +85,15 @@ def _pass_on(
         cut = u64(step if way > 0 else len(odds) - 1 - step)
         line, slot, hole = np.int64(table[_LINE, cut]), u64(table[_SLOT, cut]), table[_HOLE, cut]
         mine, theirs, now = u64(line & 1), u64(~line & 1), float(line * way)
-        best, earlier = now - 1, now - 2
+        plain, across, earlier = now - 1, now - 1, now - 2
         for shift in range(2 * _SHIFT + 1):
-            last, older = messages[theirs, slot + u64(shift)], messages[mine, slot + u64(shift)]
-            best = last if last > best else best
+            at = slot + u64(shift)
+            last, spanning, older = messages[theirs, at, 0], messages[theirs, at, 1], messages[mine, at, 0]
+            plain, across = last if last > plain else plain, spanning if spanning > across else across
             earlier = older if (older > earlier) & (older < now) else earlier
-        chance, unseen = best - (now - 1), (0.0 if hole else _UNSEEN) * (earlier - (now - 2))
-        bond = _HOLE_JOINED if hole else joined
-        factor = alone + (bond - alone) * (chance if chance > unseen else unseen)
-        messages[mine, slot + u64(_SHIFT)] = now + 1 - 1 / (1 + odds[cut] * factor)
+        chance, unseen = plain - (now - 1), (0.0 if hole else _UNSEEN) * (earlier - (now - 2))
+        gain = ((_HOLE_JOINED if hole else joined) - alone) * (chance if chance > unseen else unseen)
+        shadowed = (_HOLE_JOINED - alone) * (across - (now - 1))
+        factor = alone + (gain if gain > shadowed else shadowed)
+        messages[mine, slot + u64(_SHIFT), u64(hole)] = now + 1 - 1 / (1 + odds[cut] * factor)
         result[cut] *= factor

@@ -45,7 +45,7 @@ def find_cuts(
     w: Floats, tolerance: Tolerance, priors: Priors, window: bool, threads: int
 ) -> tuple[Cuts, ...]:
     """The cuts along the rows of an (h, w) inverse depth, and down its columns, by windows or else pairs."""
-    noise, sigma = tolerance.noise, tolerance.sigma
+    noise, sigmas = tolerance.noise, (tolerance.along(0), tolerance.along(1))
     margin = margin_for(noise.blur)
     steepest = math.erf(0.5 / (noise.blur * math.sqrt(2))) if margin else 1.0
     difference = tolerance.difference(steepest)
@@ -63,8 +63,8 @@ def find_cuts(
 
     def judge(rows: tuple[int, int]) -> list[tuple[Indices, Floats]]:
         table, scratch, judged = np.empty(MEASURES * BATCH, f32), np.empty(SCRATCH, f32), []
-        for axis, pairs in enumerate(screen(w, sigma, rows, bar, terrace, trend, widest_hole)):
-            laws = tolerance.laws[axis]
+        for axis, pairs in enumerate(screen(w, sigmas, rows, bar, terrace, trend, widest_hole)):
+            sigma, laws = sigmas[axis], tolerance.laws[axis]
             places = find_transitions(w, sigma, laws, pairs, axis, reach, difference)
             odds = np.empty(len(places), f32)
             for start in range(0, len(places), BATCH):

@@ -21,6 +21,8 @@ _ROUNDING = 0.62
 _SIGMAS_PER = np.array([[1], [_ROUNDING]])
 # The most roughness, as a share of the depth: a coarse image must still show a step of 2%.
 _ROUGHEST = 0.003
+# Pixels count as oblong from this aspect.
+_OBLONG = 1.5
 # This share of any noise's variance is independent from pixel to pixel.
 _GRAIN = 0.03
 
@@ -99,6 +101,14 @@ class Tolerance:
             sigma = np.hypot(sigma, _PROJECTED * dilated(slopes, _SLOPE_REACH))
         _raise_where_spiky(w, sigma)
         return cls(noise, laws, sigma, footprint, *shares, (sensor, table), None)
+
+    def along(self, axis: int) -> Floats:
+        """``sigma`` along rows or down columns. Surfaces stray further between a LiDAR's distant beams."""
+        spread = float(self.laws[axis, self.laws.shape[1] // 2, self.laws.shape[2] // 2, 1])
+        if spread < _OBLONG * self.footprint:
+            return self.sigma
+        extra = self.rough * float(self.tables[1][_ENTRIES // 2]) ** 2 * ((spread / self.footprint) ** 2 - 1)
+        return np.sqrt(self.sigma**2 + f32(extra))
 
     def difference(self, steepest: float) -> float:
         """σ in the difference of two neighbours, over what it would be if they were independent.
