@@ -1,4 +1,4 @@
-"""OpenCV's ways to find a turned and scaled part. Each returns its one best pose, or None."""
+"""OpenCV's ways to find a turned and scaled part. Most return their one best pose, or None."""
 
 from collections.abc import Iterator
 from multiprocessing import Pool
@@ -16,6 +16,8 @@ ANGLES, SCALES = range(-180, 180, 6), np.geomspace(0.83, 1.2, 5)
 CANNY = 150, 300
 # Seconds. In clutter Guil's transform can run for minutes.
 PATIENCE = 10
+# A real part's box is shrunk to a square of at most this side, which takes out its glints and saves time.
+TEMPLATE_SIDE = 40
 
 
 def template_loop(template: Picture, image: Picture) -> Pose | None:
@@ -28,6 +30,38 @@ def template_loop(template: Picture, image: Picture) -> Pose | None:
             middle = (len(turned) - 1) / 2
             best, found = score, Pose(x + middle, y + middle, angle, scale)
     return found
+
+
+def rotated_template(example: Picture, box: tuple[int, ...], image: Picture) -> tuple[NDArray, NDArray]:
+    """The (N, 2) places and the correlations of a box's peaks in a picture that is turned, best first."""
+    x, y, width, height = box
+    shrink = min(TEMPLATE_SIDE / np.sqrt(width * height), 1)
+    template, image = (
+        cv2.resize(
+            cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) if each.ndim == 3 else each,
+            None,
+            None,
+            shrink,
+            shrink,
+            cv2.INTER_AREA,
+        )
+        for each in (example[y : y + height, x : x + width], image)
+    )
+    size, middle, peaks = np.array(image.shape[::-1]), (np.array(template.shape[::-1]) - 1) / 2, []
+    for angle in range(0, 360, 10):
+        turn = cv2.getRotationMatrix2D((0, 0), angle, 1)[:, :2]
+        canvas = np.ceil(np.abs(turn) @ size).astype(int)
+        shift = (canvas - turn @ size) / 2
+        turned = cv2.warpAffine(image, np.c_[turn, shift], canvas.tolist(), borderValue=image.mean())
+        response = cv2.matchTemplate(turned, template, cv2.TM_CCOEFF_NORMED)
+        rows, columns = np.nonzero((response > 0.5) & (response == cv2.dilate(response, np.ones((5, 5)))))
+        peaks.append(np.c_[(np.c_[columns, rows] + middle - shift) @ turn, response[rows, columns]])
+    left, kept = np.vstack(peaks), []
+    while len(left):
+        kept.append(best := left[left[:, 2].argmax()])
+        left = left[np.hypot(*(left[:, :2] - best[:2]).T) > 0.7 * min(template.shape)]
+    found = np.reshape(kept, (-1, 3))
+    return (found[:, :2] + 0.5) / shrink - 0.5, found[:, 2]
 
 
 def ballard(template: Picture, image: Picture) -> Pose | None:

@@ -15,6 +15,7 @@ from skimage import data
 import edgel
 from benchmarks import part_peers
 from benchmarks.harness import DATA, in_turns, milliseconds, table
+from benchmarks.real_parts import INDUSTRIAL
 from edgel.samples import parts
 from edgel.samples.parts import DARK, LIGHT, MID_GREY, PARTS, Scene
 from edgel.samples.sensors import sense
@@ -39,31 +40,32 @@ FIRST_SEED = 100_000
 SCENES, DEPTH_SCENES = 132, 10
 # A match within these pixels and degrees is the part. The peers' coarse grids get more room.
 NEAR, ROUGHLY = (2.0, 3.0), (5.0, 8.0)
-# Each condition's options for the scene at some share of the way through the series, and its target.
-CONDITIONS: dict[str, tuple[Callable[[float], dict[str, Any]], str]] = {
-    "plain view": (lambda _: {}, "all, 0.03"),
-    "30% covered": (lambda _: {"covered": 0.3}, "all, 0.05"),
-    "20 to 45% over the border": (lambda share: {"outside": 0.2 + 0.25 * share}, "90%, 0.05"),
-    "mid-grey, mixed polarity": (lambda _: {"tone": MID_GREY}, "80%, 0.1"),
-    "noise 20": (lambda _: {"noise": 20}, ""),
-    "blur 3 px": (lambda _: {"blur": 3}, ""),
+# Each condition's options for the scene at some share of the way through the series.
+CONDITIONS: dict[str, Callable[[float], dict[str, Any]]] = {
+    "plain view": lambda _: {},
+    "30% covered": lambda _: {"covered": 0.3},
+    "20 to 45% over the border": lambda share: {"outside": 0.2 + 0.25 * share},
+    "mid-grey, mixed polarity": lambda _: {"tone": MID_GREY},
+    "noise 20": lambda _: {"noise": 20},
+    "blur 3 px": lambda _: {"blur": 3},
 }
-REAL = (
-    ("LEDs", "Dst3.png", "Src3.png", None),
-    ("clips", "Dst8.png", "Src8.png", None),
-    ("cells, upright", "Dst6.png", "Src6.jpg", (-10, 10)),
-    ("cells, any angle", "Dst6.png", "Src6.jpg", None),
-)
 
 
-def report() -> str:
-    """The section of the benchmark page."""
+def generated() -> str:
+    """Accuracy on scenes whose poses are exact."""
     cv2.setNumThreads(1)
-    return "\n\n".join(section() for section in (_accuracy, _peers, _time, _depth, _real))
+    return "\n\n".join(section() for section in (_accuracy, _peers, _depth))
+
+
+def speed() -> str:
+    """Time and memory."""
+    cv2.setNumThreads(1)
+    return "\n\n".join(section() for section in (_time, _large))
 
 
 @cache
-def _model(name: str) -> edgel.Model:
+def model(name: str) -> edgel.Model:
+    """A sample part, learned from its picture."""
     return edgel.learn([PARTS[name].picture()])
 
 
@@ -73,11 +75,38 @@ def _photograph(index: int) -> NDArray:
     return cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image, parts.VGA)
 
 
-def _scenes(condition: str, count: int) -> Iterator[tuple[str, Scene]]:
+def scenes(condition: str, count: int, first_seed: int = FIRST_SEED) -> Iterator[tuple[str, Scene]]:
+    """Each part in turn, by name, in a scene of some condition."""
     for index in range(count):
         name, background = NAMES[index % len(NAMES)], _photograph(index % len(PHOTOGRAPHS))
-        options = {"tone": (LIGHT, DARK)[index // len(NAMES) % 2], **CONDITIONS[condition][0](index / count)}
-        yield name, parts.scene(PARTS[name], FIRST_SEED + index, background=background, **options)
+        options = {"tone": (LIGHT, DARK)[index // len(NAMES) % 2], **CONDITIONS[condition](index / count)}
+        yield name, parts.scene(PARTS[name], first_seed + index, background=background, **options)
+
+
+def codes(modules: int, pixels: int, seed: int, differing: float) -> tuple[NDArray, NDArray, NDArray]:
+    """A 2D code, a picture of it and of eleven others that differ in a share of their data, and their centres."""
+    rng = np.random.default_rng(seed)
+    bits = (rng.random((12, modules, modules)) < differing) * np.sign(np.arange(12))[:, None, None]
+    bits ^= rng.integers(0, 2, (modules, modules))
+    if modules > 20:
+        finder = np.pad(np.pad(np.pad(np.ones((3, 3)), 1), 1, constant_values=1), (0, 1))
+        bits[:, :8, :8], bits[:, :8, -8:], bits[:, -8:, :8] = finder, finder[:, ::-1], finder[::-1]
+    else:
+        bits[:, 0], bits[:, :, -1] = np.arange(1, modules + 1) % 2, np.arange(modules) % 2
+        bits[:, -1] = bits[:, :, 0] = 1
+    tiles = np.pad(np.kron(bits, np.ones((pixels, pixels))), ((0, 0), (8, 8), (8, 8)))
+    middle, side = (tiles.shape[1] - 1) / 2, round(1.5 * tiles.shape[1])
+    centres = side * (0.5 + np.argwhere(np.ones((4, 3)))) + rng.uniform(-2, 2, (12, 2))
+    ink = np.zeros((3 * side, 4 * side))
+    for tile, centre in zip(tiles, centres, strict=True):
+        matrix = cv2.getRotationMatrix2D((middle, middle), rng.uniform(-180, 180), rng.uniform(0.9, 1.1))
+        matrix[:, 2] += centre - middle
+        ink += cv2.warpAffine(tile, matrix, ink.shape[::-1])
+    example, image = (
+        (220 - 180 * cv2.GaussianBlur(each, (0, 0), 0.7) + rng.normal(0, 3, each.shape)).astype(np.uint8)
+        for each in (tiles[0], ink)
+    )
+    return example, image, centres
 
 
 def _near(errors: NDArray, limits: tuple[float, float]) -> NDArray[np.bool_]:
@@ -92,10 +121,10 @@ def _medians(errors: NDArray) -> list[float | str]:
 
 def _accuracy() -> str:
     rows, absent = [], 0
-    for condition, (_, target) in CONDITIONS.items():
+    for condition in CONDITIONS:
         errors, inside, false = [], [], 0
-        for name, scene in _scenes(condition, SCENES):
-            matches = _model(name).find(scene.image, threads=1)
+        for name, scene in scenes(condition, SCENES):
+            matches = model(name).find(scene.image, threads=1)
             error = scene.poses[0].errors(matches)
             right = _near(error, NEAR)
             for each, covariance in zip(error[right], matches.covariance[right], strict=True):
@@ -103,27 +132,28 @@ def _accuracy() -> str:
                 inside.append(each @ np.linalg.solve(covariance, each) < chi2.ppf(0.95, 4))
             false += int(np.sum(~right))
             if condition == "plain view":
-                absent += len(_model(NAMES[NAMES.index(name) - 1]).find(scene.image, threads=1))
+                absent += len(model(NAMES[NAMES.index(name) - 1]).find(scene.image, threads=1))
         found = f"{len(errors)} of {SCENES}"
-        rows.append([condition, found, *_medians(np.array(errors)), false, f"{np.mean(inside):.0%}", target])
-    rows.append(["absent, another part there", "", "", "", absent, "", "none"])
-    header = ["Scene", "Found", "Median px", "Median °", "Other matches", "In 95% region", "Target"]
+        rows.append([condition, found, *_medians(np.array(errors)), false, f"{np.mean(inside):.0%}"])
+    rows.append(["absent, another part there", "", "", "", absent, ""])
+    header = ["Scene", "Found", "Median px", "Median °", "Other matches", "In 95% region"]
     return (
-        "### Accuracy\n\n"
+        "### Rigid parts\n\n"
         "Six parts, each learned from a 128 px picture, at any angle and scale 0.8 to 1.25, on 11 "
         "photographs with 12 distractor shapes and noise 3 of 255. The covariance's 95% region should "
-        "hold the true pose 90 to 99% of the time.\n\n" + table(header, rows)
+        "hold the true pose 90 to 99% of the time. The constants were chosen on other seeds.\n\n"
+        + table(header, rows)
     )
 
 
 def _best(name: str, image: NDArray) -> parts.Pose | None:
-    matches = _model(name).find(image, limit=1, threads=1)
+    matches = model(name).find(image, limit=1, threads=1)
     return next((parts.Pose(each.x, each.y, each.angle, each.scale) for each in matches), None)
 
 
 def _peer_row(finder: Callable[[str, NDArray], parts.Pose | None], condition: str, count: int) -> list[Any]:
     errors, seconds = [(np.inf,) * 3], []
-    for name, scene in _scenes(condition, count):
+    for name, scene in scenes(condition, count):
         start, truth = time.perf_counter(), scene.poses[0]
         pose = finder(name, scene.image)
         seconds.append(time.perf_counter() - start)
@@ -149,8 +179,7 @@ def _peers() -> str:
         for method, finder, count in finders
     ]
     return (
-        "### Beside OpenCV\n\n"
-        "The first of the same scenes, and few, since the peers take seconds. Each method gives its one "
+        "Beside OpenCV, on the first few of those scenes, since it takes seconds. Each method gives its one "
         f"best pose. The loops run over {len(part_peers.ANGLES) * len(part_peers.SCALES)} turned and scaled "
         "templates, with no refinement. The Hough transforms' thresholds were set by hand, and Guil's is "
         f"stopped after {part_peers.PATIENCE} s.\n\n"
@@ -165,18 +194,32 @@ def _time() -> str:
         calls = [
             in_turns(
                 partial(cv2.matchTemplate, scene.image, picture, cv2.TM_CCOEFF_NORMED),
-                *(partial(_model(name).find, scene.image, threads=n) for n in (1, 2)),
+                *(partial(model(name).find, scene.image, threads=n) for n in (1, 2)),
                 repeats=3,
             )
-            for own, scene in _scenes("plain view", 36)
+            for own, scene in scenes("plain view", 36)
             if own == name
         ]
         peer, one, two = np.median(calls, axis=0)
         learning = milliseconds(partial(edgel.learn, [picture], threads=1), 3)
-        rows.append([name, *(f"{value:.1f}" for value in (learning, one, two, peer, one / peer))])
-    header = ["Part", "Learn", "Find", "Find, 2 threads", "One `matchTemplate`", "Ratio (target 5)"]
-    return "### Time\n\nMilliseconds at 640x480, over every angle and scales 0.8 to 1.25.\n\n" + table(
-        header, rows
+        rows.append([name, learning, one, two, peer])
+    rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
+    cells = [
+        [row[0], *(f"{v:.1f}" for v in row[1:]), f"{row[2] / row[4]:.1f}", f"{row[2] / row[3]:.2f}"]
+        for row in rows
+    ]
+    header = [
+        "Part",
+        "Learn",
+        "Find",
+        "Find, 2 threads",
+        "One `matchTemplate`",
+        "Find over that",
+        "Gain by 2 threads",
+    ]
+    return (
+        "### Finding a rigid part\n\nMilliseconds at 640x480 in the generated scenes, over every angle and "
+        "scales 0.8 to 1.25. `matchTemplate` tries one angle and one scale.\n\n" + table(header, cells)
     )
 
 
@@ -188,53 +231,32 @@ def _depth() -> str:
             depth, poses = parts.table(list(PARTS.values()), seed)
             source = as_source(sense(depth, sensor, seed).depth)
             for name, pose in zip(NAMES, poses, strict=True):
-                error = pose.errors(_model(name).find(source, threads=1))
+                error = pose.errors(model(name).find(source, threads=1))
                 right = _near(error, (3.0, 3.0))
                 errors += list(error[right])
                 false += int(np.sum(~right))
         found = f"{len(errors)} of {DEPTH_SCENES * len(NAMES)}"
         rows.append([sensor.replace("_", " "), found, *_medians(np.array(errors)), false])
     return (
-        "### In depth\n\n"
-        "The same models, on ray-cast parts 2 cm thick on a table at 1 m. The target is 95% found. The "
+        "The same models, on ray-cast parts 2 cm thick on a table at 1 m. The "
         "error is from the top face, and the side walls add to it.\n\n"
         + table(["Sensor", "Found", "Median px", "Median °", "Other matches"], rows)
     )
 
 
-def _real() -> str:
+def _large() -> str:
     rows = []
-    for name, example, scene, angles in REAL:
+    for name, (example, scene, angles, _) in INDUSTRIAL.items():
         picture, image = (
             edgel.read_image(DATA / "shape/industrial_fipm" / each) for each in (example, scene)
         )
-        find = partial(edgel.learn([picture]).find, image, angles=angles, threads=1)
-        learning, finding = milliseconds(partial(edgel.learn, [picture], threads=1), 1), milliseconds(find, 3)
+        find = partial(edgel.learn([picture]).find, image, angles=angles)
+        times = [milliseconds(partial(edgel.learn, [picture], threads=1), 1)]
+        times += [milliseconds(partial(find, threads=count), 3) for count in (1, 2)]
         tracemalloc.start()
-        matches = find()
+        find(threads=1)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        corners = np.hstack(
-            [matches.box[:, :2], image.shape[1::-1] - matches.box[:, :2] - matches.box[:, 2:]]
-        )
-        whole, size = corners.min(axis=1) > -1, "x".join(map(str, image.shape[1::-1]))
-        lowest = float(matches.score[whole].min())
-        rows.append(
-            [name, size, whole.sum(), np.sum(~whole), lowest, round(learning), round(finding), peak >> 20]
-        )
-    header = [
-        "Part",
-        "Image",
-        "Whole",
-        "Over the border",
-        "Lowest whole score",
-        "Learn ms",
-        "Find ms",
-        "Peak MiB",
-    ]
-    return (
-        "### Real photographs\n\n"
-        "`industrial_fipm` has 36 LEDs, 3 clips and 15 whole cells (model-labelled). Ten of the cells are "
-        "upright. The other five are upside down: searched upright, they match by their middles only, near "
-        "the threshold. The target for the cells is 500 ms and 1 GB.\n\n" + table(header, rows)
-    )
+        rows.append([name, "x".join(map(str, image.shape[1::-1])), *map(round, times), peak >> 20])
+    header = ["Part", "Image", "Learn", "Find", "Find, 2 threads", "Peak MiB"]
+    return "The same for the real photographs of `industrial_fipm`.\n\n" + table(header, rows)

@@ -1,10 +1,11 @@
 """Serial kernels run side by side. Numba's own ``parallel=True`` survives neither forks nor threads."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from numbers import Integral
+from threading import Thread
 from typing import TypeVar
 
 from edgel.errors import EdgelError
@@ -27,8 +28,38 @@ def spread(work: Callable[[Item], Result], items: Iterable[Item], threads: int) 
     items = list(items)
     if threads == 1 or len(items) < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(min(threads, len(items))) as pool:
-        return list(pool.map(work, items))
+    results: dict[int, Result] = {}
+    errors: list[BaseException] = []
+    waiting = deque(enumerate(items))
+
+    def drain() -> None:
+        try:
+            for index, item in iter(lambda: _next(waiting), None):
+                results[index] = work(item)
+        except BaseException as error:
+            waiting.clear()
+            errors.append(error)
+
+    # The caller works too, which saves starting one thread and waking from a wait.
+    helpers = [Thread(target=drain) for _ in range(min(threads, len(items)) - 1)]
+    try:
+        for helper in helpers:
+            helper.start()
+        drain()
+    finally:
+        waiting.clear()
+        for helper in filter(Thread.is_alive, helpers):
+            helper.join()
+    if errors:
+        raise errors[0]
+    return [results[index] for index in range(len(items))]
+
+
+def _next(waiting: deque[Item]) -> Item | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 def bands(length: int, count: int) -> list[tuple[int, int]]:

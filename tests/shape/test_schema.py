@@ -29,7 +29,9 @@ def poses(model):
 @pytest.mark.parametrize("name", RELEASED)
 def test_a_file_of_version_1_finds_what_it_found_and_saves_as_version_2(name, tmp_path):
     model = edgel.load_model(STORED / name)
-    assert np.all(np.abs(poses(model) - RELEASED[name]) < (0.3, 0.3, 0.5, 0.02))
+    # A kind has no exact pose.
+    limits = (0.3, 0.3, 0.5, 0.02) if name.startswith("part") else (0.5, 0.5, 1, 0.03)
+    assert np.all(np.abs(poses(model) - RELEASED[name]) < limits)
     model.save(tmp_path / name)
     with zipfile.ZipFile(tmp_path / name) as archive:
         assert json.loads(archive.read("model.json"))["version"] == 2

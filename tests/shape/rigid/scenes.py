@@ -10,6 +10,8 @@ import edgel
 from edgel.samples.parts import PARTS
 
 NAMES = list(PARTS)
+SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)], float)
+CIRCLE = np.exp(2j * np.pi * np.arange(200) / 200)[:, None].view(float)
 PHOTOGRAPHS = ("camera", "astronaut", "coffee", "chelsea", "rocket", "coins", "brick")
 
 

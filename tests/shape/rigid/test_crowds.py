@@ -5,10 +5,8 @@ import pytest
 
 import edgel
 from edgel.samples.parts import PARTS, Part, Pose, scene
-from tests.shape.rigid.scenes import NAMES, assert_at, model, noisy, photograph
+from tests.shape.rigid.scenes import CIRCLE, NAMES, SQUARE, assert_at, model, noisy, photograph
 
-CIRCLE = np.exp(2j * np.pi * np.arange(90) / 90)[:, None].view(float)
-SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)], float)
 
 
 def laid_out(part, poses, size, tones=(200,)):

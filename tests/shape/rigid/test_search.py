@@ -7,12 +7,10 @@ import pytest
 import edgel
 from edgel.samples.parts import DARK, MID_GREY, PARTS, Part, Pose, gear, scene
 from edgel.shape.sobel import PhotoEdgels
-from tests.shape.rigid.scenes import assert_at, model, noisy, photograph
+from tests.shape.rigid.scenes import CIRCLE, SQUARE, assert_at, model, noisy, photograph
 
 SMALL = (320, 240)
 POSE = Pose(170.3, 115.8, 40, 1.1)
-SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)], float)
-CIRCLE = np.exp(2j * np.pi * np.arange(200) / 200)[:, None].view(float)
 
 
 def picture(part, *poses, **options):

@@ -6,6 +6,8 @@ on how many others there are.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,20 +19,23 @@ from edgel.shape.rigid.poses import ANGLE, FLIP, SIGN, ZOOM, Freedom, Table, X, 
 from edgel.shape.rigid.restart import restart
 from edgel.shape.rigid.windows import Indices, Windows
 from edgel.shape.rigid.witness import Witness
+from edgel.threads import spread
 
 # The points of a quick fit, which most poses do not survive.
 QUICK_POINTS = 64
 # The widths of the biweight, in pixels of the level: from a peak of the vote, and from a fit.
 FROM_PEAK, FROM_FIT = np.array([2.8, 1.8]), np.array([2.0, 1.1])
 # A pose goes on from the coarse level, and from the middle one, if it has this promise.
-HOPE = [0.275, 0.3]
+HOPE = 0.275, 0.3
 # And if it has this share of the best promise in its place, which is so many cells wide.
 RUNNER_UP, PLACE = 0.8, 3
-# A fit this promising needs no second start.
-SURE = 0.92
+# A fit gets second starts from the first promise, and needs none from the second.
+WORTH_A_RESTART, SURE = 0.32, 0.92
 # Or it goes on if its NCC with the example is the first at the peak, and the second once it is aligned, and
 # has this share of the best in its place.
 LIKE, ALIGNED_LIKE, LIKE_RUNNER_UP = 0.275, 0.5, 0.95
+# Fewer peaks take less time than starting a thread.
+WORTH_A_THREAD = 80
 # Weights with no common measure give each rounded pose a key of its own.
 _KEY_WEIGHTS = np.pi ** np.arange(0, 12, 2)
 
@@ -53,22 +58,20 @@ class Screening:
 
     def screen(self, peaks: Table) -> tuple[Table, Indices]:
         """The distinct poses that quick fits leave hope for, and the peak that each came from."""
-        poses, origin = self._by_edges(peaks)
         if self.witness is None:
-            return poses, origin
-        more, others = self._by_picture(peaks, self.witness)
+            return self._by_edges(peaks)
+        ways = partial(self._by_edges, peaks), partial(self._by_picture, peaks, self.witness)
+        (poses, origin), (more, others) = spread(
+            call, ways, self.windows.threads_for(len(peaks), WORTH_A_THREAD)
+        )
         poses, origin = np.vstack([poses, more]), np.append(origin, others)
         kept = self._unlike(poses, 0.5)
         return poses[kept], origin[kept]
 
     def _by_picture(self, peaks: Table, witness: Witness) -> tuple[Table, Indices]:
-        poses, correlation = witness.align(peaks, self.scale, self.freedom, 1)
-        origin = np.flatnonzero(correlation >= LIKE)
-        if not len(origin):
-            return poses[:0], origin
-        poses, correlation = witness.align(poses[origin], self.scale, self.freedom, 3)
+        poses, correlation = witness.align(peaks, self.scale, self.freedom, 4, LIKE)
         kept = self._hopeful(poses, correlation, ALIGNED_LIKE, LIKE_RUNNER_UP)[0]
-        return poses[kept], origin[kept]
+        return poses[kept], kept
 
     def _unlike(self, poses: Table, cells: float) -> Indices:
         """The first of the poses that round to the same, in steps of so many cells of the vote."""
@@ -85,7 +88,7 @@ class Screening:
                 break
             poses, promise = self._fit(level, starts, widths)
             kept, leading = self._hopeful(poses, promise, hope, RUNNER_UP)
-            if len(doubtful := kept[leading & (promise[kept] < SURE)]):
+            if len(doubtful := kept[leading & (promise[kept] < SURE) & (promise[kept] >= WORTH_A_RESTART)]):
                 # From where the fit began, before it could be led astray.
                 again, better = self._restarted(level, starts[doubtful])
                 won = better > promise[doubtful]

@@ -31,6 +31,8 @@ SAME_EDGE = 1.6
 SHARED = 0.3
 # No point is given more slack than this, in pixels of the level.
 MOST_SLACK = 0.6
+# The most by which the contrast of the mean picture is raised.
+MOST_GAIN = 1.6
 
 
 def in_model_frame(contours: Sequence[Edgels], centre: complex, pose: Aligned, levels: int) -> list[Edgels]:
@@ -87,7 +89,7 @@ def mean_picture(
         return None
     down, across = np.indices(first.learned.shape)
     grid, own = complex(*first.corner) + first.step * (across + 1j * down), first.values.transpose(2, 0, 1)
-    total, count = np.zeros(own.shape), np.zeros(own.shape[1:])
+    total, count, slopes = np.zeros(own.shape), np.zeros(own.shape[1:]), []
     for picture, centre, pose in zip(pictures, centres, poses, strict=True):
         if picture is None or picture.pixels.shape[2] != len(own):
             continue
@@ -101,8 +103,18 @@ def mean_picture(
         # A negative of the first picture would only cancel it.
         if known.any() and np.sum((own[:, known].T - own[:, known].mean(axis=1)).T * planes[:, known]) > 0:
             total, count = total + np.where(known, planes, 0), count + known
+            slopes.append(_steepness(planes))
     mean = np.where(count > 0, total / np.maximum(count, 1), own).astype(np.float32)
+    # A mean is flatter than any of its pictures, and an instance is to be compared with one of those.
+    tone, gain = mean.mean(axis=(1, 2), keepdims=True), np.mean(slopes or 0) / (_steepness(mean) + 1e-30)
+    mean = tone + (mean - tone) * np.float32(np.clip(gain, 1, MOST_GAIN))
     return Picture.from_planes(mean, first.learned, first.corner, first.step, first.extent)
+
+
+def _steepness(planes: np.ndarray) -> float:
+    """The root mean square change over three pixels, where that is known."""
+    changes = np.append(planes[:, 3:] - planes[:, :-3], planes[..., 3:] - planes[..., :-3]).astype(float)
+    return math.sqrt(np.nansum(changes**2) / max(np.isfinite(changes).sum(), 1))
 
 
 def _joined(contours: Sequence[Edgels]) -> Edgels:

@@ -17,6 +17,9 @@ BLOCK = 4
 # A row of a map's table: position in the map's pixels; unit normal; salience, which is contrast as a share
 # of the contrast nearby, at most 1; the angle's standard deviation; and the contrast itself.
 AT_X, AT_Y, FACING_X, FACING_Y, SALIENCE, SIGMA, CONTRAST = range(7)
+# A pixel's code holds its edgel roughly, so that many can be compared at once. From the top: 8 signed bits for
+# each component of the normal, 4 for each of the offset from the pixel's middle, and 8 for the salience.
+NORMAL_UNIT, OFFSET_UNIT, SALIENCE_UNIT = 127, 14, 255
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,17 +29,24 @@ class EdgeMap:
     Attributes:
         table: (N + 1, 7) the edgels, pixel by pixel. Row 0 is zeros, and stands for none.
         starts: (h, w + 1) the spatial index: a pixel has the rows after its start, up to the next start.
+        codes: (h * (w + 1),) the code of each pixel's last edgel, or 0.
         frame: (3,) where the map's pixel (0, 0) lies in the full image, and full pixels to one of its own.
     """
 
     table: Floats
     starts: NDArray[np.int32]
+    codes: NDArray[np.int32]
     frame: NDArray[np.float64]
 
     @property
     def step(self) -> float:
         """Full pixels to one of the map's."""
         return float(self.frame[2])
+
+    @property
+    def arrays(self) -> tuple[Floats, NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]:
+        """For a kernel: the table, flat starts, codes, and the frame with the shape of the starts after it."""
+        return self.table, self.starts.ravel(), self.codes, np.array([*self.frame, *self.starts.shape])
 
     @classmethod
     def of(cls, edgels: Edgels, level: int, window: Window) -> "EdgeMap":
@@ -54,8 +64,13 @@ class EdgeMap:
         table = np.zeros((len(index.order) + 1, CONTRAST + 1), np.float32)
         sums = np.zeros((height // BLOCK + 4, width // BLOCK + 4, 3))
         # Blocks lie on the image's own grid, so that no window changes a salience.
-        _fill(columns, index.order, frame, (left - PAD) % BLOCK + 0.5, (top - PAD) % BLOCK + 0.5, sums, table)
-        return cls(table, index.starts, frame)
+        shift, codes = (
+            ((left - PAD) % BLOCK + 0.5, (top - PAD) % BLOCK + 0.5),
+            np.zeros((height, width), np.int32),
+        )
+        _fill(columns, index.order, frame, *shift, sums, table)
+        _encode(table, index.starts, codes)
+        return cls(table, index.starts, codes.ravel(), frame)
 
 
 def clipped(window: Window, size: tuple[int, int]) -> Window:
@@ -98,3 +113,16 @@ def _fill(
         row = np.uint32((table[at, AT_Y] + shift_y) / BLOCK + 1)
         column = np.uint32((table[at, AT_X] + shift_x) / BLOCK + 1)
         table[at, SALIENCE] = min(table[at, CONTRAST] * sums[row, column, 2], 1.0)
+
+
+@kernel
+def _encode(table: Floats, starts: NDArray, codes: NDArray) -> None:
+    for row in range(len(starts)):
+        for at in range(starts[row, 0] + 1, starts[row, -1] + 1):
+            column = min(max(int(table[at, AT_X] + 0.5), 0), starts.shape[1] - 2)
+            # The index may have rounded the other way.
+            column += int(at > starts[row, column + 1]) - int(at <= starts[row, column])
+            code = int(NORMAL_UNIT * table[at, FACING_X]) << 8 | int(NORMAL_UNIT * table[at, FACING_Y]) & 255
+            code = code << 4 | int(OFFSET_UNIT * (table[at, AT_X] - column) + 16.5) & 15
+            code = code << 4 | int(OFFSET_UNIT * (table[at, AT_Y] - row) + 16.5) & 15
+            codes[row, column] = code << 8 | max(int(SALIENCE_UNIT * table[at, SALIENCE]), 1)

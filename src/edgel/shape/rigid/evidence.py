@@ -11,16 +11,15 @@ from numpy.typing import NDArray
 from edgel.compiled import kernel
 from edgel.edgels import Floats
 from edgel.shape.rigid.edge_map import AT_X, AT_Y, CONTRAST, FACING_X, FACING_Y, EdgeMap
-from edgel.shape.rigid.footprint import SECTORS, Footprint
+from edgel.shape.rigid.footprint import Footprint
 from edgel.shape.rigid.icp import AGREEMENT, GAP, PAIR_CONTRAST, PAIR_SALIENCE, PAIR_SIGMA, VISIBLE
-from edgel.shape.rigid.part import NORMAL_X, NORMAL_Y, POINT_X, POINT_Y, SLACK, STRENGTH, WORTH, Part
+from edgel.shape.rigid.part import NORMAL_X, POINT_X, POINT_Y, SLACK, STRENGTH, WORTH, Part
 from edgel.shape.rigid.poses import ZOOM, Table, to_homographies
 
 # The measures, each a share of the whole contour. It is in the image and on this side of the cut; has an edge
-# running beside it; has one within twice the tolerance; within half of it; or all but exactly. The ground
-# could have supplied an inexact one by chance. Foreign edges lie on the part; or past the cut, as a cover's
-# do.
-SHOWN, BESIDE, SEEN, CLOSE, EXACT, CHANCE, FOREIGN, BEYOND = range(8)
+# running beside it; has one within twice the tolerance; within half of it; or all but exactly. Foreign edges
+# lie on the part; or past the cut, as a cover's do.
+SHOWN, BESIDE, SEEN, CLOSE, EXACT, FOREIGN, BEYOND = range(7)
 MEASURES = BEYOND + 1
 # The straight cuts that are tried as the rim of a cover: directions, and places across the part.
 DIRECTIONS, CUTS = 24, 32
@@ -32,9 +31,6 @@ RIM = 0.1
 SALIENT, ALIGNED = 0.35, 0.4
 # A point's tolerance grows by this many times its slack.
 SLACK_GAIN = 2.0
-# The ground's edgels are counted in grades of contrast, up to twice the fit's own. Those with this share of
-# an edgel's contrast could have stood in for it, from anywhere in so many square pixels.
-GRADES, STAND_IN, CATCHMENT = 12, 0.6, 12.0
 _COMPASS = np.exp(2j * np.pi * np.arange(DIRECTIONS) / DIRECTIONS)
 
 
@@ -90,14 +86,13 @@ def measure_edges(
     gains = (np.einsum("np,np->n", weights, fits.pairs[:, PAIR_CONTRAST]) + 1e-20) / (
         weights @ strength + 1e-20
     )
-    measures, ground = np.zeros((count, 2, MEASURES)), np.zeros((count, SECTORS, GRADES), np.float32)
+    measures = np.zeros((count, 2, MEASURES))
     views = np.column_stack([np.linalg.inv(to_map).reshape(-1, 9), lines, gains]).astype(np.float32)
     rasters = footprint.solid, footprint.explained[contour]
-    _scan(edges.table, edges.starts, views, boxes.astype(np.int64), *rasters, ground, measures)
+    _scan(edges.table, edges.starts, views, boxes.astype(np.int64), *rasters, measures)
     zoom = np.exp(fits.poses[:, ZOOM, None, None]) / step
     measures[..., FOREIGN:] /= zoom * part.length(contour)
-    catchment = CATCHMENT / (height * width * (footprint.to_part[0, 0] * zoom.ravel()) ** 2)
-    _credit(fits.points, fits.pairs, fits.seen, fits.tolerance, cuts, gains, ground, catchment, measures)
+    _credit(fits.points, fits.pairs, fits.seen, fits.tolerance, cuts, measures)
     measures[..., :FOREIGN] /= fits.points[WORTH].sum()
     return measures
 
@@ -161,10 +156,9 @@ def _scan(
     boxes: NDArray,
     solid: Floats,
     explained: NDArray,
-    ground: Floats,
     measures: Table,
 ) -> None:
-    """Count the edgels that each pose does not explain: by sector and contrast, and by where they lie.
+    """Count the edgels that each pose does not explain, by where they lie.
 
     A row of ``views`` is the homography from the map to the rasters, the cut as a line in them, and gain.
     """
@@ -195,10 +189,9 @@ def _scan(
                 nx, ny = table[own, FACING_X], table[own, FACING_Y]
                 sector = _sector(e * nx - d * ny, a * ny - b * nx)
                 foreign = np.float32(1 - (explained[np.uint32(v), np.uint32(u)] >> sector & 1))
-                contrast = min(np.float32(2), table[own, CONTRAST] / view[12])
-                ground[number, np.uint32(sector), np.uint32(np.float32(8) * np.sqrt(contrast))] += foreign
+                contrast = min(one, table[own, CONTRAST] / view[12])
                 # Squared, so that faint texture counts for next to nothing.
-                energy = foreign * min(contrast * contrast, one)
+                energy = foreign * contrast * contrast
                 on_part = solid[np.uint32(v), np.uint32(u)] * energy
                 hidden = np.float32(view[9] * u + view[10] * v + view[11] >= zero)
                 whole, shown = whole + on_part, shown + (one - hidden) * on_part
@@ -217,32 +210,30 @@ def _credit(
     seen: Floats,
     tolerance: float,
     cuts: Table,
-    gains: Floats,
-    ground: Floats,
-    catchment: Table,
     measures: Table,
 ) -> None:
+    zero, one, two, tight = np.float32(0), np.float32(1), np.float32(2), np.float32(tolerance / 2)
     for number in range(len(pairs)):
-        for sector in range(SECTORS):
-            for grade in range(GRADES - 1, 0, -1):
-                ground[number, sector, grade - 1] += ground[number, sector, grade]
-        for index in range(points.shape[1]):
-            worth, loose, gap = points[WORTH, index], seen[number, index], abs(pairs[number, GAP, index])
-            edge = min(abs(pairs[number, AGREEMENT, index]) / ALIGNED, 1.0)
-            edge *= min(pairs[number, PAIR_SALIENCE, index] / (SALIENT * points[STRENGTH, index]), 1.0)
-            slack = pairs[number, PAIR_SIGMA, index] + SLACK_GAIN * points[SLACK, index]
-            width = gap / (0.5 * tolerance + slack)
-            exact = max(1 - 2 * width, 0.0)
-            sector = _sector(points[NORMAL_X, index], points[NORMAL_Y, index])
-            grade = int(8 * np.sqrt(STAND_IN * min(2.0, pairs[number, PAIR_CONTRAST, index] / gains[number])))
-            rivals = 0.0
-            for turn in range(SECTORS - 1, SECTORS + 2):
-                rivals += catchment[number] * ground[number, (sector + turn) % SECTORS, grade]
-            along = cuts[number, 0] * points[POINT_X, index] + cuts[number, 1] * points[POINT_Y, index]
-            for side in range(1 + (along <= cuts[number, 2])):
-                measures[number, side, SHOWN] += worth * pairs[number, VISIBLE, index]
-                measures[number, side, BESIDE] += worth * edge
-                measures[number, side, SEEN] += worth * loose
-                measures[number, side, CLOSE] += worth * edge * min(max(2 - 2 * width, 0.0), 1.0)
-                measures[number, side, EXACT] += worth * edge * exact
-                measures[number, side, CHANCE] += worth * loose * (1 - exact) * rivals / (1 + rivals)
+        a, b = np.float32(cuts[number, 0]), np.float32(cuts[number, 1])
+        for side in range(2):
+            limit = np.float32(cuts[number, 2] if side else 1e30)
+            shown = beside = loose = close = exact = zero
+            for index in range(points.shape[1]):
+                worth = points[WORTH, index] * np.float32(
+                    a * points[POINT_X, index] + b * points[POINT_Y, index] <= limit
+                )
+                edge = worth * min(abs(pairs[number, AGREEMENT, index]) / np.float32(ALIGNED), one)
+                edge *= min(
+                    pairs[number, PAIR_SALIENCE, index] / (np.float32(SALIENT) * points[STRENGTH, index]), one
+                )
+                slack = pairs[number, PAIR_SIGMA, index] + np.float32(SLACK_GAIN) * points[SLACK, index]
+                width = two * abs(pairs[number, GAP, index]) / (tight + slack)
+                shown += worth * pairs[number, VISIBLE, index]
+                beside, loose = beside + edge, loose + worth * seen[number, index]
+                close, exact = (
+                    close + edge * min(max(two - width, zero), one),
+                    exact + edge * max(one - width, zero),
+                )
+            measures[number, side, SHOWN], measures[number, side, BESIDE] = shown, beside
+            measures[number, side, SEEN], measures[number, side, CLOSE] = loose, close
+            measures[number, side, EXACT] = exact

@@ -10,7 +10,19 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.edgels import Floats
-from edgel.shape.rigid.edge_map import AT_X, AT_Y, CONTRAST, FACING_X, FACING_Y, PAD, SALIENCE, SIGMA, EdgeMap
+from edgel.shape.rigid.edge_map import (
+    AT_X,
+    AT_Y,
+    CONTRAST,
+    FACING_X,
+    FACING_Y,
+    NORMAL_UNIT,
+    OFFSET_UNIT,
+    PAD,
+    SALIENCE,
+    SIGMA,
+    EdgeMap,
+)
 from edgel.shape.rigid.part import (
     NORMAL_X,
     NORMAL_Y,
@@ -67,6 +79,7 @@ ROUGH_DAMPING, EXACT_DAMPING = 5e-3, 1e-4
 USUAL_BIASES = 0.03, 1.0, 0.002
 # Swell is rare, but may be large. So its prior widens by this share of the amount found (Student's t).
 SWELL_TAIL = 0.2
+_FIRST, _STRIDE = 7, 8
 
 
 def settle(
@@ -78,7 +91,7 @@ def settle(
     """
     poses, promise = np.array(poses, order="C"), np.empty(len(poses))
     pairs, weights = np.empty((PAIR_ROWS, points.shape[1]), np.float32), np.empty_like(points[:2])
-    image, model = (edges.table, edges.starts, edges.frame), (freedom.free, freedom.bounds)
+    image, model = (*edges.arrays, _room(points)), (freedom.free, freedom.bounds)
     _settle(points, *image, poses, *model, widths, pairs, weights[0], weights[1], _workspace(), promise)
     return poses, promise
 
@@ -86,7 +99,7 @@ def settle(
 def pair(points: Floats, edges: EdgeMap, poses: Table) -> Floats:
     """(N, JACOBIAN, P) each point's edgel under each pose."""
     pairs = np.empty((len(poses), JACOBIAN, points.shape[1]), np.float32)
-    _pair_all(points, edges.table, edges.starts, edges.frame, np.ascontiguousarray(poses), pairs)
+    _pair_all(points, *edges.arrays, _room(points), np.ascontiguousarray(poses), pairs)
     return pairs
 
 
@@ -96,9 +109,14 @@ def polish(points: Floats, edges: EdgeMap, poses: Table, freedom: Freedom) -> tu
     poses[:, SKEW:FLIP] = 0
     pairs = np.zeros((len(poses), PAIR_ROWS, points.shape[1]), np.float32)
     weights = np.empty((len(poses) + 1, points.shape[1]), np.float32)
-    image = edges.table, edges.starts, edges.frame
+    image = *edges.arrays, _room(points)
     _polish(points, *image, poses, free, freedom.bounds, pairs, weights[1:], weights[0], _workspace())
     return poses, pairs, weights[1:]
+
+
+def _room(points: Floats) -> NDArray[np.int32]:
+    """For each point, the codes of the pixels that it scans, the first of those, and the stride between them."""
+    return np.empty((_STRIDE + 1, points.shape[1]), np.int32)
 
 
 def _workspace() -> Table:
@@ -157,54 +175,96 @@ def _slopes(points: Floats, pose: Table, step: float, free: NDArray, pairs: Floa
 
 
 @kernel
-def _pair(table: Floats, starts: NDArray, frame: Table, pose: Table, width: float, pairs: Floats) -> None:
-    """Find each placed point's edgel along the pixel axis nearer to its normal, which the edge must cross."""
-    height, columns = starts.shape
+def _pair(
+    table: Floats,
+    starts: NDArray,
+    codes: NDArray,
+    frame: Table,
+    room: NDArray,
+    pose: Table,
+    width: float,
+    pairs: Floats,
+) -> None:
+    """Find each placed point's edgel along the pixel axis nearer to its normal, which the edge must cross.
+
+    The loops that look pixels up do nothing else, so that those which compute are vectorised. Meanwhile the
+    rows of ``pairs`` hold the gap to the middle pixel, its change by a stride, and the best merit and pixel.
+    """
+    count, columns, reach = pairs.shape[1], np.int32(frame[4]), np.int32(3 if width > 2.5 else 2)
     pivot_x, pivot_y = (
         np.float32((pose[X] - frame[0]) / frame[2]),
         np.float32((pose[Y] - frame[1]) / frame[2]),
     )
     kept, flipped = np.float32(min(1 + pose[SIGN], 1.0)), np.float32(min(1 - pose[SIGN], 1.0))
-    zero, half, one, reach = np.float32(0), np.float32(0.5), np.float32(1), 3 if width > 2.5 else 2
-    swell = np.float32(pose[SWELL])
+    zero, half, one, swell = np.float32(0), np.float32(0.5), np.float32(1), np.float32(pose[SWELL])
     least, fall = np.float32(LEAST_COSINE), np.float32(1 / (reach + 1) ** 2)
-    low, right, bottom = np.float32(PAD), np.float32(columns - 2 - PAD), np.float32(height - 1 - PAD)
-    for index in range(pairs.shape[1]):
+    low, right, bottom = np.float32(PAD), np.float32(frame[4] - 2 - PAD), np.float32(frame[3] - 1 - PAD)
+    for index in range(count):
         x, y = pivot_x + pairs[ARM_X, index], pivot_y + pairs[ARM_Y, index]
         nx, ny = pairs[TURNED_X, index], pairs[TURNED_Y, index]
-        visible = (x >= low) & (x <= right) & (y >= low) & (y <= bottom)
-        best, most = np.uint32(0), zero
-        if visible:
-            across = int(abs(nx) >= abs(ny))
-            row, column = int(y + half) - reach * (1 - across), int(x + half) - reach * across
-            for _ in range(2 * reach + 1):
-                end = starts[np.uint64(row), np.uint64(column + 1)]
-                other = np.uint32(end * (end > starts[np.uint64(row), np.uint64(column)]))
-                cosine = nx * table[other, FACING_X] + ny * table[other, FACING_Y]
-                gap = nx * (table[other, AT_X] - x) + ny * (table[other, AT_Y] - y)
-                merit = max(abs(cosine) - least, zero) * (one - fall * gap * gap)
-                merit *= table[other, SALIENCE] * (kept if cosine > 0 else flipped)
-                best = other if merit > most else best
-                most = max(merit, most)
-                row, column = row + 1 - across, column + across
-        cosine = nx * table[best, FACING_X] + ny * table[best, FACING_Y]
+        visible, across = (x >= low) & (x <= right) & (y >= low) & (y <= bottom), abs(nx) >= abs(ny)
+        column, row = np.int32(x + half if visible else zero), np.int32(y + half if visible else zero)
+        stride = np.int32(visible * (1 if across else columns))
+        room[_FIRST, index], room[_STRIDE, index] = row * columns + column - reach * stride, stride
+        pairs[GAP, index] = nx * (np.float32(column) - x) + ny * (np.float32(row) - y)
+        pairs[AGREEMENT, index], pairs[VISIBLE, index] = nx if across else ny, visible
+        pairs[PAIR_SALIENCE, index] = pairs[PAIR_SIGMA, index] = zero
+    for index in range(count):
+        first, stride = room[_FIRST, index], room[_STRIDE, index]
+        for cell in range(_FIRST):
+            room[cell, index] = codes[np.uint32(first + cell * stride)]
+    for cell in range(2 * reach + 1):
+        number, steps = np.float32(cell), np.float32(cell - reach)
+        for index in range(count):
+            code, nx, ny = room[cell, index], pairs[TURNED_X, index], pairs[TURNED_Y, index]
+            cosine = nx * np.float32(np.int8(code >> 24)) + ny * np.float32(np.int8(code >> 16))
+            offset = nx * np.float32(np.int8(code >> 8 & 240)) + ny * np.float32(np.int8(code >> 4 & 240))
+            gap = (
+                pairs[GAP, index]
+                + steps * pairs[AGREEMENT, index]
+                + offset * np.float32(1 / 16 / OFFSET_UNIT)
+            )
+            merit = max(abs(cosine) - least * np.float32(NORMAL_UNIT), zero) * (one - fall * gap * gap)
+            merit *= np.float32(np.uint8(code)) * (kept if cosine > 0 else flipped) * pairs[VISIBLE, index]
+            most, best = pairs[PAIR_SALIENCE, index], pairs[PAIR_SIGMA, index]
+            pairs[PAIR_SALIENCE, index], pairs[PAIR_SIGMA, index] = (
+                max(merit, most),
+                number if merit > most else best,
+            )
+    for index in range(count):
+        found = pairs[PAIR_SALIENCE, index] > 0
+        pixel = room[_FIRST, index] + np.int32(pairs[PAIR_SIGMA, index]) * room[_STRIDE, index]
+        own = np.uint32(found * starts[np.uint32(found * pixel + 1)])
+        nx, ny = pairs[TURNED_X, index], pairs[TURNED_Y, index]
+        cosine = nx * table[own, FACING_X] + ny * table[own, FACING_Y]
         # Across the mean of their two normals, two points of one circle are no distance apart.
         share = np.copysign(half, cosine)
-        mean_x, mean_y = half * nx + share * table[best, FACING_X], half * ny + share * table[best, FACING_Y]
-        gap = mean_x * (table[best, AT_X] - x) + mean_y * (table[best, AT_Y] - y)
-        pairs[GAP, index] = gap - swell if best > 0 else zero
+        mean_x, mean_y = half * nx + share * table[own, FACING_X], half * ny + share * table[own, FACING_Y]
+        gap = mean_x * (table[own, AT_X] - pivot_x - pairs[ARM_X, index])
+        gap += mean_y * (table[own, AT_Y] - pivot_y - pairs[ARM_Y, index])
+        pairs[GAP, index], pairs[AGREEMENT, index] = gap, cosine
+        pairs[PAIR_SALIENCE, index], pairs[PAIR_SIGMA, index] = table[own, SALIENCE], table[own, SIGMA]
+        pairs[PAIR_CONTRAST, index] = table[own, CONTRAST]
+    for index in range(count):
+        gap, cosine = pairs[GAP, index], pairs[AGREEMENT, index]
+        pairs[GAP, index] = gap - swell if cosine != 0 else zero
         pairs[AGREEMENT, index] = np.copysign(max(abs(cosine) - least, zero) / (one - least), cosine)
-        pairs[PAIR_SALIENCE, index], pairs[PAIR_SIGMA, index] = table[best, SALIENCE], table[best, SIGMA]
-        pairs[PAIR_CONTRAST, index], pairs[VISIBLE, index] = table[best, CONTRAST], visible
 
 
 @kernel
 def _pair_all(
-    points: Floats, table: Floats, starts: NDArray, frame: Table, poses: Table, pairs: Floats
+    points: Floats,
+    table: Floats,
+    starts: NDArray,
+    codes: NDArray,
+    frame: Table,
+    room: NDArray,
+    poses: Table,
+    pairs: Floats,
 ) -> None:
     for number in range(len(poses)):
         _place(points, poses[number], frame[2], pairs[number])
-        _pair(table, starts, frame, poses[number], 2.0, pairs[number])
+        _pair(table, starts, codes, frame, room, poses[number], 2.0, pairs[number])
 
 
 @kernel
@@ -274,7 +334,9 @@ def _settle(
     points: Floats,
     table: Floats,
     starts: NDArray,
+    codes: NDArray,
     frame: Table,
+    room: NDArray,
     poses: Table,
     free: NDArray,
     bounds: Table,
@@ -293,7 +355,7 @@ def _settle(
             width = widths[stage // 2]
             if stage % 2 == 0:
                 _place(points, pose, frame[2], pairs)
-                _pair(table, starts, frame, pose, width, pairs)
+                _pair(table, starts, codes, frame, room, pose, width, pairs)
                 _slopes(points, pose, frame[2], free, pairs)
                 for index in range(len(trust)):
                     agreement = pairs[AGREEMENT, index]
@@ -319,7 +381,9 @@ def _polish(
     points: Floats,
     table: Floats,
     starts: NDArray,
+    codes: NDArray,
     frame: Table,
+    room: NDArray,
     poses: Table,
     free: NDArray,
     bounds: Table,
@@ -336,7 +400,7 @@ def _polish(
         for stage in range(12):
             if stage % 4 == 0:
                 _place(points, pose, frame[2], own)
-                _pair(table, starts, frame, pose, 2.0, own)
+                _pair(table, starts, codes, frame, room, pose, 2.0, own)
                 _slopes(points, pose, frame[2], free, own)
                 for index in range(len(weight)):
                     variance = LEAST_SIGMA**2 + own[PAIR_SIGMA, index] ** 2 + points[VARIANCE, index]

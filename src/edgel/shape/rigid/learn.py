@@ -30,6 +30,9 @@ OFF_CENTRE, SCALE_DOUBT = 0.25, 1.35
 SAME_SIZE = 1.5
 # An example that scores less than this against the first is of something else, and teaches nothing.
 UNLIKE = 0.2
+# Examples that score the first on average against one of them show a part that varies much, and the model then
+# believes a lower score. From the second they do not.
+ALIKE, LENIENT = (0.75, 0.9), 0.47
 # The points of each example that are kept for drawing.
 DRAWN_POINTS = 1200
 
@@ -49,10 +52,15 @@ def learn_part(examples: Sequence[Example], mirror: bool) -> Model:
         mirror=mirror,
         examples=(Aligned(thinned(contours[0], DRAWN_POINTS), *first.centre),),
     )
+    if len(examples) == 1:
+        return model
     # The second round aligns to what the examples share, which the first one's glints no longer disturb.
-    for _ in range(2 if len(examples) > 1 else 0):
+    for second in False, True:
         poses = [model.examples[0], *(_located(model, example) for example in examples[1:])]
         model = _pooled(model, examples, traced, pictures, poses)
+        if not second:
+            alike = np.mean([pose.score for pose in poses[1:] if pose.score >= UNLIKE])
+            model = replace(model, min_score=float(np.interp(alike, ALIKE, (LENIENT, BELIEVED))))
     return model
 
 

@@ -116,12 +116,16 @@ def placed(poses: Table, points: NDArray) -> Places:
 
 def to_homographies(poses: Table) -> Table:
     """(N, 3, 3) from offsets from the pivot to the image."""
-    turn = np.exp(poses[:, ZOOM] - 1j * poses[:, ANGLE])
+    turn, place = np.exp(poses[:, ZOOM] - 1j * poses[:, ANGLE]), poses[:, X] + 1j * poses[:, Y]
     strain = turn * (poses[:, STRETCH] + 1j * poses[:, SHEAR])
-    last = np.column_stack([poses[:, TILT_X], poses[:, TILT_Y], np.ones(len(poses))])
-    images = np.column_stack([turn + strain, 1j * (turn - strain), 0 * turn])
-    images += (poses[:, X, None] + 1j * poses[:, Y, None]) * last
-    matrices = np.stack([images.real, images.imag, last], axis=1)
+    images, matrices = np.zeros((len(poses), 3), complex), np.ones((len(poses), 3, 3))
+    images[:, 0], images[:, 1], matrices[:, 2, :2] = (
+        turn + strain,
+        1j * (turn - strain),
+        poses[:, TILT_X:SKEW],
+    )
+    images += place[:, None] * matrices[:, 2]
+    matrices[:, 0], matrices[:, 1] = images.real, images.imag
     matrices[:, :, 0] *= poses[:, FLIP, None]
     return matrices
 

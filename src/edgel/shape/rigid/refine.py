@@ -58,14 +58,22 @@ class Refinement:
 
     def objects(self, starts: Table) -> Refined:
         """One fit for each object, best first, from starts that are good to about a cell of the vote."""
-        found, least, symmetry = self.candidates(starts), self._search.min_score, self._prepared.symmetry
+        found, least = self.candidates(starts), self._search.min_score
         if found is None:
             return self._finished(None)
-        if len(symmetry.motions) > 1:
-            found = self.distinct(found[found.score >= least - NEARLY], 0.0)
-            turned = [symmetry.resolved(each, found[at]) for each, at in self._octaves(found.poses)]
-            found = Candidates.join(turned or [found])
+        found = self.turned(found[found.score >= least - NEARLY])
         return self._finished(self.distinct(found[found.score >= least], least))
+
+    def turned(self, found: Candidates) -> Candidates:
+        """Each object in the best of the poses that the part's symmetries allow."""
+        symmetry = self._prepared.symmetry
+        if len(symmetry.motions) == 1 or not len(found):
+            return found
+        # Its score says little until a fit is the right way round, so only plain duplicates go first.
+        found = self.distinct(found, None)
+        return Candidates.join(
+            [symmetry.resolved(each, found[at]) for each, at in self._octaves(found.poses)]
+        )
 
     def candidates(self, starts: Table) -> Candidates | None:
         """Every pose that the quick fits leave hope for, scored, or None if there is none."""
@@ -104,8 +112,8 @@ class Refinement:
             verifier = Verifier(own.part, own.footprint, own.traits, *image, 2**each, freedom, self._usual)
             yield verifier, np.flatnonzero(octave == each)
 
-    def distinct(self, found: Candidates, least: float) -> Candidates:
-        """The candidates that better ones do not explain, best first."""
+    def distinct(self, found: Candidates, least: float | None) -> Candidates:
+        """The candidates that better ones do not explain, best first. With no least score, none is doubted."""
         rank = (found.score + found.merit / 2) * np.where(found.poses[:, FLIP] < 0, MIRROR_HANDICAP, 1)
         found = found[np.argsort(-rank, kind="stable")]
         if len(found) < 2:
@@ -119,7 +127,8 @@ class Refinement:
                 edges[index] = own[found.seen[index, : len(own)]]
         hulls = placed(found.poses, self._part.hull)[..., None].view(float)
         reach = np.maximum(self._part.cell * np.exp(found.poses[:, ZOOM]) / 2, 1)
-        return found[suppress_by_edges(hulls, edges, found.score, reach, least, CONVINCING).kept]
+        score = np.ones(len(found)) if least is None else found.score
+        return found[suppress_by_edges(hulls, edges, score, reach, least or 0.0, CONVINCING).kept]
 
     def _finished(self, found: Candidates | None) -> Refined:
         free = len(self._freedom.free)

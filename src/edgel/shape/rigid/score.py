@@ -8,38 +8,41 @@ best account counts. ``fitting/part_score.py`` fits the weights.
 
 import numpy as np
 
-from edgel.shape.rigid.evidence import BESIDE, BEYOND, CHANCE, EXACT, FOREIGN, SEEN, SHOWN
-from edgel.shape.rigid.poses import Table
+from edgel.shape.rigid.evidence import BESIDE, BEYOND, EXACT, FOREIGN, SEEN, SHOWN
+from edgel.shape.rigid.poses import ZOOM, Table
 from edgel.shape.rigid.traits import Traits
+from edgel.shape.search import Range
 
 # The score of even odds, from which a match is believed.
 BELIEVED = 0.55
 
 BY_EDGES = {
-    "unseen": 0.61,
-    "inexact": 0.74,
-    "unseen when coarse": 0.26,
-    "foreign": 0.27,
-    "by chance": 0.16,
-    "other print": 1.9,
-    "hidden": 0.38,
-    "hidden, squared": 0.46,
-    "hidden by nothing": 1.2,
-    "seen under the cover": 0.24,
-    "out of range": 0.5,
+    "unseen": 0.94,
+    "inexact": 0.63,
+    "unseen when coarse": 0.38,
+    "foreign": 0.42,
+    "other print": 1.23,
+    "hidden": 0.65,
+    "hidden, squared": 0.44,
+    "hidden by nothing": 0.72,
+    "seen under the cover": 0.84,
+    "out of range": 0.79,
 }
 BY_PICTURE = {
-    "unlike": 0.62,
-    "other contrast": 0.75,
-    "absent": 1.56,
-    "foreign": 1.16,
-    "other print": 1.42,
-    "over the border": 1.04,
-    "out of range": 0.57,
+    "unlike": 0.56,
+    "other directions": 0.25,
+    "other contrast": 0.86,
+    "other sharpness": 0.59,
+    "apart": 0.25,
+    "absent": 0.74,
+    "foreign": 0.48,
+    "other print": 1.16,
+    "over the border": 0.59,
+    "out of range": 0.63,
 }
 # A part's traits multiply each account's sum by e to these powers.
-EDGES_STRICTNESS = {"plainness": 1.0, "clarity": 0.2}
-PICTURE_STRICTNESS = {"plainness": 0.27, "clarity": 1.29, "smoothness": 0.52}
+EDGES_STRICTNESS = {"plainness": 0.98, "clarity": -0.02}
+PICTURE_STRICTNESS = {"plainness": 0.39, "clarity": 1.26, "smoothness": 0.61}
 
 # A cover shows itself by edges of its own, at least this share as long as those that it hides.
 COVER_EDGES = 0.8
@@ -48,18 +51,30 @@ LEAST_SHOWN = 0.05
 # A part may be fainter than its example by this log of a ratio before that costs double. Neither cost goes on
 # growing past the second.
 FAINTER, OTHER_LIGHT = 0.2, 1.5
-# The columns of what the picture shows: two correlations, and the log of the ratio of contrasts, as it is and
-# as it would be if the two whole images had one range.
-ROUGH_NCC, GRADIENT_NCC, GAIN, RELATIVE_GAIN = range(4)
+# The picture's pose and the edges' are wholly apart at this share of the part's side.
+FAR_APART = 0.2
+# The columns of what the picture shows: those of ``Template.compare``; the gain as it would be if the two whole
+# images had one range; and how far its best alignment is from the edges' fit, in sides of the part.
+INNER_NCC, GRADIENT_NCC, DIRECTIONS, GAIN, GRADIENT_GAIN, RELATIVE_GAIN, APART = range(7)
+LIKENESS = APART + 1
+# The gain of a picture that is nothing like the example.
+NO_CONTRAST = -100.0
 
 
-def shortfalls(edges: Table, likeness: Table, overshoot: Table, traits: Traits) -> tuple[Table, Table]:
+def overshoot(poses: Table, usual: Range | None) -> Table:
+    """How far each pose's zoom is outside a default range, if there is one, in half ranges."""
+    if usual is None:
+        return np.zeros(len(poses))
+    return np.maximum(np.abs(2 * poses[:, ZOOM] - sum(usual)) / (usual[1] - usual[0]) - 1, 0)
+
+
+def shortfalls(edges: Table, likeness: Table, outside: Table, traits: Traits) -> tuple[Table, Table]:
     """(N, 2, len(BY_EDGES)) and (N, len(BY_PICTURE)): each is 0 for a perfect instance.
 
     Args:
         edges: (N, 3, 2, MEASURES) on the coarse, the middle and the fine level.
-        likeness: (N, 4) what the picture shows.
-        overshoot: (N,) how far each scale is outside the default range, in half ranges.
+        likeness: (N, LIKENESS) what the picture shows.
+        outside: (N,) from :func:`overshoot`.
     """
     coarse, middle, fine = shares = (edges / np.maximum(edges[..., SHOWN, None], LEAST_SHOWN)).transpose(
         1, 3, 0, 2
@@ -73,24 +88,26 @@ def shortfalls(edges: Table, likeness: Table, overshoot: Table, traits: Traits) 
         1 - np.maximum(middle[EXACT], fine[EXACT]),
         1 - coarse[SEEN],
         foreign.mean(axis=0),
-        middle[CHANCE],
         other_print,
         1 - shown,
         (1 - shown) ** 2,
         cut * np.exp(-edges[:, 1, :, BEYOND] / (COVER_EDGES * (cut + 0.02))),
         seen[:, :1] - seen,
-        overshoot[:, None].repeat(2, axis=1),
+        outside[:, None].repeat(2, axis=1),
     )
-    gain = likeness[:, GAIN:]
+    gain = likeness[:, [GAIN, RELATIVE_GAIN]]
     light = np.minimum(np.abs(gain), OTHER_LIGHT) + np.clip(-gain - FAINTER, 0, OTHER_LIGHT)
     by_picture = (
-        1 - likeness[:, :GAIN].mean(axis=1),
+        1 - likeness[:, :DIRECTIONS].mean(axis=1),
+        1 - likeness[:, DIRECTIONS],
         light.min(axis=1) / 2,
+        np.minimum(np.abs(likeness[:, GRADIENT_GAIN] - likeness[:, GAIN]), 1),
+        np.minimum(likeness[:, APART] / FAR_APART, 1),
         1 - fine[BESIDE, :, 0],
         foreign[..., 0].mean(axis=0),
         other_print[:, 0],
         1 - shown[:, 0],
-        overshoot,
+        outside,
     )
     return np.stack(by_edges, axis=2), np.stack(by_picture, axis=1)
 

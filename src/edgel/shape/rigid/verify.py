@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -14,13 +16,14 @@ from edgel.shape.rigid.evidence import CLOSE, SEEN, Paired, best_cuts, measure_e
 from edgel.shape.rigid.footprint import Footprint
 from edgel.shape.rigid.icp import PAIR_SIGMA, pair, settle
 from edgel.shape.rigid.part import STRENGTH, Part
-from edgel.shape.rigid.poses import SWELL, ZOOM, Freedom, Table
-from edgel.shape.rigid.score import score, shortfalls
+from edgel.shape.rigid.poses import SWELL, Freedom, Table
+from edgel.shape.rigid.score import APART, LIKENESS, overshoot, score, shortfalls
 from edgel.shape.rigid.traits import Traits
 from edgel.shape.rigid.windows import Indices, Windows
 from edgel.shape.rigid.witness import Witness
 from edgel.shape.search import Range
 from edgel.shape.texture import BORDER_SIGMA
+from edgel.threads import spread
 
 # The points of a fit that is scored.
 SCORED_POINTS = 384
@@ -37,6 +40,8 @@ SHARP = 0.9
 # The border of a texture is only roughly the part's edge. A fit with this share of such must end on a finer
 # level.
 TEXTURED = 0.5
+# Fewer poses take less time than starting a thread.
+WORTH_A_THREAD = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +54,7 @@ class Candidates:
         coverage: The share of the contour that was seen.
         seen: (N, SCORED_POINTS) which points of the middle level's contour were seen.
         origin: The start that it came from.
-        by_edges, by_picture: The shortfalls that make its score.
+        edges, likeness: The measures that make its score.
     """
 
     poses: Table
@@ -59,8 +64,8 @@ class Candidates:
     coverage: Table
     seen: NDArray[np.bool_]
     origin: NDArray[np.intp]
-    by_edges: Table
-    by_picture: Table
+    edges: Table
+    likeness: Table
 
     def __len__(self) -> int:
         return len(self.poses)
@@ -101,13 +106,16 @@ class Verifier:
 
     def verify(self, starts: Table, origin: Indices, needed: float = 0.0) -> Candidates:
         """Fit and score one or more poses. Those that cannot reach the score needed may be left out."""
-        levels, likeness = self.part.levels(self.scale), np.zeros((len(starts), 4))
-        poses, cuts, middle, seen, textured = self._measured(levels.middle, starts, None, FROM_FIT)
-        if self.witness is not None:
-            likeness = self.witness.likeness(starts, self.scale, self.freedom)
+        levels, threads = self.part.levels(self.scale), self.windows.threads_for(len(starts), WORTH_A_THREAD)
+        witnesses = (
+            partial(self._measured, levels.middle, starts, None, FROM_FIT),
+            partial(self._likeness, starts),
+        )
+        (poses, cuts, middle, seen, textured), (aligned, likeness) = spread(call, witnesses, threads)
+        likeness[:, APART] = np.hypot(*(aligned - poses)[:, :2].T) / (self.scale * self.part.side)
         edges = middle[:, None].repeat(3, axis=1)
         if needed > OUT_OF_REACH and levels.coarse > levels.fine:
-            kept = self._scored(poses, edges, likeness)[0] >= needed - OUT_OF_REACH
+            kept = self._scored(poses, edges, likeness) >= needed - OUT_OF_REACH
             poses, cuts, edges, seen = poses[kept], cuts[kept], edges[kept], seen[kept]
             textured, likeness, origin = textured[kept], likeness[kept], origin[kept]
         level, coverage = np.full(len(poses), levels.middle), self._coverage(levels.middle, seen)
@@ -121,18 +129,17 @@ class Verifier:
         merit, padded = edges[:, 2, 0, CLOSE], np.zeros((len(poses), SCORED_POINTS), bool)
         level = np.minimum(level + ((merit < SHARP) & ~textured), levels.coarse)
         padded[:, : seen.shape[1]] = seen > 0.5
-        worth, by_edges, by_picture = self._scored(poses, edges, likeness)
-        return Candidates(poses, level, worth, merit, coverage, padded, origin, by_edges, by_picture)
+        worth = self._scored(poses, edges, likeness)
+        return Candidates(poses, level, worth, merit, coverage, padded, origin, edges, likeness)
 
-    def _scored(self, poses: Table, edges: Table, likeness: Table) -> tuple[Table, Table, Table]:
-        overshoot = np.zeros(len(poses))
-        if self.usual is not None:
-            low, high = self.usual
-            overshoot = np.maximum(np.abs(2 * poses[:, ZOOM] - low - high) / (high - low) - 1, 0)
-        terms = shortfalls(edges, likeness, overshoot, self.traits)
-        return score(
-            *terms, self.traits, None if self.witness is None else self.witness.fine.smoothness
-        ), *terms
+    def _likeness(self, starts: Table) -> tuple[Table, Table]:
+        if self.witness is None:
+            return starts, np.zeros((len(starts), LIKENESS))
+        return self.witness.likeness(starts, self.scale, self.freedom)
+
+    def _scored(self, poses: Table, edges: Table, likeness: Table) -> Table:
+        terms = shortfalls(edges, likeness, overshoot(poses, self.usual), self.traits)
+        return score(*terms, self.traits, None if self.witness is None else self.witness.fine.smoothness)
 
     def _coverage(self, level: int, seen: Floats) -> Table:
         strength = self.points(level)[STRENGTH].astype(float)

@@ -20,7 +20,7 @@ MARGIN, WINDOWS_KEPT = 8, 16
 # Setting up a window costs as much as reading this many pixels.
 WINDOW_COST = 25_000
 # Fewer poses than the first take less time than starting a thread. No more than the second are held at once.
-WORTH_A_THREAD, MOST_AT_ONCE = 150, 400
+WORTH_A_THREAD, MOST_AT_ONCE = 300, 1000
 
 
 class Windows(Generic[View]):
@@ -32,6 +32,10 @@ class Windows(Generic[View]):
         self._read, self._size, self._radius, self._threads = read, size, radius * (1 + GROUND), threads
         self._kept: list[tuple[int, Window, View]] = []
 
+    def threads_for(self, poses: int, worth_one: int) -> int:
+        """How many threads so many poses are worth, if one more pays from a number of them."""
+        return min(self._threads, poses // worth_one + 1)
+
     def apply(
         self, level: int, poses: Table, work: Callable[[View, Indices], Sequence[NDArray]]
     ) -> Sequence[NDArray]:
@@ -39,7 +43,7 @@ class Windows(Generic[View]):
         groups = self._groups(level, poses)
         if len(groups) == 1:
             view = self._view(level, groups[0][0])
-            count = max(min(self._threads, len(poses) // WORTH_A_THREAD + 1), len(poses) // MOST_AT_ONCE + 1)
+            count = max(self.threads_for(len(poses), WORTH_A_THREAD), len(poses) // MOST_AT_ONCE + 1)
             parts = spread(lambda run: work(view, np.arange(*run)), bands(len(poses), count), self._threads)
         else:
             parts = [work(self._view(level, window), at) for window, at in groups]

@@ -1,6 +1,7 @@
 """The example's picture, laid over a photograph."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +13,7 @@ from edgel.shape.rigid.appearance import Pixels, Template, level_for
 from edgel.shape.rigid.part import Part
 from edgel.shape.rigid.picture import Picture
 from edgel.shape.rigid.poses import SIGN, Freedom, Table
-from edgel.shape.rigid.score import GAIN, GRADIENT_NCC, RELATIVE_GAIN, ROUGH_NCC
+from edgel.shape.rigid.score import DIRECTIONS, GAIN, LIKENESS, NO_CONTRAST, RELATIVE_GAIN
 from edgel.shape.rigid.windows import Indices, Windows
 from edgel.shape.sobel import PhotoEdgels
 from edgel.shape.texture import TextureEdgels
@@ -59,37 +60,32 @@ class Witness:
         ratio = math.log(pyramid.extent / extent)
         return cls(*both, windows, ratio * float(np.interp(abs(ratio), OTHER_EXPOSURE, (0, 1))))
 
-    def align(self, poses: Table, scale: float, freedom: Freedom, steps: int) -> tuple[Table, Table]:
-        """Poses of about one scale after some steps towards a higher NCC, and the NCC before the last."""
+    def align(
+        self, poses: Table, scale: float, freedom: Freedom, steps: int, least: float
+    ) -> Sequence[Table]:
+        """Poses of about one scale aligned by the rough template, and their NCC."""
+        return self.windows.apply(
+            level_for(self.rough.step * scale),
+            poses,
+            lambda pixels, at: self.rough.align(pixels, poses[at], freedom, steps, least),
+        )
 
-        def work(pixels: Pixels, at: Indices) -> tuple[Table, Table]:
-            run = poses[at]
-            for _ in range(steps):
-                correlation, run = self.rough.correlate(pixels, run)
-                run = run.clip(*freedom.bounds)
-            return run, correlation
-
-        aligned, correlation = self.windows.apply(level_for(self.rough.step * scale), poses, work)
-        return aligned, correlation * _sign(poses)
-
-    def likeness(self, poses: Table, scale: float, freedom: Freedom) -> Table:
-        """(N, 4) what the picture shows at its best alignment near each pose."""
-        likeness = np.zeros((len(poses), 4))
-        poses, likeness[:, ROUGH_NCC] = self.align(poses, scale, freedom, 2)
-        like = likeness[:, ROUGH_NCC] > WORTH_A_LOOK
+    def likeness(self, starts: Table, scale: float, freedom: Freedom) -> tuple[Table, Table]:
+        """The picture's best alignment from each start, and (N, LIKENESS) what it shows there."""
+        likeness = np.zeros((len(starts), LIKENESS))
+        poses, correlation = self.align(starts, scale, freedom, 2, 0.0)
+        like = correlation > WORTH_A_LOOK
         if like.any():
             chosen = poses[like]
-            correlation, likeness[like, GAIN] = self.windows.apply(
-                level_for(self.fine.step * scale),
-                chosen,
-                lambda pixels, at: self.fine.compare(pixels, self.fine.correlate(pixels, chosen[at])[1]),
+
+            def work(pixels: Pixels, at: Indices) -> tuple[Table, Table]:
+                aligned = self.fine.align(pixels, chosen[at], freedom, 1, 0.0)[0]
+                return aligned, self.fine.compare(pixels, aligned)
+
+            poses[like], likeness[like, :RELATIVE_GAIN] = self.windows.apply(
+                level_for(self.fine.step * scale), chosen, work
             )
-            likeness[like, GRADIENT_NCC] = correlation * _sign(chosen)
-        likeness[~like, GAIN] = -np.inf
+        likeness[poses[:, SIGN] == -1, :DIRECTIONS] *= -1
+        likeness[~like, GAIN] = NO_CONTRAST
         likeness[:, RELATIVE_GAIN] = likeness[:, GAIN] - self.exposure
-        return likeness
-
-
-def _sign(poses: Table) -> Table:
-    """A negative of the example counts only where reversed edges are asked for."""
-    return np.where(poses[:, SIGN] == -1, -1.0, 1.0)
+        return poses, likeness
