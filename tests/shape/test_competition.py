@@ -1,6 +1,8 @@
 """Several models at once: one name for each object."""
 
+import cv2
 import numpy as np
+import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 import edgel
@@ -34,6 +36,21 @@ def test_a_letter_is_not_also_the_letters_that_it_contains():
     found = edgel.find_all(models, printed(text), angles=(-5, 5))
     assert "".join(letters[index] for index in names(found)) == text
     assert names(edgel.find_all(models, printed("E"), angles=(-5, 5), limit=1)) == [0]
+
+
+def glyph(letter):
+    canvas, font = np.zeros((208, 176), np.uint8), cv2.FONT_HERSHEY_SIMPLEX
+    width, height = cv2.getTextSize(letter, font, 6, 16)[0]
+    cv2.putText(canvas, letter, (88 - width // 2, 104 + height // 2), font, 6, 255, 16)
+    return canvas.reshape(52, 4, 44, 4).mean(axis=(1, 3)) / 255
+
+
+@pytest.mark.parametrize("letters", ["0123456789", "EFLPRBOQCG"])
+def test_a_row_of_characters_is_read_with_one_name_for_each(letters):
+    rng, glyphs = np.random.default_rng(35), [glyph(letter) for letter in letters]
+    models, order = [edgel.learn([photograph(each, rng)]) for each in glyphs], rng.permutation(20) % 10
+    row = np.pad(np.hstack([glyphs[index][:, 2:-2] for index in order]), 20)
+    assert names(edgel.find_all(models, photograph(row, rng), angles=(-10, 10))) == order.tolist()
 
 
 def test_a_small_part_on_a_large_one_is_found_and_so_is_one_in_its_hole():

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import edgel
-from edgel.samples.parts import scene
-from tests.tracking.scenes import SIZE, follow, walker
+from edgel.samples.parts import Pose, scene
+from edgel.samples.video import ball
+from tests.tracking.scenes import SIZE, follow, gap, walker
 
 
 @cache
@@ -64,6 +65,33 @@ def test_a_walker_who_vanishes_for_ten_frames_comes_back_as_the_same(several):
     assert all(
         before.track_id in lost and before.track_id not in found.track_id for found, lost in results[12:22]
     )
+
+
+def test_a_look_alike_does_not_take_the_identity_of_a_walker_who_is_hidden():
+    ground, images, boxes = np.full(SIZE[::-1], 70, np.uint8) + world(0)[:, : SIZE[0]] // 8, [], []
+    for n in range(24):
+        image, _ = walker(ground, 60 + 5 * n, 150, 80, 2.6 + 0.45 * n)
+        with_both, box = walker(image, 125 + 5 * n, 150, 80, 1 + 0.45 * n)
+        images.append(image if n in range(12, 18) else with_both)
+        boxes.append(box)
+    for n, (found, _) in enumerate(follow(edgel.learn([images[0]], boxes=[boxes[0]]), images)):
+        own = [miss(match, boxes[n]) < 0.15 for match in found if match.track_id == 1]
+        assert own == ([] if n in range(12, 18) else [True])
+
+
+@pytest.mark.parametrize(("seed", "growth"), [(1, 1.0), (2, 0.75)])
+def test_a_kicked_ball_is_not_reported_while_it_is_gone_and_is_found_far_away(seed, growth):
+    def path(n):
+        return Pose(70 + 2 * n, 220) if n < 16 else Pose(400 - 5 * n, 10 + 4 * n)
+
+    ground = np.dstack([world(1)[:, : SIZE[0]] * share for share in (0.5, 0.8, 0.4)])
+    images = [ball(ground, path, n, 16 * (growth if n > 16 else 1), seed) for n in range(24)]
+    images[10:17] = [ground.astype(np.uint8)] * 7
+    results = follow(edgel.learn([images[0]], boxes=[(54.5, 204.5, 32, 32)]), images)
+    assert all(len(found) == 0 and lost == (1,) for found, lost in results[10:17])
+    for n in (9, 21, 22, 23):
+        assert results[n][0].track_id.tolist() == [1]
+        assert gap(results[n][0][0], path(n)) < 5
 
 
 def test_two_walkers_of_a_kind_pass_each_other_under_a_moving_camera():

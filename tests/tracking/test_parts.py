@@ -213,6 +213,16 @@ def test_a_crowd_on_a_belt_keeps_its_identities_with_few_searches(monkeypatch):
     assert len(calls) <= 6
 
 
+def test_every_hidden_part_of_a_few_is_seen_as_soon_as_it_is_back():
+    part, poses = PARTS["bracket"].resized(40), [Pose(80 + 120 * n, 240, 50 * n) for n in range(5)]
+    ground = np.full((480, 640), 40)
+    whole, one = (scene([part] * n, poses=poses[:n], background=ground, distractors=0).image for n in (5, 1))
+    results = follow(edgel.learn([part.picture()]), [whole, whole, one, one, whole])
+    assert [len(found) for found, _ in results] == [5, 5, 1, 1, 5]
+    first, last = (found.track_id[np.argsort(found.x)].tolist() for found, _ in results[::4])
+    assert first == last
+
+
 def test_on_a_plane_a_track_is_in_millimetres():
     square = np.array([(0, 0), (130, 0), (130, 100), (0, 100)], float)
     plane = edgel.WorldPlane.from_points([(60, 30), (340, 20), (395, 280), (5, 270)], square)

@@ -64,14 +64,15 @@ class PartPolicy:
 
         fits, owners = self._refitted(frame, tracks, states, as_good, exact & waiting)
         waiting[owners] = False
-        if crowd:
-            waiting &= within(states, detector.area, motion.size / 2)
-        moved, lost = np.flatnonzero(waiting & seen), np.flatnonzero(waiting & ~seen)
-        wanting = [*moved, *lost[: FEW * ~crowd]] if len(moved) <= affordable else []
+        inside = within(states, detector.area)
+        waiting &= within(states, detector.area, motion.size / 2) if crowd else seen | inside
+        moved = np.flatnonzero(waiting & seen)
+        # Too many for local searches are left to the search of the whole frame, which finds them all.
+        sought = moved if crowd or waiting.sum() > affordable else np.flatnonzero(waiting)
+        wanting = sought.tolist() if len(moved) <= affordable else []
         near = {row: detector.near(frame, tracks[row].motion, least[row]) for row in wanting}
 
         # A part that was fitted well and is not near its prediction may have leapt.
-        inside = within(states, detector.area)
         slipped = not crowd and any(
             found.score.max(initial=0) < max(as_good[row], detector.min_score) <= tracks[row].score
             for row, found in near.items()
