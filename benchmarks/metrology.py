@@ -160,7 +160,7 @@ def real() -> str:
 
 
 @cache
-def _drawn(name: str) -> edgel.Model:
+def drawn_model(name: str) -> edgel.Model:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "part.dxf")).write_text(views.dxf(name))
         return learn_drawing(path)
@@ -195,7 +195,7 @@ def _millimetres() -> str:
                     count -= 1  # The board is partly out of view.
                     continue
                 plane = edgel.WorldPlane.from_points(*pairs, view.camera)
-            for match in _drawn(name).find(
+            for match in drawn_model(name).find(
                 view.parts(name, [pose], seed, ground=ground), plane=plane, threads=1
             )[:1]:
                 error = match.world - pose
@@ -272,7 +272,7 @@ def speed() -> str:
         image, label = view.parts("lever", [(60, 40, 30)]), "a part, {}x{}".format(*size)
         plain = partial(lever.find, image, threads=1)
         compare(f"`tilt=50`, {label}", plain, partial(plain, tilt=50), None, repeats)
-        on_plane = partial(_drawn("lever").find, image, plane=view.plane(), threads=1)
+        on_plane = partial(drawn_model("lever").find, image, plane=view.plane(), threads=1)
         compare(f"`plane`, {label}", plain, on_plane, None, repeats)
     header = ["Search", "Without, ms", "With, ms", "Ratio", "Peak memory with, MB", "SIFT and RANSAC, ms"]
     return f"### Slanted views and planes\n\n{table(header, rows)}"

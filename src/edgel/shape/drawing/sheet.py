@@ -81,7 +81,7 @@ def find_sheet(
         "it has the size of a sheet of paper": any(_is_paper(box[1] - box[0], near) for box in borders),
         "it has a title block": bool(tables),
         "its line is double": len(borders) > 1,
-        "an outline within it has holes": any(map(_has_holes, parts)),
+        "an outline within it has holes": any(map(_has_holes, parts)) or _is_hub(parts),
         "its layer is named so": (named & ~kept).any() and not (named & kept).any(),
         "all dimensions are within it": len(dimensions) and _within(_box(dimensions), borders[-1], -near),
     }
@@ -98,6 +98,11 @@ def find_sheet(
 def _has_holes(part: Part) -> bool:
     """Other than the one bore that a recess in a plate would have."""
     return len(part.holes) > 1 or any(not is_bore(hole, part.outline) for hole in part.holes)
+
+
+def _is_hub(parts: list[Part]) -> bool:
+    """Whether all there is, is one bore in an outline that no drill makes: a gear, a nut or a cam."""
+    return len(parts) == 1 and bool(parts[0].holes) and not _is_round(Part(parts[0].outline))
 
 
 def _is_round(part: Part) -> bool:

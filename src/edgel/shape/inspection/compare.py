@@ -36,6 +36,8 @@ DRIFT_SHARE, DRIFT_GAIN = 0.6, 1.3
 TELLING_DRIFT = 0.2
 # However rough or changeable the part is, an edge of this share of its strong contrast matters.
 MOST_SIGNIFICANT = 0.6
+# An edge of the template explains one in the picture if it has this share of its contrast.
+EXPLAINS = 0.2
 # No edgel is found within this many cells of the picture's border.
 BORDER = 2.5
 
@@ -124,7 +126,7 @@ def compare(template: Template, place: Placement, source: EdgelSource, given: To
     for rows in (np.flatnonzero(template.expected), np.flatnonzero(~template.expected)):
         if len(rows):
             known = pair(picture[extra], model[rows], own_step, limit.max(), bool(sign))
-            alike = model.contrast[rows][known.row] >= PRESENT * np.minimum(picture.contrast[extra], 1)
+            alike = model.contrast[rows][known.row] >= EXPLAINS * picture.contrast[extra]
             extra[extra] = ~(alike & within(known, limit[rows][known.row], picture.sigma[extra]))
     area = np.sum(template.zones.cells == MATERIAL) * (own_step / step) ** 2
     least = max(significant, texture_level(picture.contrast[extra & (zone == MATERIAL)], area))

@@ -35,8 +35,8 @@ TOGETHER = 4.0
 # A defect has at least this many points. One that is attached to no edge is longer than this many cells, and
 # than this many tolerances.
 FEWEST, SPECK, SPECK_TOLERANCES = 2, 2.5, 1.5
-# With this many edgels of the example's texture beside it, it must be more than a speck, as its edges had to.
-TEXTURED = 3
+# With this many edgels of the example's texture beside it, the contrasts of its points must add up to this.
+TEXTURED, OVER_SPECKS = 3, 6.0
 # Its edges, each counted by its contrast, are this many tolerances long.
 EVIDENCE = 2.0
 # An edge fades in places as the light changes. It is missing when this share of its curve is not seen.
@@ -67,16 +67,18 @@ def find_defects(
     # The template's points may lie closer than the picture's, or further apart, so lengths are compared.
     pitch = template.zones.step * compared.scale
     stretch = np.append(np.full(len(extra), compared.step), pitch[unseen])
-    evidence = stretch * np.append(compared.extra.contrast[own], model.contrast[unseen]).clip(max=1)
-    textured = count_within(extra, model.place[template.texture], TOGETHER * spacing) >= TEXTURED
+    contrast = np.append(compared.extra.contrast[own], model.contrast[unseen])
+    evidence = stretch * contrast.clip(max=1)
+    together = TOGETHER * spacing + 2 * compared.tolerance
+    textured = count_within(extra, model.place[template.texture], together) >= TEXTURED
     defects = []
-    for group in _groups(components(places, TOGETHER * spacing + 2 * compared.tolerance)):
+    for group in _groups(components(places, together)):
         new, lost = group[group < len(extra)], unseen[group[group >= len(extra)] - len(extra)]
         if evidence[group].sum() < EVIDENCE * compared.tolerance:
             continue
         if gone[template.curve[lost]].any() and len(new) * compared.step < pitch[lost].sum() / 2:
             kind, size = MISSING, _length(measured(places[group]))
-        elif len(new) < FEWEST or (len(new) < SHORTEST and textured[new].mean() > 0.5):
+        elif len(new) < FEWEST or (contrast[new].sum() < OVER_SPECKS and textured[new].mean() > 0.5):
             continue
         elif len(lost) or distance[new].min() <= near:
             tip = new[distance[new].argmax()]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgel.errors import EdgelError
 from edgel.shape.inspection.coarsening import coarsened
@@ -12,12 +13,14 @@ from edgel.shape.inspection.distances import (
     Edges,
     Flags,
     Pairs,
+    Points,
     Rows,
     Values,
     components,
     nearest,
     pair,
     spread_along,
+    straight_runs,
 )
 from edgel.shape.inspection.reference import Reference
 from edgel.shape.inspection.zones import BLIND, GROUND, MATERIAL, Zones, map_zones
@@ -34,6 +37,9 @@ REACH = 10.0
 PRESENT = 0.2
 # An edge that this share of the examples have is expected of every part.
 USUAL = 0.8
+# An outline is closed by faint edges that go on in line within this many cells, and by so many examples. It
+# had a gap if it then holds this many times the area.
+BRIDGE, OUTLINES, LEAKED = 4.0, 5, 1.5
 # Edges keep their polarity if this share of them agree on it.
 AGREED = 0.9
 # Blur moves an edge by at most this many cells before it merges with the next.
@@ -117,7 +123,7 @@ def _template(reference: Reference) -> Template:
     bend[strong] = spread_along(bend[strong], first.place[strong], LINK * step)
 
     edges = replace(first, place=first.place + mean * first.normal)
-    zones, outward, rim = map_zones(edges[strong], reference.marks, step)
+    zones, outward, rim = _zones(edges, strong, views, reference.marks, step)
     sides = _scattered(outward, strong)
     sides[~strong] = outward[nearest(edges.place[~strong], edges.place[strong])[1]]
     rim = _scattered(rim, strong)
@@ -150,6 +156,28 @@ def _measured(first: Edges, strong: Edges, view: Edges, step: int) -> Pairs:
     view = view[view.contrast >= PRESENT]
     sign = polarity(strong, view, step)
     return pair(first, replace(view, normal=(sign or 1) * view.normal), step, REACH * step / 2, bool(sign))
+
+
+def _zones(edges: Edges, strong: Flags, others: list[Edges], marks: NDArray, step: int) -> tuple[Zones, Values, Flags]:
+    """What ``map_zones`` makes of the strong edges or, if their outline has a gap, of more."""
+    plain = map_zones(edges[strong], edges.place[strong], marks, step)
+    # An outline fades where the ground has the part's tone, and a neighbour breaks it in one example only.
+    runs = straight_runs(edges, BRIDGE * step, step)
+    walls = edges.place[np.isin(runs, runs[strong])]
+    if others:
+        walls = np.append(walls, _shared([edges, *others][:OUTLINES], step))
+    closed = map_zones(edges[strong], walls, marks, step)
+    return closed if closed[0].area > LEAKED * plain[0].area else plain
+
+
+def _shared(views: list[Edges], step: int) -> Points:
+    """The places of each example's significant edges that most of the examples have."""
+    places = []
+    for view in views:
+        own = view[_on_curves(view, step)]
+        others = sum(_measured(own, own, other, step).found for other in views if other is not view)
+        places.append(own.place[1 + others > len(views) / 2])
+    return np.concatenate(places)
 
 
 def _prediction_factor(count: int) -> float:

@@ -35,13 +35,20 @@ class Zones:
     step: int
     pattern: bool
 
+    @property
+    def area(self) -> int:
+        """The cells within the part's rim. A pattern has none."""
+        return 0 if self.pattern else int(np.sum(self.cells >= MATERIAL))
+
     def at(self, places: Points) -> NDArray[np.uint8]:
         """The zone at each x + iy from the centre of the box."""
         return self.cells[_cells(places, self.cells.shape, self.step)]
 
 
-def map_zones(edges: Edges, marks: NDArray[np.uint8], step: int) -> tuple[Zones, Values, Flags]:
-    """The zones that a good part's edges enclose.
+def map_zones(
+    edges: Edges, walls: Points, marks: NDArray[np.uint8], step: int
+) -> tuple[Zones, Values, Flags]:
+    """The zones that a good part's edges enclose. ``walls`` has their places, and any that close their gaps.
 
     Returns:
         The zones; for each edge point 1 if its normal points out of the material, else -1; and whether it is
@@ -52,7 +59,7 @@ def map_zones(edges: Edges, marks: NDArray[np.uint8], step: int) -> tuple[Zones,
     square, boxed = np.ones((3, 3), bool), np.pad(np.ones(marks.shape, bool), MARGIN + 3)
     marks = np.pad(marks, MARGIN + 3, constant_values=IGNORED + 1)
     at, lines = _cells(edges.place, marks.shape, step), np.zeros(marks.shape, bool)
-    lines[at] = True
+    lines[_cells(walls, marks.shape, step)] = True
     regions, count = ndimage.label(~ndimage.binary_dilation(lines, square))
     masked = marks == MASKED
     border = masked & ~ndimage.binary_erosion(masked)
