@@ -40,15 +40,18 @@ def merit(kind: str, result: Curve) -> float:
     return result.equal_error_recall if "cars" in kind else result.average_precision
 
 
-def scores(kind: str, case: Draw) -> tuple[float, float, float]:
-    """edgel's merit, and its F at the default threshold and at the best."""
-    model = learned(case)
-
+def detector(model: edgel.Model, case: Draw) -> Detector:
     def detect(photo: peers.Photo) -> peers.Found:
         found = model.find(photo.source, case.scales, min_score=0, limit=BEST_MATCHES, threads=1)
         return found.box, found.score
 
-    result = curve(case, detect)
+    return detect
+
+
+def scores(kind: str, case: Draw) -> tuple[float, float, float]:
+    """edgel's merit, and its F at the default threshold and at the best."""
+    model = learned(case)
+    result = curve(case, detector(model, case))
     return merit(kind, result), result.f_at(model.min_score), result.f_at(result.best_threshold or 0)
 
 

@@ -32,7 +32,7 @@ def test_what_is_found_alone_is_found_in_a_crowd_a_narrower_range_and_a_region(m
     narrow = (scale / (1.05 + low / 2), scale * (1.05 + high / 2)), (pose.angle - 2, pose.angle + 9 * high)
     region = pose.x - left, pose.y - top, 44, 44
     for found in (everything, model.find(crowd, *narrow), model.find(crowd, region=region)):
-        assert score_at(found, pose) == pytest.approx(expected, abs=0.08)
+        assert score_at(found, pose) == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -13,14 +13,14 @@ from edgel.shape.model import Model
 Array = NDArray[np.float64]
 
 # A shape of this size in pixels needs a vote of this much. No shape needs less than the last.
-SIDE, VOTE, LOWEST_VOTE = 40.0, 3.0, 1.2
+SIDE, VOTE, LOWEST_VOTE = 40.0, 3.15, 1.7
 # Other objects and pictures will differ from those seen. Each example's evidence, and each false peak's, is
 # spread by a logistic kernel of this width in its logarithm.
 EXAMPLE_WIDTH, FALSE_WIDTH = 0.14, 0.09
 # However plain the pictures are, this share of them are given a false peak this far above the least vote.
-USUAL_SHARE, USUAL_EXCESS = 0.4, 2.6
+USUAL_SHARE, USUAL_EXCESS = 0.4, 2.3
 # No threshold is nearer to the least vote than this: fitting alone adds as much to a chance peak.
-LEAST_EXCESS = 1.8
+LEAST_EXCESS = 1.5
 # Unlabelled objects are counted from this evidence at least. So many false peaks beat the median example by
 # chance: in all, and in each picture.
 NOTABLE, LUCKY, LUCKY_EACH = 5.0, 1.0, 0.1
@@ -28,7 +28,7 @@ NOTABLE, LUCKY, LUCKY_EACH = 5.0, 1.0, 0.1
 BENEFIT_OF_DOUBT = 1.5
 # In real pictures, one in ten has a false peak of this evidence, for a model whose best false peak in
 # generated clutter is the second. It follows a model's own by the third share: clutter is not quite real.
-REAL_PEAK, CLUTTER_PEAK, FOLLOWED = 6.55, 5.7, 0.6
+REAL_PEAK, CLUTTER_PEAK, FOLLOWED = 5.9, 4.0, 0.6
 # The threshold then rises by this share of the way to the weaker examples, but by no more than the limit.
 CAUTION, MOST_CAUTION = 0.12, 2.0
 _THRESHOLDS = np.geomspace(2, 40, 300)

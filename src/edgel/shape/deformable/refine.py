@@ -21,15 +21,13 @@ from edgel.shape.deformable.warp import SHARPNESS
 from edgel.shape.nms import box_corners, suppress_by_area
 from edgel.shape.search import Fits, Poses, Search
 
-# Two boxes are one object from this intersection over union: as peaks, and once fitted.
-SAME_PEAK, SAME_FIT = 0.6, 0.4
-# A fit that has this share of its area in a better one is a part of it, or the other way round.
-CONTAINED = 0.75
+# Two fits are one object from this intersection over union.
+SAME_FIT = 0.45
 # Two fits of one thin object may hardly overlap. A box over this many times as long as wide is widened to
 # that, but by no more than the second factor, which still keeps neighbours that touch.
 THIN, WIDENING = 6.0, 2.0
 # A fit loses this much of its evidence for the share of its box that better fits have explained.
-EXPLAINED = 0.5
+EXPLAINED = 0.7
 # Fits that overlap are ranked by evidence times this power of the scale: a leg looks a little like a person.
 WHOLE_FIRST = 0.2
 # From this evidence an outline is clear enough for a second fit to better its pose. Its score stays.
@@ -104,9 +102,7 @@ def batches(count: int) -> list[slice]:
 
 
 def fit_peaks(templates: Templates, scene: Scene, peaks: Poses, search: Search) -> Fitted:
-    """Fit and score each of some peaks that is not one object with a better one."""
-    peaks = peaks[np.argsort(-peaks.score - size_prior(peaks.scale, templates.size_spread), kind="stable")]
-    peaks = peaks[suppress_by_area(_corners(Placements.of(peaks), templates.warp.size), SAME_PEAK).kept]
+    """Fit and score every peak. The vote is too coarse to say which of two neighbours will fit better."""
     parts = []
     for rows in batches(len(peaks)):
         start, prototype = Placements.of(peaks[rows]), peaks.prototype[rows]
@@ -158,10 +154,10 @@ def suppress(templates: Templates, fitted: Fitted) -> Fitted:
     fitted = fitted[np.argsort(-fitted.evidence * fitted.at.scale**WHOLE_FIRST, kind="stable")]
     size = np.array(templates.warp.size)
     widened = np.clip(size.max() / THIN, size, WIDENING * size)
-    survivors = suppress_by_area(_corners(fitted.at, widened), SAME_FIT, CONTAINED)
+    survivors = suppress_by_area(_corners(fitted.at, widened), SAME_FIT)
     if np.any(widened > size):
         fitted = fitted[survivors.kept]
-        survivors = suppress_by_area(_corners(fitted.at, size), SAME_FIT, CONTAINED)
+        survivors = suppress_by_area(_corners(fitted.at, size), SAME_FIT)
     fitted = fitted[survivors.kept]
     return replace(fitted, evidence=fitted.evidence * (1 - EXPLAINED * survivors.covered))
 

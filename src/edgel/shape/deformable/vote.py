@@ -1,4 +1,8 @@
-"""The first stage: every edgel votes, on a coarse grid, at each scale and angle (a Hough transform)."""
+"""The first stage: every edgel votes, on a coarse grid, at each scale and angle (a Hough transform).
+
+Places, scales and angles lie on one lattice, whatever is searched. So a region or a narrower range gives an
+object the peaks that a whole search does.
+"""
 
 import math
 from dataclasses import replace
@@ -15,12 +19,15 @@ from edgel.shape.deformable.placements import Placements
 from edgel.shape.deformable.scene import Scene
 from edgel.shape.deformable.score import size_prior
 from edgel.shape.deformable.templates import Templates
-from edgel.shape.search import Poses, Range, Search
+from edgel.shape.search import Poses, Search
 from edgel.threads import spread
 
 SCALE_STEP = 2**0.25
 # Angles lie so close that the corner of the box moves by this many cells, and no farther apart in degrees.
 TURN_CELLS, WIDEST_TURN = 2.0, 20.0
+# A node of the lattice is used if it lies within so many steps of a range: of scales that were asked for, so
+# that each has its nearest; and of default scales or of angles, where a layer more is not worth its time.
+NEAREST, NEAR = 0.5, 0.25
 # This share of the box's width or height may lie beyond the image.
 OVERHANG = 0.35
 # A peak may lie this many cells from the fit that it leads to, and so outside a region that holds the fit.
@@ -83,11 +90,28 @@ def _varied(template: Floats, flip: int, half: int) -> Floats:
     return np.ascontiguousarray(template[:, ::-1, ::-1]) if half else template
 
 
-def _middles(low: float, high: float, count: int) -> NDArray[np.float64]:
-    return low + (high - low) * (np.arange(count) + 0.5) / count
+def _nodes(low: float, high: float, step: float, reach: float) -> NDArray[np.float64]:
+    """The multiples of a step within ``reach`` steps of a range, moved into it; or else its middle."""
+    nodes = step * np.arange(math.ceil(low / step - reach), math.floor(high / step + reach) + 1)
+    return np.unique(np.clip(nodes, low, high)) if len(nodes) else np.array([(low + high) / 2])
 
 
-def _scales(image: tuple[int, int], size: tuple[float, float], scales: Range) -> NDArray[np.float64]:
+def _turns(grid: CellGrid, size: tuple[float, float], search: Search, halves: int) -> NDArray[np.float64]:
+    widest = min(math.degrees(TURN_CELLS * grid.cell / (math.hypot(*size) / 2)), WIDEST_TURN)
+    count = round(180 / widest)
+    step = 180 / count
+    return np.radians(step * np.arange(count) if halves == 2 else _nodes(*search.angles, step, NEAR))
+
+
+def _on_lattice(point: NDArray, cell: float, turn: float, layer: CellGrid) -> NDArray[np.float64]:
+    """The centre, nearest to a point, for a layer whose cells are in step with one on the image's origin."""
+    axes = np.array([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]])
+    half = (np.array([layer.columns, layer.rows]) - 1) / 2
+    return cell * (np.rint(axes @ point / cell - half) + half) @ axes
+
+
+def _scales(image: tuple[int, int], size: tuple[float, float], search: Search) -> NDArray[np.float64]:
+    scales = search.scales
     side = math.sqrt(size[0] * size[1])
     if scales[1] * side < SMALLEST:
         raise EdgelError(
@@ -96,19 +120,16 @@ def _scales(image: tuple[int, int], size: tuple[float, float], scales: Range) ->
     low, high = max(scales[0], SMALLEST / side), min(scales[1], max(image) / max(size) / (1 - 2 * OVERHANG))
     if low > high:
         return np.empty(0)
-    count = max(math.ceil(math.log(high / low, SCALE_STEP)), 1)
-    return np.exp(_middles(math.log(low), math.log(high), count))
+    reach = NEAR if search.open_scales else NEAREST
+    return np.exp(_nodes(math.log(low), math.log(high), math.log(SCALE_STEP), reach))
 
 
 def _plan(
     image: tuple[int, int], grid: CellGrid, size: tuple[float, float], search: Search, halves: int
 ) -> list[tuple[CellGrid, Placements, Window]]:
     """For each scale and angle: a grid over the image, its placement, and where the centre may lie."""
-    turn_step = min(math.degrees(TURN_CELLS * grid.cell / (math.hypot(*size) / 2)), WIDEST_TURN)
-    first, span = search.angles[0], (search.angles[1] - search.angles[0]) / halves
-    turns = np.radians(_middles(first, first + span, max(round(span / turn_step), 1)))
-    layers = []
-    for scale in _scales(image, size, search.scales).tolist():
+    turns, layers = _turns(grid, size, search, halves), []
+    for scale in _scales(image, size, search).tolist():
         for turn in turns.tolist():
             cos, sin, cell = abs(math.cos(turn)), abs(math.sin(turn)), scale * grid.cell
             inset_x = (0.5 - OVERHANG) * scale * (cos * size[0] + sin * size[1])
@@ -119,10 +140,11 @@ def _plan(
                 left, top = max(left, search.region[0] - reach), max(top, search.region[1] - reach)
                 right, bottom = min(right, search.region[2] + reach), min(bottom, search.region[3] + reach)
             if left <= right and top <= bottom:
-                columns = grid.columns + 2 + math.ceil((cos * (right - left) + sin * (bottom - top)) / cell)
-                rows = grid.rows + 2 + math.ceil((sin * (right - left) + cos * (bottom - top)) / cell)
-                state = np.array([[(left + right) / 2, (top + bottom) / 2, math.log(scale), 0, turn]])
+                columns = grid.columns + 3 + math.ceil((cos * (right - left) + sin * (bottom - top)) / cell)
+                rows = grid.rows + 3 + math.ceil((sin * (right - left) + cos * (bottom - top)) / cell)
                 layer = replace(grid, rows=rows, columns=columns)
+                centre = _on_lattice(np.array([left + right, top + bottom]) / 2, cell, turn, layer)
+                state = np.array([[*centre, math.log(scale), 0, turn]])
                 layers.append((layer, Placements(state, np.zeros(1, bool)), (left, top, right, bottom)))
     cells = [layer.rows * layer.columns for layer, _, _ in layers]
     if max(cells, default=0) > MAX_GRID_CELLS or sum(cells) > MAX_SEARCH_CELLS:
