@@ -14,6 +14,10 @@ NO_SUPPORT, BACKGROUND = -1, -2
 _LARGEST, _LARGEST_CROPPED = 2.0, 0.7
 # A piece that runs beside a support for this share of its length is a wall.
 _WALL = 0.6
+# A thing this long and this high, in metres, is in front along this share of its outline. A back wall is not.
+_PANEL, _OWNED = (0.3, 0.1), 0.06
+# In metres: a piece this long, this thin and this far over a support is a shelf, if it meets the background.
+_BOARD = 0.5, 0.04, 0.2
 # A table's leg is no wider than this, and this many times as high.
 _LEG, _SLENDER = 0.1, 2.5
 # A piece is part of the background if this share of its border runs smoothly into that. If it does not touch
@@ -29,6 +33,8 @@ class _Borders:
         own, other = np.append(direct.first, direct.second), np.append(direct.second, direct.first)
         ours = own < self.count
         self.length = np.bincount(own[ours], minlength=self.count)
+        ahead = np.append(direct.step, -direct.step)[ours] > pieces.slack[own[ours]]
+        self.owned = np.bincount(own[ours], ahead, self.count)
         touching = np.flatnonzero(ours)[np.tile(direct.apart, 2)[ours] < 2 * pieces.slack[own[ours]]]
         self.own, self.other, self.smooth = (
             own[touching],
@@ -53,6 +59,8 @@ def standing(pieces: Pieces, crossings: Crossings, furniture: Furniture) -> Indi
         return np.where(fixed | (pieces.cropped & (size > FURNITURE)), BACKGROUND, NO_SUPPORT)
 
     borders = _Borders(pieces, crossings)
+    tall = (pieces.length > _PANEL[0]) & (pieces.top - pieces.bottom > _PANEL[1])
+    fixed |= tall & (borders.owned < _OWNED * borders.length)
     levels = np.array([one.under(pieces.centre) for one in furniture.supports])
     support, under = np.full(len(size), BACKGROUND), np.full(len(size), -np.inf)
     overhead = np.full(len(size), -np.inf)
@@ -84,6 +92,13 @@ def standing(pieces: Pieces, crossings: Crossings, furniture: Furniture) -> Indi
 
     among = borders.other < len(size)
     own, other = borders.own[among], borders.other[among]
+    # A shelf that is seen edge on has no blocks to fit, and things stand on it all the same.
+    board = (pieces.length > _BOARD[0]) & (pieces.top - pieces.bottom < _BOARD[1] + slack)
+    board &= pieces.bottom > under + _BOARD[2]
+    board &= np.bincount(own, fixed[other], len(size)) > 0
+    fixed |= board
+    upon = board[other] & (pieces.bottom[own] > pieces.bottom[other]) & (support[own] >= 0)
+    inside[own[upon]] = True
     weight = np.where(landed[own], borders.smooth[among], _HANGING)
     while (
         more := ~fixed

@@ -22,7 +22,7 @@ FURNITURE, _LARGE_FURNITURE = 0.45, 0.95
 # A thing touches a plane if it is seen within this many blocks of it, in the picture and in height.
 _CONTACT = 2, 1.5
 # A plane has a vote for each contact, and this many for each block of its width, which settles a bare scene.
-_BARE = 0.05
+_BARE = 0.02
 # A camera is likelier to be upright. The log of the factor on each kind of vote, for a plane that faces the
 # top of the picture.
 _UPRIGHT = 0.2, 1.4
@@ -36,6 +36,8 @@ _BIN_SIDE, RIM, _CORNER = 0.2, 0.025, 0.1
 FLOOR = 0.45
 # A plane up to this many metres over another is a carton's top if it is under this share as long.
 _TALL, _LESSER = 0.35, 0.8
+# In a pile, lower planes within the hull of a plane have over this share of its blocks.
+_AMONG = 0.1
 # With no support in view, the camera is taken to look down.
 _TO_CAMERA = np.array([0.0, 0.0, -1.0])
 
@@ -158,6 +160,8 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
         centre = axes @ region.centre
         around = [reach for reach, _ in bins if outside(reach, centre[None])[0] < 0]
         around = [reach for reach in around if region.length < widths(reach).max() + 2 * RIM]
+        if _in_pile(region, [regions[other] for other in np.flatnonzero(level)], around):
+            continue
         lowest = bool(around or not raised) and _lowest(region, blocks, points, around, axes)
         if lowest:
             # A bin's bottom sags, and is seen in patches. Those at about one level make one support.
@@ -213,8 +217,22 @@ def _lies_on(region: _Region, other: _Region) -> bool:
     """Whether a region is the top of something on another, such as a tray or a carton."""
     centre = other.axes @ region.centre
     height = centre[2] + other.offset
-    highest = _TALL if region.length < min(_LESSER * other.length, _LESSER * _LARGE_FURNITURE) else _BIN_SIDE
-    return bool(-WARP * other.offset < height < highest and outside(other.reach, centre[None])[0] < 0)
+    if not (-WARP * other.offset < height < _TALL and outside(other.reach, centre[None])[0] < 0):
+        return False
+    # A shelf may be as low as a carton, but one can see under it.
+    open_ = np.count_nonzero(outside(region.reach, other.points @ region.axes.T) < -RIM) > 1
+    return bool(height < _BIN_SIDE or (region.length < _LESSER * min(other.length, _LARGE_FURNITURE) and not open_))
+
+
+def _in_pile(region: _Region, others: list[_Region], bins: list[Doubles]) -> bool:
+    """Whether a region is the tops of packed things: other planes lie a little lower, among or round them."""
+    lower = [one for one in others if WARP * region.offset + RIM < -region.height(one.centre) < _BIN_SIDE]
+    if not lower:
+        return False
+    if bins and region.length < widths(bins[0]).max() / 2:
+        return True
+    among = outside(region.reach, np.vstack([one.points for one in lower]) @ region.axes.T) < -RIM
+    return bool(np.count_nonzero(among) > _AMONG * len(region.points))
 
 
 def _at_border(region: _Region, blocks: Blocks) -> bool:
