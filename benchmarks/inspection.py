@@ -164,10 +164,10 @@ def relit_parts() -> str:
                 rejected.setdefault(name, []).append(verdicts)
     rows = [[name, len(each), *np.sum(each, axis=0)] for name, each in rejected.items()]
     return (
-        "### Photographs of parts under other light\n\nThe example of each case of `real_parts`, against a copy "
-        "that is shifted, changed and given noise. The spot is black or white, in the middle of the box, and a "
-        "tenth of its shorter side across, or 6 px. The peer is that of the boards, after stretching the tones. "
-        "The rule for specks in a texture was chosen on these examples.\n\n"
+        "### Photographs of parts under other light\n\nThe example of each case of `real_parts`, against a "
+        "copy that is shifted, changed and given noise. The spot is black or white, in the middle of the "
+        "box, and a tenth of its shorter side across, or 6 px. The peer is that of the boards, after "
+        "stretching the tones. The rule for specks in a texture was chosen on these examples.\n\n"
         + table(["copy", "parts", "rejected", "by the peer"], rows)
     )
 
@@ -192,10 +192,10 @@ def other_instances() -> str:
         for count, each in reports.items()
     ]
     return (
-        "### Other instances of a photographed part\n\nThe cases of `real_parts` with eight instances or more: "
-        "solder pads, caps, capsules and the like, under room light. Nobody labelled their defects, and some "
-        "have stains, glints or loose contents, or are cut by the border. So the number that is rejected is an "
-        "upper bound on the false rejections. Some constants were chosen on them.\n\n"
+        "### Other instances of a photographed part\n\nThe cases of `real_parts` with eight instances or "
+        "more: solder pads, caps, capsules and the like, under room light. Nobody labelled their defects, "
+        "and some have stains, glints or loose contents, or are cut by the border. So the number that is "
+        "rejected is an upper bound on the false rejections. Some constants were chosen on them.\n\n"
         + table(["examples", "parts inspected", "rejected", "median tolerance, px"], rows)
     )
 
@@ -253,11 +253,12 @@ def generated() -> str:
         for defect, size, count in CASES
     ]
     return (
-        "### Generated defects\n\nSix parts about 100 px across, each learned from one noisy picture or its DXF, at any "
-        "angle and at scales from 0.85 to 1.2. A good part is right if it passes (target 99%), and any other "
-        "if its one defect is reported, in its place and of its kind, and nothing else. Sizes are radii. "
-        "Other light has other tones, a gradient, a gamma, more blur and noise, and is reversed in 3 "
-        f"pictures of 10. The constants were chosen with other seeds.\n\n{table(['part', *conditions], rows)}"
+        "### Generated defects\n\nSix parts about 100 px across, each learned from one noisy picture or its "
+        "DXF, at any angle and at scales from 0.85 to 1.2. A good part is right if it passes (target 99%), "
+        "and any other if its one defect is reported, in its place and of its kind, and nothing else. Sizes "
+        "are radii. Other light has other tones, a gradient, a gamma, more blur and noise, and is reversed "
+        f"in 3 pictures of 10. The constants were chosen with other seeds.\n\n{table(['part', *conditions], "
+        f"rows)}"
     )
 
 

@@ -84,7 +84,7 @@ def scenes(condition: str, count: int, first_seed: int = FIRST_SEED) -> Iterator
 
 
 def codes(modules: int, pixels: int, seed: int, differing: float) -> tuple[NDArray, NDArray, NDArray]:
-    """A 2D code, a picture of it and of eleven others that differ in a share of their data, and their centres."""
+    """A 2D code, a picture of it and of eleven that differ in a share of their data, and the centres."""
     rng = np.random.default_rng(seed)
     bits = (rng.random((12, modules, modules)) < differing) * np.sign(np.arange(12))[:, None, None]
     bits ^= rng.integers(0, 2, (modules, modules))

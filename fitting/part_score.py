@@ -4,7 +4,7 @@
 
 Every candidate that a search verifies is kept with its measures. Those of one true part, or of one false
 place, make a bag, whose best member counts. The loss is logistic in the log of the sum of shortfalls, and is
-bounded, so that a hopeless bag pulls no weight. Searching takes minutes: ``CACHE`` names a file to keep it in.
+bounded, so that a hopeless bag pulls no weight. Searching takes minutes: the file ``CACHE`` keeps the result.
 """
 
 import pickle
@@ -115,7 +115,9 @@ class Problem:
         edges, picture, edge_traits, picture_traits = split(weights)
         by_edges = self.by_edges[np.arange(len(self.bag)), (self.by_edges @ edges).argmin(axis=1)]
         first, second = by_edges @ edges + 1e-3, self.by_picture @ picture + 1e-3
-        logs = np.log([first, second]) + np.array([self.traits[:, :2] @ edge_traits, self.traits @ picture_traits])
+        logs = np.log([first, second]) + np.array(
+            [self.traits[:, :2] @ edge_traits, self.traits @ picture_traits]
+        )
         least, best = np.minimum.reduceat(logs.min(axis=0), self.starts), np.empty(len(self.bags), int)
         winners = np.flatnonzero(logs.min(axis=0) == least[self.bag])
         best[self.bag[winners]] = winners

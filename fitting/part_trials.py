@@ -17,7 +17,8 @@ from benchmarks.inspection import boards
 from edgel.samples.parts import PARTS, Part, gear, scene
 
 NONE = np.empty((0, 2))
-# Each real part is also taught from so many of its best other instances, whose boxes are at most this much larger.
+# Each real part is also taught from so many of its best other instances, whose boxes are at most this much
+# larger.
 TEACHERS, ROOMIEST = 3, 1.5
 # The scenes of each generated condition, which the benchmark does not use, and the views of photographs.
 SCENES, VIEWS = 66, 48
@@ -58,7 +59,7 @@ def real_parts() -> Iterator[Trial]:
 
 
 def industrial() -> Iterator[Trial]:
-    """Rods, bare boards, LEDs and crosses. A rod's place is where the search puts it, and the counts are checked."""
+    """Rods, bare boards, LEDs and crosses. A rod is where the search puts it; the counts are checked."""
     rods = [edgel.learn([real.rod_picture("00")], [box]) for box in real.ROD_BOXES]
     for name, count in real.RODS.items():
         matches = edgel.find_all(rods, image := real.rod_picture(name), limit=count)

@@ -15,7 +15,9 @@ GLINTS = (-30, -15), (0, -22), (20, 25), (-32, 12)
 def learned():
     poses = [Pose(69.5, 69.5, angle) for angle in ANGLES]
     pictures = [
-        noisy(40 + 100 * LATCH.cover(pose, (140, 140)) + 110 * Part((CIRCLE * 6 + at,)).cover(pose, (140, 140)))
+        noisy(
+            40 + 100 * LATCH.cover(pose, (140, 140)) + 110 * Part((CIRCLE * 6 + at,)).cover(pose, (140, 140))
+        )
         for pose, at in zip(poses, GLINTS, strict=True)
     ]
     return edgel.learn(pictures, deformable=False)
@@ -38,5 +40,7 @@ def test_the_model_finds_the_part_and_survives_a_file(learned, tmp_path):
 
 
 def test_a_picture_of_something_else_is_marked_as_poor():
-    learned = edgel.learn([LATCH.picture(), np.rot90(LATCH.picture()), PARTS["gear"].picture()], deformable=False)
+    learned = edgel.learn(
+        [LATCH.picture(), np.rot90(LATCH.picture()), PARTS["gear"].picture()], deformable=False
+    )
     assert [example.poor for example in learned.examples] == [False, False, True]

@@ -8,7 +8,6 @@ from edgel.samples.parts import PARTS, Part, Pose, scene
 from tests.shape.rigid.scenes import CIRCLE, NAMES, SQUARE, assert_at, model, noisy, photograph
 
 
-
 def laid_out(part, poses, size, tones=(200,)):
     return noisy(
         40 + sum((tones[at % len(tones)] - 40) * part.cover(pose, size) for at, pose in enumerate(poses))

@@ -43,6 +43,8 @@ def test_an_outline_passes():
 def test_a_part_on_a_plane_passes():
     pixels = np.array([(0, 0), (240, 0), (240, 200), (0, 200)])
     plane = edgel.WorldPlane.from_points(pixels, pixels / 2)
-    example, image = (noisy(40 + 160 * CAM.cover(pose, SIZE)) for pose in (Pose(120, 100), Pose(101.3, 95.2, 50)))
+    example, image = (
+        noisy(40 + 160 * CAM.cover(pose, SIZE)) for pose in (Pose(120, 100), Pose(101.3, 95.2, 50))
+    )
     learned = edgel.learn([example], [(56, 36, 128, 128)], plane=plane)
     assert len(learned.find(image, plane=plane, exact=True)) == 1

@@ -42,7 +42,9 @@ def test_blank_ground_is_no_cover():
 
 def test_faint_grain_is_not_a_slender_part():
     bar = Part((SQUARE * (45, 5), SQUARE * (3, 9) + (49, 0)))
-    lines = cv2.resize(np.random.default_rng(0).normal(0, 6, (100, 6)), (300, 300), interpolation=cv2.INTER_CUBIC)
+    lines = cv2.resize(
+        np.random.default_rng(0).normal(0, 6, (100, 6)), (300, 300), interpolation=cv2.INTER_CUBIC
+    )
     pose = Pose(150, 150, 25)
     image = noisy(90 + lines + 120 * bar.cover(pose, (300, 300)), sigma=1)
     assert_at(edgel.learn([bar.picture(210, 90)]).find(image), [pose])
@@ -50,7 +52,9 @@ def test_faint_grain_is_not_a_slender_part():
 
 def test_a_faint_band_tells_which_way_round_a_part_lies():
     def chip(pose, size):
-        body, band = (Part((ring,)).cover(pose, size) for ring in (SQUARE * (35, 18), SQUARE * (5, 18) - (22, 0)))
+        body, band = (
+            Part((ring,)).cover(pose, size) for ring in (SQUARE * (35, 18), SQUARE * (5, 18) - (22, 0))
+        )
         return 25 * band - 170 * body
 
     poses = [Pose(50 + 95 * index, 50, angle) for index, angle in enumerate((-160, -70, 15, 130))]

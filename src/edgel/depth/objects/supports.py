@@ -221,7 +221,9 @@ def _lies_on(region: _Region, other: _Region) -> bool:
         return False
     # A shelf may be as low as a carton, but one can see under it.
     open_ = np.count_nonzero(outside(region.reach, other.points @ region.axes.T) < -RIM) > 1
-    return bool(height < _BIN_SIDE or (region.length < _LESSER * min(other.length, _LARGE_FURNITURE) and not open_))
+    return bool(
+        height < _BIN_SIDE or (region.length < _LESSER * min(other.length, _LARGE_FURNITURE) and not open_)
+    )
 
 
 def _in_pile(region: _Region, others: list[_Region], bins: list[Doubles]) -> bool:

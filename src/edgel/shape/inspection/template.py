@@ -158,7 +158,9 @@ def _measured(first: Edges, strong: Edges, view: Edges, step: int) -> Pairs:
     return pair(first, replace(view, normal=(sign or 1) * view.normal), step, REACH * step / 2, bool(sign))
 
 
-def _zones(edges: Edges, strong: Flags, others: list[Edges], marks: NDArray, step: int) -> tuple[Zones, Values, Flags]:
+def _zones(
+    edges: Edges, strong: Flags, others: list[Edges], marks: NDArray, step: int
+) -> tuple[Zones, Values, Flags]:
     """What ``map_zones`` makes of the strong edges or, if their outline has a gap, of more."""
     plain = map_zones(edges[strong], edges.place[strong], marks, step)
     # An outline fades where the ground has the part's tone, and a neighbour breaks it in one example only.

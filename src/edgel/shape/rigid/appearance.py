@@ -131,7 +131,7 @@ class Template:
     def align(
         self, pixels: Pixels, poses: Table, freedom: Freedom, steps: int, least: float
     ) -> tuple[Table, Table]:
-        """Poses after some steps towards a higher NCC (Lucas and Kanade's, inverted), and the NCC before the last.
+        """Poses after inverse Lucas-Kanade steps towards a higher NCC, and the NCC before the last.
 
         A pose stops where its NCC is under the least. A negative of the example has a positive NCC only if
         the pose has reversed edges.

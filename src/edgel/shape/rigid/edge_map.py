@@ -17,8 +17,8 @@ BLOCK = 4
 # A row of a map's table: position in the map's pixels; unit normal; salience, which is contrast as a share
 # of the contrast nearby, at most 1; the angle's standard deviation; and the contrast itself.
 AT_X, AT_Y, FACING_X, FACING_Y, SALIENCE, SIGMA, CONTRAST = range(7)
-# A pixel's code holds its edgel roughly, so that many can be compared at once. From the top: 8 signed bits for
-# each component of the normal, 4 for each of the offset from the pixel's middle, and 8 for the salience.
+# A pixel's code holds its edgel roughly, so that many can be compared at once. From the top: 8 signed bits
+# for each component of the normal, 4 for each of the offset from the pixel's middle, and 8 for the salience.
 NORMAL_UNIT, OFFSET_UNIT, SALIENCE_UNIT = 127, 14, 255
 
 
@@ -45,7 +45,7 @@ class EdgeMap:
 
     @property
     def arrays(self) -> tuple[Floats, NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]:
-        """For a kernel: the table, flat starts, codes, and the frame with the shape of the starts after it."""
+        """For a kernel: the table, flat starts, codes, and the frame followed by the starts' shape."""
         return self.table, self.starts.ravel(), self.codes, np.array([*self.frame, *self.starts.shape])
 
     @classmethod

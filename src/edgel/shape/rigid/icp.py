@@ -115,7 +115,7 @@ def polish(points: Floats, edges: EdgeMap, poses: Table, freedom: Freedom) -> tu
 
 
 def _room(points: Floats) -> NDArray[np.int32]:
-    """For each point, the codes of the pixels that it scans, the first of those, and the stride between them."""
+    """For each point, the codes of the pixels that it scans, the first of those, and their stride."""
     return np.empty((_STRIDE + 1, points.shape[1]), np.int32)
 
 

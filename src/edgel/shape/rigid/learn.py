@@ -30,8 +30,8 @@ OFF_CENTRE, SCALE_DOUBT = 0.25, 1.35
 SAME_SIZE = 1.5
 # An example that scores less than this against the first is of something else, and teaches nothing.
 UNLIKE = 0.2
-# Examples that score the first on average against one of them show a part that varies much, and the model then
-# believes a lower score. From the second they do not.
+# Examples that score the first on average against one of them show a part that varies much, and the model
+# then believes a lower score. From the second they do not.
 ALIKE, LENIENT = (0.75, 0.9), 0.47
 # The points of each example that are kept for drawing.
 DRAWN_POINTS = 1200

@@ -113,7 +113,7 @@ class Refinement:
             yield verifier, np.flatnonzero(octave == each)
 
     def distinct(self, found: Candidates, least: float | None) -> Candidates:
-        """The candidates that better ones do not explain, best first. With no least score, none is doubted."""
+        """The candidates that better ones do not explain, best first. No least score doubts none."""
         rank = (found.score + found.merit / 2) * np.where(found.poses[:, FLIP] < 0, MIRROR_HANDICAP, 1)
         found = found[np.argsort(-rank, kind="stable")]
         if len(found) < 2:

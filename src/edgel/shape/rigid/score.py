@@ -53,8 +53,8 @@ LEAST_SHOWN = 0.05
 FAINTER, OTHER_LIGHT = 0.2, 1.5
 # The picture's pose and the edges' are wholly apart at this share of the part's side.
 FAR_APART = 0.2
-# The columns of what the picture shows: those of ``Template.compare``; the gain as it would be if the two whole
-# images had one range; and how far its best alignment is from the edges' fit, in sides of the part.
+# The columns of what the picture shows: those of ``Template.compare``; the gain as it would be if the two
+# whole images had one range; and how far its best alignment is from the edges' fit, in sides of the part.
 INNER_NCC, GRADIENT_NCC, DIRECTIONS, GAIN, GRADIENT_GAIN, RELATIVE_GAIN, APART = range(7)
 LIKENESS = APART + 1
 # The gain of a picture that is nothing like the example.
