@@ -257,8 +257,8 @@ def generated() -> str:
         "DXF, at any angle and at scales from 0.85 to 1.2. A good part is right if it passes (target 99%), "
         "and any other if its one defect is reported, in its place and of its kind, and nothing else. Sizes "
         "are radii. Other light has other tones, a gradient, a gamma, more blur and noise, and is reversed "
-        f"in 3 pictures of 10. The constants were chosen with other seeds.\n\n{table(['part', *conditions], "
-        f"rows)}"
+        "in 3 pictures of 10. The constants were chosen with other seeds.\n\n"
+        + table(["part", *conditions], rows)
     )
 
 

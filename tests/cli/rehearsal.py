@@ -160,7 +160,7 @@ def form(kind):
 
 
 def rehearse():
-    """The rows of the list, and the names of the kernels that had to be compiled."""
+    """The rows of the list, or else the names of the kernels that had to be compiled."""
     kernels, stages = source_kernels(), {}
     with event.install_recorder("numba:compile") as compilations:
         write_scenes()
@@ -176,6 +176,11 @@ def rehearse():
                     shared = kernel.py_func.__module__.rpartition(".")[0] == "edgel.shape"
                     stages.setdefault(name, f"{stage}, shared" if shared else stage)
 
+    compiled = sorted({name_of(one.data["dispatcher"].py_func) for _, one in compilations.buffer})
+    if compiled:
+        # Compiling also loads the kernels that only other kernels call, so the list takes a second run.
+        return [], compiled
+
     def length(name):
         return sum(len(c.co_code) for k in with_callees(kernels[name]) for c in codes(k.py_func.__code__))
 
@@ -183,7 +188,7 @@ def rehearse():
         [name, stages[name], sorted(([form(t) for t in one] for one in kernels[name].signatures), key=str)]
         for name in sorted(stages, key=lambda name: (-length(name), name))
     ]
-    return rows, sorted({name_of(one.data["dispatcher"].py_func) for _, one in compilations.buffer})
+    return rows, []
 
 
 def in_a_new_process():
@@ -201,7 +206,6 @@ if __name__ == "__main__":
             report = rehearse()
         print(json.dumps(report))
     else:
-        # Compiling also loads the kernels that only other kernels call, so that takes a second run.
         rows, compiled = in_a_new_process()
         if compiled:
             rows, _ = in_a_new_process()
