@@ -34,16 +34,17 @@ COSTS = {
     "foreign": (0, 0.6),
     "industrial": (3, 8),
     "look-alikes": (0, 8),
+    "other sizes": (0, 4),
     "codes": (3, 0.6),
     "views": (1.5, 0),
 }
-GENERATED_COSTS = 6, 1.5
+GENERATED_COSTS = 4, 1.5
 # Log odds for each unit of the log of the sum, and the most loss of a bag.
 STEEPNESS, MOST_LOSS = 12, 4
 # The measures are much alike and the real parts are few, so each weight is drawn to one value, this firmly.
 USUAL_WEIGHT, RIDGE = 0.45, 20
 # And no shortfall counts for less than this.
-LEAST_WEIGHT = 0.25
+LEAST_WEIGHT = 0.2
 # A false candidate is at least this many radii from every true part, which would else suppress it.
 CLEAR, SAME_PLACE = 0.7, 0.7
 
@@ -65,7 +66,7 @@ class Bag:
 def bags_of(trial: Trial) -> list[Bag]:
     """Search, and sort the candidates into bags."""
     source, matcher, pivot = as_source(trial.image), trial.model.matcher, trial.model.matcher.part.pivot
-    search = trial.model.plan(source.size, min_score=CLUTTER_SCORE, threads=1)
+    search = trial.model.plan(source.size, trial.scales, min_score=CLUTTER_SCORE, threads=1)
     refinement, freedom = matcher.refinement(source, search)
     found = refinement.candidates(
         from_public(matcher.vote(trial.model.mixtures, source, search), pivot, freedom)

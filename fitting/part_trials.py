@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
 import cv2
 import numpy as np
@@ -21,7 +22,7 @@ NONE = np.empty((0, 2))
 # larger.
 TEACHERS, ROOMIEST = 3, 1.5
 # The scenes of each generated condition, which the benchmark does not use, and the views of photographs.
-SCENES, VIEWS = 66, 48
+SCENES, VIEWS = 330, 48
 COLOUR_PHOTOGRAPHS = "astronaut", "coffee", "chelsea", "rocket"
 
 
@@ -36,11 +37,12 @@ class Trial:
     centres: NDArray
     reach: float = 2.0
     dont_care: NDArray | None = None
+    scales: tuple[float, float] | None = None
 
 
 def trials() -> Iterator[Trial]:
     """All of them."""
-    for make in real_parts, industrial, foreign, views, scenes, look_alikes:
+    for make in real_parts, industrial, foreign, views, scenes, look_alikes, other_sizes:
         yield from make()
 
 
@@ -149,6 +151,17 @@ def look_alikes() -> Iterator[Trial]:
     for seed, (modules, pixels) in enumerate(2 * [(10, 6), (12, 4), (16, 4), (21, 3), (21, 5), (25, 4)]):
         example, image, centres = generated.codes(modules, pixels, seed, 0.5 if seed < 6 else 0.15)
         yield Trial("codes", f"code {modules}", edgel.learn([example]), image, centres[:1], 3)
+
+
+def other_sizes() -> Iterator[Trial]:
+    """Parts an eighth larger or smaller than the one size that is asked for, as on a plane."""
+    for seed, name in enumerate(2 * list(PARTS)):
+        pose = generated.parts.Pose(160, 120, 31 * seed, (1.125, 1 / 1.125)[seed // len(PARTS)])
+        image = scene(PARTS[name], seed, poses=[pose], size=(320, 240), distractors=0).image
+        yield Trial("other sizes", name, generated.model(name), image, NONE, scales=(1, 1))
+    for box, size in product(real.ROD_BOXES, (1.125, 1 / 1.125)):
+        image = real.rod_picture("00")
+        yield Trial("other sizes", "rod", edgel.learn([image], [box]), image, NONE, scales=(size, size))
 
 
 def _chosen() -> list[real.Case]:

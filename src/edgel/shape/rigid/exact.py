@@ -62,9 +62,7 @@ def unchanged(
         enclosed = part.encloses(at, OWN * pixel)
         if np.sum(~enclosed) < PLAIN * each * points.shape[1]:
             return at[enclosed]
-        return at[
-            enclosed & (footprint.solid[_cells(footprint.solid, at, corner, footprint.to_part[0, 0])] > 0.9)
-        ]
+        return at[enclosed & footprint.material[_cells(footprint.solid, at, corner, footprint.to_part[0, 0])]]
 
     def work(edges: EdgeMap, at: NDArray[np.intp]) -> Sequence[NDArray]:
         same = np.empty(len(at), bool)

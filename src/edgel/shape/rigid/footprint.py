@@ -16,6 +16,8 @@ MARGIN, LEAST_MARGIN = 0.25, 5
 WINDING_POINTS, WINDING_SIDE = 256, 48
 # A place is outside below the first share of the part's usual winding number, and inside above the second.
 OUTSIDE, INSIDE = 0.35, 0.65
+# From this sureness a cell is material.
+SURELY = 0.9
 # Gaps in the part up to twice this share of its radius are more likely its print than holes, and are closed.
 NARROW = 0.09
 # Orientations are told apart in this many sectors of half a turn. A point explains those within 30° of its
@@ -30,11 +32,13 @@ class Footprint:
     Attributes:
         to_part: (3, 3) from a column and row, which are whole at the cells' corners, to the pivot's frame.
         solid: (h, w) how surely each cell is on the part, from 0 to 1.
+        material: (h, w) the cells that are on it with its narrow holes left open, and clear of its rim.
         explained: For each contour, (h, w) one bit for each sector in which the part has an edge nearby.
     """
 
     to_part: Table
     solid: Floats
+    material: NDArray[np.bool_]
     explained: tuple[NDArray[np.uint8], ...]
 
     @classmethod
@@ -48,13 +52,17 @@ class Footprint:
         y, x = np.ogrid[:height:skip, :width:skip]
         coarse = inside(part, corner + cell * (x + 1j * y + skip * (0.5 + 0.5j)))
         gap = round(NARROW * part.radius / (cell * skip))
+        material = spread(coarse, 1, np.minimum) > SURELY
         coarse = spread(spread(coarse, gap, np.maximum), gap, np.minimum) if gap else coarse
         explained = tuple(
             _explained(points, corner, cell, (height, width), 1.2 * max(cell, 2**level))
             for level, points in enumerate(part.points)
         )
         to_part = np.array([(cell, 0, corner.real), (0, cell, corner.imag), (0, 0, 1)])
-        return cls(to_part, coarse.repeat(skip, 0).repeat(skip, 1)[:height, :width].copy(), explained)
+        rasters = (
+            each.repeat(skip, 0).repeat(skip, 1)[:height, :width].copy() for each in (coarse, material)
+        )
+        return cls(to_part, *rasters, explained)
 
 
 def inside(part: Part, where: Places) -> Floats:

@@ -22,7 +22,7 @@ from edgel.shape.search import Search
 # Clutter reaches this score everywhere. To rank what is under it, so many of the best poses are followed too.
 CLUTTER_SCORE, RANKED = 0.4, 40
 # The wrong one of a part's nearly symmetric poses may score this much under what a match needs.
-NEARLY = 0.1
+NEARLY = 0.2
 # A fit that scores less than this is doubtful, and may not lie on a better one.
 CONVINCING = 0.8
 # A part that is its own mirror image is reported unmirrored.

@@ -8,7 +8,7 @@ best account counts. ``fitting/part_score.py`` fits the weights.
 
 import numpy as np
 
-from edgel.shape.rigid.evidence import BESIDE, BEYOND, EXACT, FOREIGN, SEEN, SHOWN
+from edgel.shape.rigid.evidence import BESIDE, BEYOND, CLOSE, EXACT, FOREIGN, SEEN, SHOWN
 from edgel.shape.rigid.poses import ZOOM, Table
 from edgel.shape.rigid.traits import Traits
 from edgel.shape.search import Range
@@ -17,32 +17,33 @@ from edgel.shape.search import Range
 BELIEVED = 0.55
 
 BY_EDGES = {
-    "unseen": 0.94,
-    "inexact": 0.63,
-    "unseen when coarse": 0.38,
-    "foreign": 0.42,
-    "other print": 1.23,
-    "hidden": 0.65,
-    "hidden, squared": 0.44,
-    "hidden by nothing": 0.72,
-    "seen under the cover": 0.84,
-    "out of range": 0.79,
+    "unseen": 0.73,
+    "unseen, squared": 0.9,
+    "loose": 0.75,
+    "unseen when coarse": 0.2,
+    "foreign": 0.63,
+    "other print": 1.47,
+    "hidden and inexact": 0.94,
+    "hidden, squared": 0.79,
+    "hidden by nothing": 0.6,
+    "seen under the cover": 0.93,
+    "out of range": 0.85,
 }
 BY_PICTURE = {
-    "unlike": 0.56,
-    "other directions": 0.25,
-    "other contrast": 0.86,
-    "other sharpness": 0.59,
-    "apart": 0.25,
-    "absent": 0.74,
+    "unlike": 0.52,
+    "other directions": 0.2,
+    "other contrast": 0.91,
+    "other sharpness": 0.7,
+    "apart": 0.37,
+    "absent": 0.88,
     "foreign": 0.48,
-    "other print": 1.16,
-    "over the border": 0.59,
+    "other print": 1.13,
+    "over the border": 0.64,
     "out of range": 0.63,
 }
 # A part's traits multiply each account's sum by e to these powers.
-EDGES_STRICTNESS = {"plainness": 0.98, "clarity": -0.02}
-PICTURE_STRICTNESS = {"plainness": 0.39, "clarity": 1.26, "smoothness": 0.61}
+EDGES_STRICTNESS = {"plainness": 1.42, "clarity": 0.28}
+PICTURE_STRICTNESS = {"plainness": 0.35, "clarity": 1.38, "smoothness": 0.76}
 
 # A cover shows itself by edges of its own, at least this share as long as those that it hides.
 COVER_EDGES = 0.8
@@ -83,13 +84,16 @@ def shortfalls(edges: Table, likeness: Table, outside: Table, traits: Traits) ->
     shown, seen = edges[:, 1, :, SHOWN], edges[:, 1, :, SEEN]
     cut = shown[:, :1] - shown
     other_print = 4 * traits.code * np.sqrt(np.maximum(1 - fine[SEEN], 0) * foreign[2])
+    unseen, inexact = (1 - np.maximum(middle[measure], fine[measure]) for measure in (SEEN, EXACT))
     by_edges = (
-        1 - np.maximum(middle[SEEN], fine[SEEN]),
-        1 - np.maximum(middle[EXACT], fine[EXACT]),
+        unseen,
+        2 * unseen**2,
+        # Chance puts an edge anywhere beside a point. A part's own edges are in place, however few show.
+        1 - fine[CLOSE] / np.maximum(fine[BESIDE], LEAST_SHOWN),
         1 - coarse[SEEN],
         foreign.mean(axis=0),
         other_print,
-        1 - shown,
+        2 * (1 - shown) * inexact,
         (1 - shown) ** 2,
         cut * np.exp(-edges[:, 1, :, BEYOND] / (COVER_EDGES * (cut + 0.02))),
         seen[:, :1] - seen,

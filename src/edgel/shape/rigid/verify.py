@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from edgel.edgels import Floats
 from edgel.shape.rigid.coarse_to_fine import FROM_FIT
 from edgel.shape.rigid.edge_map import EdgeMap
-from edgel.shape.rigid.evidence import CLOSE, SEEN, Paired, best_cuts, measure_edges, seen_points
+from edgel.shape.rigid.evidence import CLOSE, EXACT, SEEN, Paired, best_cuts, measure_edges, seen_points
 from edgel.shape.rigid.footprint import Footprint
 from edgel.shape.rigid.icp import PAIR_SIGMA, pair, settle
 from edgel.shape.rigid.part import STRENGTH, Part
@@ -115,7 +115,10 @@ class Verifier:
         likeness[:, APART] = np.hypot(*(aligned - poses)[:, :2].T) / (self.scale * self.part.side)
         edges = middle[:, None].repeat(3, axis=1)
         if needed > OUT_OF_REACH and levels.coarse > levels.fine:
-            kept = self._scored(poses, edges, likeness) >= needed - OUT_OF_REACH
+            hoped = edges.copy()
+            # A cover's rim pulls at a fit, and the fine level may still put its edges in their places.
+            hoped[..., CLOSE] = hoped[..., EXACT] = hoped[..., SEEN]
+            kept = self._scored(poses, hoped, likeness) >= needed - OUT_OF_REACH
             poses, cuts, edges, seen = poses[kept], cuts[kept], edges[kept], seen[kept]
             textured, likeness, origin = textured[kept], likeness[kept], origin[kept]
         level, coverage = np.full(len(poses), levels.middle), self._coverage(levels.middle, seen)
