@@ -6,8 +6,6 @@ on how many others there are.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from operator import call
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +17,6 @@ from edgel.shape.rigid.poses import ANGLE, FLIP, SIGN, ZOOM, Freedom, Table, X, 
 from edgel.shape.rigid.restart import restart
 from edgel.shape.rigid.windows import Indices, Windows
 from edgel.shape.rigid.witness import Witness
-from edgel.threads import spread
 
 # The points of a quick fit, which most poses do not survive.
 QUICK_POINTS = 64
@@ -34,8 +31,6 @@ WORTH_A_RESTART, SURE = 0.26, 0.92
 # Or it goes on if its NCC with the example is the first at the peak, and the second once it is aligned, and
 # has this share of the best in its place.
 LIKE, ALIGNED_LIKE, LIKE_RUNNER_UP = 0.275, 0.5, 0.95
-# Fewer peaks take less time than starting a thread.
-WORTH_A_THREAD = 80
 # Weights with no common measure give each rounded pose a key of its own.
 _KEY_WEIGHTS = np.pi ** np.arange(0, 12, 2)
 
@@ -60,10 +55,7 @@ class Screening:
         """The distinct poses that quick fits leave hope for, and the peak that each came from."""
         if self.witness is None:
             return self._by_edges(peaks)
-        ways = partial(self._by_edges, peaks), partial(self._by_picture, peaks, self.witness)
-        (poses, origin), (more, others) = spread(
-            call, ways, self.windows.threads_for(len(peaks), WORTH_A_THREAD)
-        )
+        (poses, origin), (more, others) = self._by_edges(peaks), self._by_picture(peaks, self.witness)
         poses, origin = np.vstack([poses, more]), np.append(origin, others)
         kept = self._unlike(poses, 0.5)
         return poses[kept], origin[kept]
@@ -104,7 +96,10 @@ class Screening:
     def _restarted(self, level: int, poses: Table) -> Sequence[NDArray]:
         points = self.part.points_for(level, self.scale, QUICK_POINTS, strong=True)
         return self.windows.apply(
-            level, poses, lambda edges, at: restart(points, edges, poses[at], self.freedom, self.nudges)
+            level,
+            poses,
+            lambda edges, at: restart(points, edges, poses[at], self.freedom, self.nudges),
+            len(self.nudges),
         )
 
     def _hopeful(

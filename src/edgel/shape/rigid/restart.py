@@ -13,7 +13,9 @@ NUDGE, LONGEST_NUDGE = 0.55, 2.0
 # A nudge this long is along a direction that few edges hold, such as a slender part's axis.
 LOOSE = 1.2
 # How strongly a start favours one sign of edge, and the widths of its biweight.
-PREFERENCE, WIDTHS = 0.9, np.array([2.0, 1.1])
+PREFERENCE, WIDTHS = 0.9, np.array([[2.0], [1.1]])
+# So many of a pose's starts go on from the first width to the second.
+FINALISTS = 2
 
 
 def nudges(part: Part) -> Table:
@@ -50,6 +52,12 @@ def restart(
     starts[..., ZOOM] += steps[:, ZOOM, None]
     leaning = np.array([PREFERENCE, -PREFERENCE])[:, None, None]
     starts[..., SIGN] = np.where(np.abs(poses[:, SIGN]) < 1, leaning, poses[:, SIGN])
-    fits, promise = settle(points, edges, starts.reshape(-1, COLUMNS).clip(*freedom.bounds), freedom, WIDTHS)
-    best = promise.reshape(-1, len(poses)).argmax(axis=0) * len(poses) + np.arange(len(poses))
-    return fits[best], promise[best]
+    fits, each = starts.reshape(-1, COLUMNS).clip(*freedom.bounds), np.arange(len(poses))
+    for width, finalists in zip(WIDTHS, (FINALISTS, 1), strict=True):
+        fits, promise = settle(points, edges, fits, freedom, width)
+        best = (
+            np.argsort(-promise.reshape(-1, len(poses)), axis=0, kind="stable")[:finalists] * len(poses)
+            + each
+        )
+        fits, promise = fits[best.ravel()], promise[best.ravel()]
+    return fits, promise

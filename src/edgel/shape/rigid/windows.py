@@ -19,8 +19,8 @@ Indices = NDArray[np.intp]
 MARGIN, WINDOWS_KEPT = 8, 16
 # Setting up a window costs as much as reading this many pixels.
 WINDOW_COST = 25_000
-# Fewer poses than the first take less time than starting a thread. No more than the second are held at once.
-WORTH_A_THREAD, MOST_AT_ONCE = 300, 1000
+# Fewer quick fits than the first are not worth a thread. No more poses than the second are held at once.
+WORTH_A_THREAD, MOST_AT_ONCE = 200, 1000
 
 
 class Windows(Generic[View]):
@@ -37,13 +37,16 @@ class Windows(Generic[View]):
         return min(self._threads, poses // worth_one + 1)
 
     def apply(
-        self, level: int, poses: Table, work: Callable[[View, Indices], Sequence[NDArray]]
+        self, level: int, poses: Table, work: Callable[[View, Indices], Sequence[NDArray]], cost: int = 1
     ) -> Sequence[NDArray]:
-        """The arrays that ``work`` gives for one or more poses, from a view and which of them are in it."""
+        """The arrays that ``work`` gives for one or more poses, from a view and which of them are in it.
+
+        ``cost`` is about how many quick fits the work on one pose is worth.
+        """
         groups = self._groups(level, poses)
         if len(groups) == 1:
             view = self._view(level, groups[0][0])
-            count = max(self.threads_for(len(poses), WORTH_A_THREAD), len(poses) // MOST_AT_ONCE + 1)
+            count = max(self.threads_for(cost * len(poses), WORTH_A_THREAD), len(poses) // MOST_AT_ONCE + 1)
             parts = spread(lambda run: work(view, np.arange(*run)), bands(len(poses), count), self._threads)
         else:
             parts = [work(self._view(level, window), at) for window, at in groups]
