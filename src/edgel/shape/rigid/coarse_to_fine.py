@@ -25,7 +25,7 @@ FROM_PEAK, FROM_FIT = np.array([2.8, 1.8]), np.array([2.0, 1.1])
 # A pose goes on from a level if it has this promise.
 HOPE = 0.24
 # And if it has this share of the best promise in its place, which is so many cells wide.
-RUNNER_UP, PLACE = 0.8, 3
+RUNNER_UP, PLACE = 0.9, 3
 # A fit gets second starts from the first promise, and needs none from the second.
 WORTH_A_RESTART, SURE = 0.26, 0.92
 # Or it goes on if its NCC with the example is the first at the peak, and the second once it is aligned, and

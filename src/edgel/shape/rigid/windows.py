@@ -20,7 +20,7 @@ MARGIN, WINDOWS_KEPT = 8, 16
 # Setting up a window costs as much as reading this many pixels.
 WINDOW_COST = 25_000
 # Fewer quick fits than the first are not worth a thread. No more poses than the second are held at once.
-WORTH_A_THREAD, MOST_AT_ONCE = 200, 1000
+WORTH_A_THREAD, MOST_AT_ONCE = 300, 1000
 
 
 class Windows(Generic[View]):
