@@ -20,6 +20,7 @@ from edgel.shape.rigid.edge_map import (
     OFFSET_UNIT,
     PAD,
     SALIENCE,
+    SALIENCE_UNIT,
     SIGMA,
     EdgeMap,
 )
@@ -63,6 +64,8 @@ JACOBIAN = TURNED_Y + 1
 PAIR_ROWS = JACOBIAN + FLIP
 # The cosine of the largest angle between a point and its edgel: 35°.
 LEAST_COSINE = 0.82
+# From this salience the nearer of two edges wins, not the stronger: a neighbour's may be 2 px away.
+PLAIN_EDGE = 0.5
 # A point's promise falls to nothing at this many pixels from its edgel.
 NEAR = 1.2
 # What an edge of the rarer sign loses. A fit that mixes signs has more likely taken some wrong edges.
@@ -198,6 +201,7 @@ def _pair(
     kept, flipped = np.float32(min(1 + pose[SIGN], 1.0)), np.float32(min(1 - pose[SIGN], 1.0))
     zero, half, one, swell = np.float32(0), np.float32(0.5), np.float32(1), np.float32(pose[SWELL])
     least, fall = np.float32(LEAST_COSINE), np.float32(1 / (reach + 1) ** 2)
+    plain = np.float32(PLAIN_EDGE * SALIENCE_UNIT)
     low, right, bottom = np.float32(PAD), np.float32(frame[4] - 2 - PAD), np.float32(frame[3] - 1 - PAD)
     for index in range(count):
         x, y = pivot_x + pairs[ARM_X, index], pivot_y + pairs[ARM_Y, index]
@@ -225,7 +229,7 @@ def _pair(
                 + offset * np.float32(1 / 16 / OFFSET_UNIT)
             )
             merit = max(abs(cosine) - least * np.float32(NORMAL_UNIT), zero) * (one - fall * gap * gap)
-            merit *= np.float32(np.uint8(code)) * (kept if cosine > 0 else flipped) * pairs[VISIBLE, index]
+            merit *= min(np.float32(np.uint8(code)), plain) * (kept if cosine > 0 else flipped) * pairs[VISIBLE, index]
             most, best = pairs[PAIR_SALIENCE, index], pairs[PAIR_SIGMA, index]
             pairs[PAIR_SALIENCE, index], pairs[PAIR_SIGMA, index] = (
                 max(merit, most),

@@ -22,7 +22,7 @@ from edgel.shape.search import Search
 # Clutter reaches this score everywhere. To rank what is under it, so many of the best poses are followed too.
 CLUTTER_SCORE, RANKED = 0.4, 40
 # The wrong one of a part's nearly symmetric poses may score this much under what a match needs.
-NEARLY = 0.2
+NEARLY = 0.3
 # A fit that scores less than this is doubtful, and may not lie on a better one.
 CONVINCING = 0.8
 # A part that is its own mirror image is reported unmirrored.
@@ -55,13 +55,14 @@ class Refinement:
         self._witness = prepared.witness(source, search.threads)
         low, high = freedom.bounds[:, ZOOM].tolist()
         self._usual = (low, high) if search.open_scales and low < high else None
+        self._leeway = 0.0 if prepared.symmetry.exact.all() else NEARLY
 
     def objects(self, starts: Table) -> Refined:
         """One fit for each object, best first, from starts that are good to about a cell of the vote."""
         found, least = self.candidates(starts), self._search.min_score
         if found is None:
             return self._finished(None)
-        found = self.turned(found[found.score >= least - NEARLY])
+        found = self.turned(found[found.score >= least - self._leeway])
         return self._finished(self.distinct(found[found.score >= least], least))
 
     def turned(self, found: Candidates) -> Candidates:
@@ -79,7 +80,7 @@ class Refinement:
         """Every pose that the quick fits leave hope for, scored, or None if there is none."""
         least, limit = self._search.min_score, self._search.limit
         spare = 0 if least >= CLUTTER_SCORE else max(RANKED, 2 * (limit or 0))
-        found = []
+        needed, found = min(least, BELIEVED) - self._leeway, []
         for verifier, at in self._octaves(starts):
             screening = Screening(
                 self._part,
@@ -92,7 +93,7 @@ class Refinement:
             )
             poses, origin = screening.screen(starts[at])
             if len(poses):
-                found.append(verifier.verify(poses, at[origin], min(least, BELIEVED)))
+                found.append(verifier.verify(poses, at[origin], needed))
         return Candidates.join(found) if found else None
 
     def each(self, starts: Table, groups: Indices) -> Refined:

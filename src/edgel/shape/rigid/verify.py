@@ -150,7 +150,11 @@ class Verifier:
         contour, freedom = self.part.contour_for(level, self.scale), self.freedom.swelling(MOST_SWELL)
 
         def work(edges: EdgeMap, at: Indices) -> Sequence[NDArray]:
-            run = poses[at] if widths is None else settle(points, edges, poses[at], freedom, widths)[0]
+            run = poses[at]
+            if widths is not None:
+                # A thin gap seems wider on a coarser level, and its parts smaller. A swell would hide that.
+                run = run if cuts is None else settle(points, edges, run, self.freedom, widths)[0]
+                run = settle(points, edges, run, freedom, widths)[0]
             pairs = pair(points, edges, run)
             fits = Paired(points, run, pairs, tolerance, seen := seen_points(points, pairs, tolerance))
             lines = best_cuts(fits, self.part.radius) if cuts is None else cuts[at]
