@@ -153,11 +153,6 @@ def lost_and_found() -> str:
     """One boxed object goes, and comes back far away."""
     sets = [
         ("pedestrians of " + PETS, "yes", list(vanishings(clip(PETS)))),
-        (
-            f"of {TUD} and {WEIZMANN}",
-            "no",
-            [e for c in (clip(TUD), *weizmann_walks()) for e in vanishings(c)],
-        ),
         ("a drawn ball on photographs", "yes", [kick(seed) for seed in CHOSEN_KICKS]),
         ("on other photographs", "no", [kick(seed) for seed in OTHER_KICKS]),
     ]

@@ -24,8 +24,9 @@ Reach = tuple[float, float, float]
 WIDTH = 3.5
 # The least and the most that it covers each way, in sizes, degrees and log scale.
 SHIFTS, TURNS, ZOOMS = (0.15, 1.0), (8.0, 180.0), (0.06, 0.3)
-# A fit that is within this share of the search's width from its limit was probably stopped by it.
-AT_LIMIT = 0.02
+# A fit that is within this share of the search's width from its limit was probably stopped by it. The search
+# is then made twice as wide, up to so many times.
+AT_LIMIT, WIDENINGS = 0.02, 2
 # The largest scale of a band over its smallest, roughly.
 BAND = 1.6
 # Fits of separate searches are one object above this intersection over union of their outlines.
@@ -71,10 +72,15 @@ class Detector:
         size = float(motion.size)
         reach = size * _clamp(shift / size, SHIFTS), _clamp(turn, TURNS), _clamp(zoom, ZOOMS)
         fits = self.around(source, motion.state, reach, least)
-        if len(fits):
+        state = motion.state
+        for _ in range(WIDENINGS if len(fits) else 0):
             best = states_of(fits)[fits.score.argmax()]
-            if max(np.abs(motion.error(best)[2:]) / reach[1:]) > 1 - AT_LIMIT:
-                return self.around(source, best, (reach[0], min(2 * reach[1], 180), 2 * reach[2]), least)
+            moved = abs((best[2] - state[2] + 180) % 360 - 180), abs(best[3] - state[3])
+            if max(np.divide(moved, reach[1:])) <= 1 - AT_LIMIT:
+                break
+            state, reach = best, (reach[0], min(2 * reach[1], 180), 2 * reach[2])
+            if not len(fits := self.around(source, state, reach, least)):
+                break
         return fits
 
     def around(self, source: EdgelSource, state: State, reach: Reach, least: float) -> Fits:

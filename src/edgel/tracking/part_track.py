@@ -190,10 +190,14 @@ class PartTrack(AppearanceTrack):
         """Whether a fit needs no second opinion."""
         usual = fit.score[0] >= min(USUAL_SHARE * self.record.score, self._detector.min_score)
         steady = self.record.rigid and self.record.run
-        return sure(fit) or bool(steady and usual and precise(fit, float(self.motion.size)))
+        # A walker's look-alike fits surely too, whenever it strikes the example's pose.
+        own = self.record.rigid or self.motion.distance(states_of(fit)[0]) < self.motion.size / 2
+        return bool(own and sure(fit)) or bool(steady and usual and precise(fit, float(self.motion.size)))
 
     def _credible(self, fit: Fits, likeness: float, rival_state: State, rival: float) -> bool:
         apart = math.dist(states_of(fit)[0, :2], rival_state[:2]) > 1 + APART * self.motion.size
+        if self._distractors.claim(states_of(fit)[0], self.motion, self.missed > 0):
+            return False
         trusted = self.record.rigid or self.record.held or not apart
         if self.record.changed or likeness < (AGREEMENT if trusted else OVERRULING) * rival:
             return False

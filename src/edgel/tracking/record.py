@@ -7,7 +7,7 @@ from edgel.shape.search import Fits
 from edgel.tracking.kalman import ZOOM, Motion, State, spreads_of, states_of
 
 # No background and no other object scores this high.
-SURE_SCORE = 0.85
+SURE_SCORE = 0.95
 # A precise fit's error, and the standard deviation of its size, are under this many pixels.
 CLOSE, PRECISE = 0.5, 0.1
 # A rigid part's log scale changes by less than this in a frame.
