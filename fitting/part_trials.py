@@ -154,11 +154,16 @@ def look_alikes() -> Iterator[Trial]:
 
 
 def other_sizes() -> Iterator[Trial]:
-    """Parts an eighth larger or smaller than the one size that is asked for, as on a plane."""
+    """Parts an eighth off the one size that is asked for, as on a plane, and parts far too large."""
     for seed, name in enumerate(2 * list(PARTS)):
         pose = generated.parts.Pose(160, 120, 31 * seed, (1.125, 1 / 1.125)[seed // len(PARTS)])
         image = scene(PARTS[name], seed, poses=[pose], size=(320, 240), distractors=0).image
         yield Trial("other sizes", name, generated.model(name), image, NONE, scales=(1, 1))
+    for seed, name in enumerate(6 * list(PARTS)):
+        # One end of a large part may look like the other end of a small one, with the rest covered.
+        pose = generated.parts.Pose(160, 160, 47 * seed, 1.6 + 0.02 * seed)
+        image = scene(PARTS[name], seed, poses=[pose], size=(320, 320), distractors=3).image
+        yield Trial("other sizes", name, generated.model(name), image, NONE)
     for box, size in product(real.ROD_BOXES, (1.125, 1 / 1.125)):
         image = real.rod_picture("00")
         yield Trial("other sizes", "rod", edgel.learn([image], [box]), image, NONE, scales=(size, size))

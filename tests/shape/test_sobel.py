@@ -51,7 +51,19 @@ def test_gradient_and_edgels_agree_with_the_reference(shape):
     source = PhotoEdgels(image)
     found, expected = source.edgels(), ridge(image, WEAKEST * GRADIENT_NOISE * source.noise)
     assert len(found) > 100
-    np.testing.assert_allclose(np.c_[found.x, found.y, found.weight], expected, atol=2e-3)
+    gaps = np.abs(np.c_[found.x, found.y, found.weight][:, None] - expected).max(axis=2)
+    assert gaps.min(axis=0).max() < 2e-3
+    # The rest are the weaker sides of thin lines.
+    assert len(found) < 1.1 * len(expected)
+
+
+@pytest.mark.parametrize("colour", [1, (1, 0.8, 0.6)])
+def test_both_sides_of_a_thin_gap_are_edges_though_one_is_stronger(colour):
+    row = np.repeat([150, 73, 40, 166, 220], [10, 1, 1, 1, 10])
+    image = np.squeeze(np.tile(row, (9, 1))[..., None] * colour)
+    found = PhotoEdgels(image).edgels().within((0, 3.5, 23, 4.5))
+    np.testing.assert_allclose(found.x, [9.8, 11.8], atol=0.5)
+    np.testing.assert_allclose(np.cos(found.angle), [-1, 1], atol=1e-6)
 
 
 def test_the_pyramid_agrees_with_the_reference():

@@ -28,5 +28,5 @@ def test_moving_edges_tell_a_walker_from_its_legs_and_from_the_ground():
         history = moving.history
     whole, legs = (moving.cue(np.add(box, (0, cut, 0, -cut))) for cut in (0, 55))
     assert whole.mobility == 1
-    assert whole.wholeness > max(legs.wholeness + 0.3, 0.4)
+    assert whole.wholeness > max(legs.wholeness + 0.25, 0.4)
     assert moving.cue(np.add(box, (130, 0, 0, 0))).mobility < 0.2

@@ -18,6 +18,10 @@ WEAKEST = 2.5
 # An edgel needs the gradients beside it, and they need the pixels beside them.
 _MARGIN = 2
 _DEEPEST_LEVEL = 30
+# A plain edge is this many times the weakest, and this share of it is in lightness, so that it has a sign.
+PLAIN, _IN_LIGHTNESS = 3.0, np.float32(0.3)
+# A thin line's stronger side counts as this share of the weaker, whose peak then lies just within its pixel.
+_FAR_SIDE = np.float32(0.9)
 
 
 class PhotoEdgels:
@@ -97,7 +101,7 @@ def sobel_gradient(image: Any) -> tuple[Floats, Floats]:
     pyramid = Pyramid(image)
     width, height = pyramid.size(0)
     planes = pyramid.planes(0, (0, 0, width, height))
-    gradient, scratch = np.empty((height, 3, width), np.float32), np.empty((7, width + 2), np.float32)
+    gradient, scratch = np.empty((height, 4, width), np.float32), np.empty((7, width + 2), np.float32)
     for y in range(height):
         _gradient_row(planes, y, scratch, gradient[y])
     return gradient[:, 0] / pyramid.gain, gradient[:, 1] / pyramid.gain
@@ -133,7 +137,10 @@ def _sobel_row(plane: NDArray, y: int, scratch: NDArray, gx: Floats, gy: Floats)
 
 @kernel
 def _gradient_row(planes: Planes, y: int, scratch: NDArray, out: NDArray) -> None:
-    """One row's gx, gy and magnitude. Colour takes the structure tensor's main axis (Di Zenzo 1986)."""
+    """One row's gx, gy and magnitude. Colour takes the structure tensor's main axis (Di Zenzo 1986).
+
+    In colour, a fourth row says whether the gradient has a lighter side.
+    """
     channels, _, width = planes.shape
     gx, gy, magnitude = out[0], out[1], out[2]
     if channels == 1:
@@ -166,6 +173,9 @@ def _gradient_row(planes: Planes, y: int, scratch: NDArray, out: NDArray) -> Non
         factor = factor if gx[x] * sum_x[x] + gy[x] * sum_y[x] >= 0 else -factor
         gx[x] *= factor
         gy[x] *= factor
+    for x in range(width):
+        lightness = share * np.sqrt(sum_x[x] * sum_x[x] + sum_y[x] * sum_y[x])
+        out[3, x] = lightness > _IN_LIGHTNESS * magnitude[x]
 
 
 @kernel
@@ -190,20 +200,29 @@ def _peaks(
     span = right - left
     if span <= 0 or bottom <= top:
         return 0
-    rows, scratch = np.empty((3, 3, width), np.float32), np.empty((7, width + 2), np.float32)
+    rows, scratch = np.ones((3, 4, width), np.float32), np.empty((7, width + 2), np.float32)
     offset, chosen = np.empty(span, np.float32), np.empty(span + 1, np.uint32)
     least, half, no_peak = np.float32(weakest), np.float32(0.5), np.float32(9)
-    count = 0
+    plain, count = np.float32(PLAIN * weakest), 0
     for y in range(top - 2, bottom):
         _gradient_row(planes, y + 1, scratch, rows[(y + 1) % 3])
         if y < top:
             continue
         gx, gy, line = rows[y % 3, 0, left:], rows[y % 3, 1, left:], rows[y % 3, 2, left - 1 :]
         above, below = rows[(y - 1) % 3, 2, left:], rows[(y + 1) % 3, 2, left:]
+        beside, signed = rows[y % 3, 0, left - 1 :], rows[y % 3, 3, left:]
+        over, under = rows[(y - 1) % 3, 1, left:], rows[(y + 1) % 3, 1, left:]
         for x in range(span):
             across, middle = abs(gx[x]) >= abs(gy[x]), line[x + 1]
             west, east, north, south = line[x], line[x + 2], above[x], below[x]
             before, after = (west if across else north), (east if across else south)
+            # The far side of a thin line faces the other way, and hides no plain edge, however strong it is.
+            west, east, north, south = beside[x], beside[x + 2], over[x], under[x]
+            sense = (gx[x] if across else gy[x]) * signed[x] * np.float32(middle > plain)
+            if (before >= middle) & (sense * (west if across else north) < 0):
+                before = _FAR_SIDE * middle
+            if (after >= middle) & (sense * (east if across else south) < 0):
+                after = _FAR_SIDE * middle
             vertex = half * (after - before) / ((middle - before) + (middle - after))
             offset[x] = vertex if (middle > before) & (middle >= after) & (middle > least) else no_peak
         hits = 0

@@ -21,7 +21,7 @@ from edgel.tracking.record import SURE_SCORE, Record, precise, sure
 # The least score that is worth the appearance's opinion: an example cut from clutter is half background.
 FAINT_SCORE = 0.4
 # From this score even a loose fit places the object better than the appearance does.
-GOOD_SCORE = 0.65
+GOOD_SCORE = 0.9
 # A fit with this share of the track's mean score is nothing unusual.
 USUAL_SHARE = 0.8
 # A fit stands if the appearance likes it this much, relative to the place that it likes best.
@@ -82,12 +82,14 @@ class PartTrack(AppearanceTrack):
     def observe(self, frame: EdgelSource, fit: Fits | None) -> None:
         """Take the fit or the appearance's best place, whichever is more credible, or neither."""
         self._unlearned += 1
+        if self.record.rigid and not self.unfitted:
+            self._distractors.forget()
+        self._distractors.predict()
         if fit is not None and self._obvious(fit):
             self._take(fit, 1.0)
             self._study(frame, IDLE_PACE)
-            self._distractors.forget()
+            self._distractors.follow(partial(self._glimpse, frame), self.last_seen)
             return
-        self._distractors.predict()
         view, state, likeness = self._look(frame)
         visible = self.record.vouched and self._shows(view, state, likeness)
         if not visible and self.record.vouched and not self._behind_something:

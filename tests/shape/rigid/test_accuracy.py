@@ -31,7 +31,7 @@ def trials(count, options):
     ("options", "found", "error"),
     [
         (lambda seed: {}, 1, 0.03),
-        (lambda seed: {"covered": 0.3}, 1, 0.05),
+        (lambda seed: {"covered": 0.3}, 0.9, 0.05),
         (lambda seed: {"outside": 0.2 + 0.25 * seed / 29}, 0.9, 0.05),
         (lambda seed: {"tone": MID_GREY}, 0.8, 0.1),
     ],

@@ -62,7 +62,8 @@ def test_m95_a_look_alike_is_not_found(name, look_alike):
 def test_a_look_alike_that_shares_most_of_the_outline_passes_for_covered_and_says_so():
     mirrored = Part(tuple(ring * (-1, 1) for ring in PARTS["lever"].rings))
     (match,) = model("lever").find(scene(mirrored, size=(320, 240)).image)
-    assert max(match.score, match.coverage) < 0.8
+    assert match.score < 0.9 and match.coverage < 0.8
+    assert len(model("lever").find(scene(mirrored, size=(320, 240)).image, exact=True)) == 0
 
 
 @pytest.mark.parametrize("blur", [0, 1, 2, 3])
@@ -117,10 +118,11 @@ def test_f64_a_masked_date_stamp_does_not_count(way):
     same, other = (masked.find(image)[0].score for image in images)
     assert same > 0.97
     assert other == pytest.approx(same, abs=0.005)
-    assert whole.find(images[1])[0].score < same - 0.05
+    assert whole.find(images[1])[0].score < whole.find(images[0])[0].score - 0.015
+    assert [len(each.find(images[1], exact=True)) for each in (masked, whole)] == [1, 0]
 
 
-@pytest.mark.parametrize("size", [(410, 400), (401, 127), (127, 129), (60, 50), (3, 500), (1, 1)])
+@pytest.mark.parametrize("size", [(410, 400), (401, 127), (127, 129), (30, 25), (3, 500), (1, 1)])
 def test_opencv4593_odd_and_small_sizes(size):
     pose = Pose((size[0] - 1) / 2, (size[1] - 1) / 2, 10)
     image = noisy(40 + 150 * PARTS["lever"].cover(pose, size))

@@ -14,12 +14,14 @@ from tests.shape.rigid.scenes import assert_at, model, noisy, photograph, warped
 
 
 @pytest.mark.parametrize("ground", ["grass", "gravel"])
-@pytest.mark.parametrize("name", ["bracket", "cam", "clip"])
-def test_a_smooth_part_with_the_tone_of_a_texture_is_found_and_no_other(name, ground):
-    texture = getattr(data, ground)()[:300, :400]
-    made = scene(PARTS[name], 3, size=(400, 300), background=texture, tone=texture.mean(), distractors=0)
-    assert_at(model(name).find(made.image), made.poses, 0.3, 0.5)
-    assert_at(model(name).find(made.image, min_score=0, limit=1), made.poses, 0.3, 0.5)
+def test_smooth_parts_with_the_tone_of_a_texture_are_found_and_no_others(ground):
+    texture, believed = getattr(data, ground)()[:300, :400], 0
+    for name in "bracket", "gear", "lever", "clip", "latch", "cam":
+        made = scene(PARTS[name], 3, size=(400, 300), background=texture, tone=texture.mean(), distractors=0)
+        (error,) = made.poses[0].errors(model(name).find(made.image, min_score=0, limit=1))
+        assert np.hypot(*error[:2]) < 1
+        believed += len(model(name).find(made.image)) == 1
+    assert believed >= 5
     assert len(model("gear").find(made.image)) == 0
 
 

@@ -34,10 +34,10 @@ def test_a_missing_edge_costs_and_so_does_a_foreign_one_on_the_part(pictured):
 
 
 def test_blank_ground_is_no_cover():
-    part, left = plain(PARTS["cam"]), np.clip((125 - np.arange(SIZE[0])) / 30 + 0.5, 0, 1)
+    part, left = plain(PARTS["cam"]), np.clip((118 - np.arange(SIZE[0])) / 30, 0, 1)
     covered = part.copy()
     covered[30:170, 118:190] = 120
-    assert score(model("cam"), covered) > score(model("cam"), 40 + (part - 40) * left**3) + 0.05
+    assert score(model("cam"), covered) > score(model("cam"), 40 + (part - 40) * left) + 0.05
 
 
 def test_faint_grain_is_not_a_slender_part():

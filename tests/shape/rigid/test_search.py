@@ -28,7 +28,7 @@ def test_a_range_of_angles_that_holds_the_part(lever, angles):
 
 
 @pytest.mark.parametrize(
-    "options", [{"angles": (100, 340)}, {"scales": (0.5, 0.9)}, {"region": (0, 0, 160, 240)}]
+    "options", [{"angles": (100, 340)}, {"scales": (0.7, 0.95)}, {"region": (0, 0, 160, 240)}]
 )
 def test_a_part_outside_the_search_is_not_found(lever, options):
     assert len(model("lever").find(lever, **options)) == 0

@@ -10,9 +10,10 @@ from edgel.shape.rigid.evidence import seen_points
 from edgel.shape.rigid.footprint import spread
 from edgel.shape.rigid.icp import PAIR_CONTRAST, pair
 from edgel.shape.rigid.part import MOST_POINTS, STRENGTH, places
-from edgel.shape.rigid.picture import IGNORED, Picture
+from edgel.shape.rigid.picture import PART, Picture
 from edgel.shape.rigid.poses import Places, Table, placed, to_homographies
 from edgel.shape.rigid.verify import Verifier
+from edgel.shape.texture import BORDER_SIGMA
 
 # In pixels of the level: the tolerance for the part's edges, and how near to one any other edge is its own.
 TOLERANCE, OWN = 0.8, 2
@@ -50,6 +51,8 @@ def unchanged(
     def foreign(edges: EdgeMap, pose: Table, gain: float) -> Places:
         found = _edgels_in(edges, placed(pose[None], frame)[0])
         found = found[(found[:, CONTRAST] > ABOVE_FAINTEST * faintest * gain) & (found[:, SIGMA] < CERTAIN)]
+        # On a smooth part, the borders of texture are only its noise.
+        found = found[found[:, SIGMA] != BORDER_SIGMA]
         image = np.column_stack([found[:, [AT_X, AT_Y]] * edges.step + edges.frame[:2], np.ones(len(found))])
         x, y, w = np.linalg.solve(to_homographies(pose[None])[0], image.T)
         at = (x + 1j * y) / w
@@ -57,7 +60,7 @@ def unchanged(
         at = at[~own[_cells(own, at, corner, pixel)]]
         if picture is not None:
             start = complex(*picture.corner) - part.pivot - picture.step * (0.5 + 0.5j)
-            ignored = spread(picture.learned == IGNORED, 1 + round(OWN * pixel / picture.step), np.logical_or)
+            ignored = spread(picture.learned != PART, 1 + round(OWN * pixel / picture.step), np.logical_or)
             at = at[~ignored[_cells(ignored, at, start, picture.step)]]
         enclosed = part.encloses(at, OWN * pixel)
         if np.sum(~enclosed) < PLAIN * each * points.shape[1]:

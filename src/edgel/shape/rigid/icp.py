@@ -229,7 +229,11 @@ def _pair(
                 + offset * np.float32(1 / 16 / OFFSET_UNIT)
             )
             merit = max(abs(cosine) - least * np.float32(NORMAL_UNIT), zero) * (one - fall * gap * gap)
-            merit *= min(np.float32(np.uint8(code)), plain) * (kept if cosine > 0 else flipped) * pairs[VISIBLE, index]
+            merit *= (
+                min(np.float32(np.uint8(code)), plain)
+                * (kept if cosine > 0 else flipped)
+                * pairs[VISIBLE, index]
+            )
             most, best = pairs[PAIR_SALIENCE, index], pairs[PAIR_SIGMA, index]
             pairs[PAIR_SALIENCE, index], pairs[PAIR_SIGMA, index] = (
                 max(merit, most),

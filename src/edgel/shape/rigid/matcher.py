@@ -40,7 +40,7 @@ from edgel.shape.texture import with_texture
 # A part is about as large as in its example.
 SCALES = (0.8, 1.25)
 # A peak goes on if it has this share of a full vote; or the second, if ranked candidates are asked for.
-WEAKEST_PEAK, WEAKEST_RANKED = 0.23, 0.15
+WEAKEST_PEAK, WEAKEST_RANKED = 0.22, 0.15
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,33 +17,33 @@ from edgel.shape.search import Range
 BELIEVED = 0.55
 
 BY_EDGES = {
-    "unseen": 0.73,
-    "unseen, squared": 0.9,
-    "loose": 0.75,
+    "unseen": 0.67,
+    "unseen, squared": 0.92,
+    "loose": 0.63,
     "unseen when coarse": 0.2,
-    "foreign": 0.63,
-    "other print": 1.47,
-    "hidden and inexact": 0.94,
-    "hidden, squared": 0.79,
-    "hidden by nothing": 0.6,
-    "seen under the cover": 0.93,
-    "out of range": 0.85,
+    "foreign": 0.73,
+    "other print": 1.41,
+    "hidden and inexact": 0.86,
+    "hidden, squared": 0.72,
+    "hidden by nothing": 0.56,
+    "seen under the cover": 1.05,
+    "out of range": 0.83,
 }
 BY_PICTURE = {
-    "unlike": 0.52,
+    "unlike": 0.59,
     "other directions": 0.2,
-    "other contrast": 0.91,
-    "other sharpness": 0.7,
-    "apart": 0.37,
-    "absent": 0.88,
-    "foreign": 0.48,
-    "other print": 1.13,
-    "over the border": 0.64,
-    "out of range": 0.63,
+    "other contrast": 0.86,
+    "other sharpness": 0.58,
+    "apart": 0.34,
+    "absent": 0.81,
+    "foreign": 0.44,
+    "other print": 1.11,
+    "over the border": 0.56,
+    "out of range": 0.59,
 }
 # A part's traits multiply each account's sum by e to these powers.
-EDGES_STRICTNESS = {"plainness": 1.42, "clarity": 0.28}
-PICTURE_STRICTNESS = {"plainness": 0.35, "clarity": 1.38, "smoothness": 0.76}
+EDGES_STRICTNESS = {"plainness": 1.44, "clarity": 0.54}
+PICTURE_STRICTNESS = {"plainness": 0.49, "clarity": 1.33, "smoothness": 0.73}
 
 # A cover shows itself by edges of its own, at least this share as long as those that it hides.
 COVER_EDGES = 0.8
