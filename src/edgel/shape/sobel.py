@@ -18,6 +18,8 @@ WEAKEST = 2.5
 # An edgel needs the gradients beside it, and they need the pixels beside them.
 _MARGIN = 2
 _DEEPEST_LEVEL = 30
+# Above any gradient, and within a float32.
+_MOST_NOISE = 1e30
 # A plain edge is this many times the weakest, and this share of it is in lightness, so that it has a sign.
 PLAIN, _IN_LIGHTNESS = 3.0, np.float32(0.3)
 # A thin line's stronger side counts as this share of the weaker, whose peak then lies just within its pixel.
@@ -68,7 +70,7 @@ class PhotoEdgels:
         left, top, right, bottom = patch
         width, height = self.pyramid.size(level)
         # Averaging four pixels halves white noise. The filter does better, but real noise is not white.
-        noise = GRADIENT_NOISE * self.noise * self.pyramid.gain / 2**level
+        noise = min(GRADIENT_NOISE * self.noise * self.pyramid.gain / 2**level, _MOST_NOISE)
 
         def peaks(band: tuple[int, int]) -> Floats:
             x, y = max(left - _MARGIN, 0), max(top + band[0] - _MARGIN, 0)

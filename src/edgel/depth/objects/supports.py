@@ -22,7 +22,7 @@ FURNITURE, _LARGE_FURNITURE = 0.45, 0.95
 # A thing touches a plane if it is seen within this many blocks of it, in the picture and in height.
 _CONTACT = 2, 1.5
 # A plane has a vote for each contact, and this many for each block of its width, which settles a bare scene.
-_BARE = 0.02
+_BARE = 0.05
 # A camera is likelier to be upright. The log of the factor on each kind of vote, for a plane that faces the
 # top of the picture.
 _UPRIGHT = 0.2, 1.4
