@@ -8,7 +8,7 @@ import edgel
 from benchmarks import real_parts_data as data
 from benchmarks.harness import DATA, table
 from benchmarks.part_peers import rotated_template
-from benchmarks.real_parts_data import CHOSEN_ON, Case, cases, f_score, model, picture
+from benchmarks.real_parts_data import CHOSEN_ON, cases, f_score, model, picture
 from edgel.shape.sources import as_source
 
 THRESHOLDS = np.arange(0.5, 0.96, 0.01)
@@ -101,7 +101,8 @@ def counts() -> str:
         ]
     ]
     pill = next(case for case in cases() if case.name == "pill")
-    draws = np.array([pill.counts(_places(_four_pills(pill, seed))) for seed in range(PILL_DRAWS)])
+    models = [data.from_several(pill, seed) for seed in range(PILL_DRAWS)]
+    draws = np.array([pill.counts(_places(each.find(picture(pill.scene), threads=1))) for each in models])
     rows.append(
         [
             f"pills from four examples, {PILL_DRAWS} draws",
@@ -121,15 +122,6 @@ def counts() -> str:
         "square. The LEDs, clips and cells are `industrial_fipm`.\n\n"
         + table(["Set", "Parts", "Found", "More"], rows)
     )
-
-
-def _four_pills(case: Case, seed: int) -> edgel.Matches:
-    """The case's own box, and three of its size round other labelled centres."""
-    size, image = np.array(case.box[2:]), picture(case.scene)
-    corners = np.rint(case.centres - (size - 1) / 2)
-    others = np.random.default_rng(seed).permutation(corners[np.abs(corners - case.box[:2]).max(axis=1) > 8])
-    boxes = [case.box, *((*corner, *size) for corner in others[:3])]
-    return edgel.learn([image] * 4, boxes, deformable=False, threads=1).find(image, threads=1)
 
 
 def _places(matches: edgel.Matches) -> NDArray:

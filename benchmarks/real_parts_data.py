@@ -114,6 +114,15 @@ def model(case: Case) -> edgel.Model:
     return edgel.learn([picture(case.example)], [case.box], threads=1)
 
 
+def from_several(case: Case, seed: int) -> edgel.Model:
+    """The part from the case's own box, and three of its size round other labelled centres."""
+    size, image = np.array(case.box[2:]), picture(case.scene)
+    corners = np.rint(case.centres - (size - 1) / 2)
+    others = np.random.default_rng(seed).permutation(corners[np.abs(corners - case.box[:2]).max(axis=1) > 8])
+    boxes = [case.box, *((*corner, *size) for corner in others[:3])]
+    return edgel.learn([image] * 4, boxes, deformable=False, threads=1)
+
+
 def rod_picture(name: str) -> NDArray:
     """A picture of connecting rods, widened so that its pixels are square."""
     image = edgel.read_image(DATA / "field" / "rods" / f"{name}.png")

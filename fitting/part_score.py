@@ -31,6 +31,7 @@ TABLES = "BY_EDGES", "BY_PICTURE", "EDGES_STRICTNESS", "PICTURE_STRICTNESS"
 COSTS = {
     "real": (2, 1.5),
     "retaught": (0.6, 0.6),
+    "several": (0.6, 0.6),
     "foreign": (0, 0.6),
     "industrial": (3, 8),
     "look-alikes": (0, 8),
@@ -105,7 +106,9 @@ class Problem:
         ]
         self.by_edges, self.by_picture = (np.concatenate(each) for each in zip(*terms, strict=True))
         self.traits = np.repeat(
-            [(b.traits.plainness, b.traits.clarity, b.smoothness) for b in self.bags], counts, 0
+            [(b.traits.plainness, b.traits.clarity, b.traits.slack, b.smoothness) for b in self.bags],
+            counts,
+            0,
         )
         self.starts, self.bag = np.cumsum([0, *counts[:-1]]), np.repeat(np.arange(len(counts)), counts)
         self.sign = np.array([1 if bag.true else -1 for bag in self.bags])
@@ -117,7 +120,7 @@ class Problem:
         by_edges = self.by_edges[np.arange(len(self.bag)), (self.by_edges @ edges).argmin(axis=1)]
         first, second = by_edges @ edges + 1e-3, self.by_picture @ picture + 1e-3
         logs = np.log([first, second]) + np.array(
-            [self.traits[:, :2] @ edge_traits, self.traits @ picture_traits]
+            [self.traits[:, :-1] @ edge_traits, self.traits @ picture_traits]
         )
         least, best = np.minimum.reduceat(logs.min(axis=0), self.starts), np.empty(len(self.bags), int)
         winners = np.flatnonzero(logs.min(axis=0) == least[self.bag])
@@ -128,7 +131,7 @@ class Problem:
             [
                 (1 - pictured) * slopes[0],
                 pictured * slopes[1],
-                (1 - pictured) * traits[:, :2],
+                (1 - pictured) * traits[:, :-1],
                 pictured * traits,
             ]
         )

@@ -21,6 +21,8 @@ NONE = np.empty((0, 2))
 # Each real part is also taught from so many of its best other instances, whose boxes are at most this much
 # larger.
 TEACHERS, ROOMIEST = 3, 1.5
+# One that has many is also taught from so many draws of four.
+DRAWS = 4
 # The scenes of each generated condition, which the benchmark does not use, and the views of photographs.
 SCENES, VIEWS = 330, 48
 COLOUR_PHOTOGRAPHS = "astronaut", "coffee", "chelsea", "rocket"
@@ -47,11 +49,16 @@ def trials() -> Iterator[Trial]:
 
 
 def real_parts() -> Iterator[Trial]:
-    """Each case as it is labelled, and taught from other instances."""
+    """Each case as it is labelled, and taught from other instances, alone and together."""
     for case in _chosen():
         image, reach = real.picture(case.scene), 0.35 * min(case.box[2:]) + 2
         trial = Trial("real", case.name, real.model(case), image, case.centres, reach, case.dont_care)
         yield trial
+        for seed in range(DRAWS if len(case.centres) > 2 * TEACHERS and case.example == case.scene else 0):
+            several = replace(trial, group="several", model=real.from_several(case, 100 + seed))
+            yield several
+            for name in data.astronaut, data.gravel, data.page:
+                yield replace(several, image=name(), centres=NONE, dont_care=None)
         matches = trial.model.find(image, min_score=0.4, threads=1)
         boxes = matches.box[(case.verdicts(np.c_[matches.x, matches.y]) > 0) & (matches.score < 0.98)]
         boxes = boxes[boxes[:, 2:].prod(axis=1) < ROOMIEST * case.box[2] * case.box[3]]

@@ -16,6 +16,8 @@ from edgel.depth.surfaces.masks import Labels
 _FEWEST, _PLAIN_STEP = 2, 0.03
 # It must be in front at this share of the places where it is behind, or those are cells that strayed.
 _OUTVOTED = 0.25
+# With more cells of readings than this between two things, something else shows there.
+_GAP = 1
 # In metres: how far below the top of what it lies on an object may seem to reach, beyond its noise.
 _SINK = 0.006
 
@@ -31,6 +33,7 @@ def neighbours(labels: Labels, core: Mask, frame: CutFrame, bodies: Bodies) -> t
     first, second, step = rows[found.first], rows[found.second], found.step
     across = np.sqrt(np.maximum(found.apart**2 - step**2, 0))
     jump = found.parted | (np.abs(step) > _PLAIN_STEP + 2 * across)
+    jump &= (found.gap <= _GAP) | found.blank
     keys, pair = np.unique(
         np.where(step > 0, first * other + second, second * other + first), return_inverse=True
     )

@@ -17,33 +17,33 @@ from edgel.shape.search import Range
 BELIEVED = 0.55
 
 BY_EDGES = {
-    "unseen": 0.67,
-    "unseen, squared": 0.92,
-    "loose": 0.63,
+    "unseen": 0.99,
+    "unseen, squared": 0.78,
+    "loose": 0.75,
     "unseen when coarse": 0.2,
-    "foreign": 0.73,
+    "foreign": 0.91,
     "other print": 1.41,
-    "hidden and inexact": 0.86,
-    "hidden, squared": 0.72,
-    "hidden by nothing": 0.56,
-    "seen under the cover": 1.05,
-    "out of range": 0.83,
+    "hidden and inexact": 0.93,
+    "hidden, squared": 0.88,
+    "hidden by nothing": 0.64,
+    "seen under the cover": 1.09,
+    "out of range": 0.81,
 }
 BY_PICTURE = {
-    "unlike": 0.59,
+    "unlike": 0.54,
     "other directions": 0.2,
-    "other contrast": 0.86,
-    "other sharpness": 0.58,
-    "apart": 0.34,
-    "absent": 0.81,
+    "other contrast": 0.98,
+    "other sharpness": 0.36,
+    "apart": 0.27,
+    "absent": 0.94,
     "foreign": 0.44,
-    "other print": 1.11,
-    "over the border": 0.56,
-    "out of range": 0.59,
+    "other print": 1.07,
+    "over the border": 0.67,
+    "out of range": 0.64,
 }
 # A part's traits multiply each account's sum by e to these powers.
-EDGES_STRICTNESS = {"plainness": 1.44, "clarity": 0.54}
-PICTURE_STRICTNESS = {"plainness": 0.49, "clarity": 1.33, "smoothness": 0.73}
+EDGES_STRICTNESS = {"plainness": 1.38, "clarity": 0.05, "slack": 1.68}
+PICTURE_STRICTNESS = {"plainness": 0.45, "clarity": 1.32, "slack": 0.13, "smoothness": 0.6}
 
 # A cover shows itself by edges of its own, at least this share as long as those that it hides.
 COVER_EDGES = 0.8
@@ -118,7 +118,7 @@ def shortfalls(edges: Table, likeness: Table, outside: Table, traits: Traits) ->
 
 def score(by_edges: Table, by_picture: Table, traits: Traits, smoothness: float | None) -> Table:
     """(N,) from 0 to 1. ``smoothness`` is the example's, or None if there is no picture to go by."""
-    own = traits.plainness, traits.clarity
+    own = traits.plainness, traits.clarity, traits.slack
     short = (by_edges @ list(BY_EDGES.values())).min(axis=1) * np.exp(
         np.dot(own, list(EDGES_STRICTNESS.values()))
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgel.edgels import Floats
-from edgel.shape.rigid.part import STRENGTH, WORTH, Part, normals, places
+from edgel.shape.rigid.part import SLACK, STRENGTH, WORTH, Part, normals, places
 
 # The cosine of the largest angle between a point's edge and a line or circle that it lies on: 15°, and 21°.
 ON_LINE, ON_CIRCLE = 0.966, 0.93
@@ -30,11 +30,13 @@ class Traits:
         clarity: How far its edges are all strong, above the usual. Such an example repeats itself closely, as
             one of glints and shading does not.
         code: From 0 to 1, how far it is dense, clean print, whose every edge carries meaning.
+        slack: How much its tolerance is widened for edges that are soft or that scatter. Chance fits more.
     """
 
     plainness: float
     clarity: float
     code: float
+    slack: float
 
     @classmethod
     def of(cls, part: Part) -> "Traits":
@@ -51,7 +53,7 @@ class Traits:
         strength = part.points[fine][STRENGTH]
         clarity = float(np.sum(strength**3) / strength.sum())
         code = np.interp(clarity, CLEAN, (0, 1)) * np.interp(part.length(fine) / part.side, DENSE, (0, 1))
-        return cls(float(plainness), clarity - USUAL_CLARITY, float(code))
+        return cls(float(plainness), clarity - USUAL_CLARITY, float(code), float(share @ points[SLACK]))
 
 
 def _on_four_lines(points: Floats, tolerance: float) -> float:
