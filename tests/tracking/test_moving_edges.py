@@ -24,7 +24,7 @@ def test_moving_edges_tell_a_walker_from_its_legs_and_from_the_ground():
     ground, history = scene([], 0, size=(420, 300), distractors=60).image, []
     for n in range(3):
         image, box = walker(ground[:, 5 * n : 5 * n + 400], 150 + 9 * n, 150, 120, n)
-        moving = MovingEdges(PhotoEdgels(image), history, (40, 120))
+        moving = MovingEdges(PhotoEdgels(image), history)
         history = moving.history
     whole, legs = (moving.cue(np.add(box, (0, cut, 0, -cut))) for cut in (0, 55))
     assert whole.mobility == 1

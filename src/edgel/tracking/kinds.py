@@ -4,12 +4,13 @@ import numpy as np
 
 from edgel.edgels import EdgelSource
 from edgel.shape.search import Column, Fits
+from edgel.shape.sobel import PhotoEdgels
 from edgel.tracking.association import Rows
 from edgel.tracking.detector import Detector
 from edgel.tracking.kalman import Motion, State
 from edgel.tracking.kind_track import BELIEVED, FIT_SPREAD, KindTrack, score_at, strengths, tight_boxes
 from edgel.tracking.lifecycle import Detections
-from edgel.tracking.moving_edges import MovingEdges, Past
+from edgel.tracking.moving_edges import MovingEdges, MovingPhoto, Past
 from edgel.tracking.size_prior import SizePrior
 
 # A fit may belong to a track within this many deviations. A prediction's count up to these.
@@ -30,6 +31,8 @@ LOYALTY, UNFITTED_MERIT = 0.1, -0.05
 RESCAN, CROWD_RESCAN = 20, 16
 # While there is only that, one search in this many is thorough. It goes this many frames without a fit.
 THOROUGH_PACE, REST = 5, 4
+# One such search in this many is of the frame as it is, since swaying leaves would drown a still newcomer.
+PLAIN_PACE = 6
 # One box is nested in another that covers this share of it. Of two nested tracks, the one with less merit
 # loses this much evidence a frame.
 NESTED, NESTED_COST = 0.65, 0.5
@@ -67,8 +70,10 @@ class KindPolicy:
             self._resting = [track for track in seen if track.assured and track.unfitted < REST]
             searches, wanting = [], [track for track in tracks if track not in self._resting]
         else:
-            quick = alone and (self._scans + 1) % THOROUGH_PACE > 0
-            searches, wanting = [self._scan(frame, least, quick)], []
+            quick = alone and (self._scans + 1) % THOROUGH_PACE
+            searches = [self._glance(frame) if quick else self._scan(frame, least)]
+            # A still object shows best in the frame as it is.
+            wanting = [track for track in seen if not track.mobile]
         self._unwatched = 0 if self._moving else unwatched + 1
         searches += [self._detector.near(frame, track.motion, least) for track in wanting]
         return Detections(self._detector.pooled(searches)[0], {}, unwatched if self._moving else None)
@@ -114,16 +119,19 @@ class KindPolicy:
             rivals.append((boxes[row], merits[row]))
         return new
 
-    def _scan(self, frame: EdgelSource, least: float, quick: bool) -> Fits:
-        """The whole frame's fits. A quick scan gives only what ``find`` sees, at a fraction of the cost."""
-        detector, (low, high) = self._detector, self._detector.search.scales
+    def _glance(self, frame: EdgelSource) -> Fits:
+        """What ``find`` sees, at a fifth of the cost of a scan."""
+        self._moving = MovingEdges(frame, [])
         self._scans += 1
-        sizes = low * detector.side, min(high * detector.side, max(frame.size))
-        self._moving = MovingEdges(frame, [] if quick else self._history, sizes)
-        if quick:
-            return detector.everywhere(frame)
+        return self._detector.everywhere(frame)
+
+    def _scan(self, frame: EdgelSource, least: float) -> Fits:
+        self._moving = MovingEdges(frame, self._history)
+        self._scans += 1
+        moving = MovingPhoto(frame, self._moving) if isinstance(frame, PhotoEdgels) else self._moving
+        fits = self._detector.by_band(moving if self._scans % PLAIN_PACE else frame, least)
         self._history = self._moving.history
-        return detector.by_band(frame, least)
+        return fits
 
     def _bar(self, size: float, mobility: float, wholeness: float) -> float:
         still = CROWD_BAR if self._others_move else 1.0

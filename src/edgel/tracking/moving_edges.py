@@ -1,19 +1,22 @@
 """The edgels that move against the rest of the picture, whatever the camera does.
 
-They tell a walker from the clutter behind, and from a limb or a group. Nothing depends on there being any.
+Nothing depends on there being any. Where there are, they stand clear of the clutter behind them.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.edgels import Edgels, EdgelSource
+from edgel.edgels import Edgels, EdgelSource, Window
+from edgel.shape.sobel import PhotoEdgels
 from edgel.tracking.egomotion import Affine, camera_motion, gaps
 
 # An edgel is still if an earlier frame had one like it within this many pixels of its level.
 STILL_GAP = 0.5
+# What is left of a still edgel's weight.
+STILL_WEIGHT = 0.1
 # Frames are compared with the last of this many and the first. The last shows what is still, and the first
 # what has just been uncovered.
 HISTORY = 4
@@ -55,31 +58,39 @@ class Past:
 
 
 class MovingEdges:
-    """Which of a frame's edgels earlier frames lack.
+    """A frame as an :class:`edgel.edgels.EdgelSource` in which what is still has faded.
 
     Args:
         source: The frame.
         last: The ``history`` of the frame before. It holds edgels, never an image.
-        sizes: The least and the greatest size, in pixels, of the boxes that will be judged.
     """
 
-    def __init__(self, source: EdgelSource, last: list[Past], sizes: tuple[float, float]) -> None:
+    def __init__(self, source: EdgelSource, last: list[Past]) -> None:
         self._source = source
         self._read: dict[int, Edgels] = {}
         self._moving: dict[int, NDArray[np.floating]] = {}
-        for level in range(round(_level(sizes[0])), round(_level(sizes[1])) + 1):
-            self._plain(level)
         back = camera_motion(self._plain, last[-1].levels if last else {}, source.size)
         self._past = [] if back is None else [Past(each.levels, each.back @ back) for each in last]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height of the full image."""
+        return self._source.size
 
     @property
     def history(self) -> list[Past]:
         """What the next frame is to be compared with."""
         return [*self._past, Past(self._read, np.eye(3))][-HISTORY:]
 
+    def edgels(self, level: int = 0, window: Window | None = None) -> Edgels:
+        """The source's edgels, with the still ones weakened."""
+        found = self._plain(level)
+        found = replace(found, weight=STILL_WEIGHT * found.weight + self._motion(level))
+        return found if window is None else found.within(window)
+
     def cue(self, box: NDArray[np.float64]) -> MotionCue:
         """What the moving edges say of a tight COCO box."""
-        wanted = _level(math.sqrt(box[2] * box[3]))
+        wanted = math.log2(max(math.sqrt(box[2] * box[3]) / CUE_PIXELS, 1))
         level = min(self._read, key=lambda level: abs(level - wanted))
         found = self._plain(level)
         left, top, width, height = box.tolist()
@@ -109,7 +120,7 @@ class MovingEdges:
             known = [each for each in self._past[:-1][:1] + self._past[-1:] if level in each.levels]
             moving = np.full(len(found), bool(known))
             for each in known:
-                gap = gaps(found[moving], each.levels[level], each.back, level, self._source.size)
+                gap = gaps(found[moving], each.levels[level], each.back, level, self.size)
                 moving[moving] = np.abs(gap) > STILL_GAP * 2**level
             # Noise is never found twice, so only the contrast above the median counts as moving.
             floor = np.median(found.weight[::8]) if len(found) else 0
@@ -117,8 +128,15 @@ class MovingEdges:
         return self._moving[level]
 
 
-def _level(size: float) -> float:
-    return math.log2(max(size / CUE_PIXELS, 1))
+class MovingPhoto(PhotoEdgels):
+    """Those edgels with the photograph's own pixels, which a kind's colour and tone are read from."""
+
+    def __init__(self, photo: PhotoEdgels, moving: MovingEdges) -> None:
+        self.pyramid, self.noise, self._moving = photo.pyramid, photo.noise, moving
+
+    def edgels(self, level: int = 0, window: Window | None = None) -> Edgels:
+        """The photograph's edgels, with the still ones weakened."""
+        return self._moving.edgels(level, window)
 
 
 def _end(profile: NDArray[np.floating]) -> tuple[float, float]:

@@ -66,7 +66,7 @@ def test_a_box_that_a_band_of_missing_depth_splits_is_one_object():
 def test_things_that_touch_or_nest_are_kept_apart():
     cans = [Cone(np.array([x, 0.06, 0]), 0.06, (0.04, 0.04)) for x in (0.12, 0.2)]
     bowl = Cone(np.array([-0.15, 0.033, 0]), 0.03, (0.06, 0.11), lid=False)
-    scene = staged(*cans, bowl, Ball(np.array([-0.15, 0.043, 0]), 0.04), pitch=55)
+    scene = staged(*cans, bowl, Ball(np.array([-0.15, 0.043, 0]), 0.04), pitch=55, size=(640, 480))
     objects = found_in(scene, "time_of_flight")
     assert len(objects) == len(matched(objects, scene.objects * (scene.objects > 2))) == 4
 
@@ -80,6 +80,15 @@ def test_a_pile_with_no_support_in_view_is_still_parted():
     whole = [label for label in np.unique(scene.objects) if (scene.objects == label).sum() > 1500]
     assert not objects.supports and np.all(objects.support == -1)
     assert len(matched(objects, scene.objects * np.isin(scene.objects, whole))) >= 0.75 * len(whole) > 10
+
+
+def test_cartons_that_fill_the_frame_are_objects_down_to_their_lowest_layer():
+    random = np.random.default_rng(1)
+    heights = random.choice([0.1, 0.2, 0.25], (5, 3))
+    cartons = [carton(0.21 * (x - 2), 0.21 * (z - 1), (0.2, 0.2, h)) for (x, z), h in np.ndenumerate(heights)]
+    scene = staged(*cartons, pitch=90, distance=0.8)
+    upper = [n for n, h in enumerate(heights.flat, 3) if h > 0.1 and (scene.objects == n).sum() > 5000]
+    assert len(upper) >= 4 and set(upper) <= set(matched(found_in(scene, "time_of_flight"), scene.objects))
 
 
 def test_a_frame_with_a_lattice_of_holes_has_the_same_objects():

@@ -77,9 +77,10 @@ def standing(pieces: Pieces, crossings: Crossings, furniture: Furniture) -> Indi
         fixed |= _frame_of_support(pieces, level, out, contact)
         fixed |= wall & contact & near & (pieces.bottom > level - FLOOR / 2)
         over = (out < slack) | (contact & (out < pieces.length + slack))
-        rests = (pieces.bottom > level - 2 * slack - RIM) & (
-            pieces.bottom < level + np.maximum(3 * size, FURNITURE / 2)
-        )
+        # In a pile, the support may be the tops of the lowest things, and the others go on below it.
+        piled = ~beside & (pieces.centre[:, 2] > level + slack + RIM)
+        rests = piled | (pieces.bottom > level - 2 * slack - RIM)
+        rests &= pieces.bottom < level + np.maximum(3 * size, FURNITURE / 2)
         chosen = over & rests & ~wall & (near | ~pieces.cropped) & (level > under)
         support[chosen], under[chosen] = index, level[chosen]
         landed |= contact

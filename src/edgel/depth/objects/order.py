@@ -13,7 +13,7 @@ from edgel.depth.surfaces.frame import CutFrame, Mask
 from edgel.depth.surfaces.masks import Labels
 
 # One object hides another if it is in front at so many places. A step of this many metres needs no jump.
-_FEWEST, _PLAIN_STEP = 2, 0.03
+_FEWEST, _PLAIN_STEP = 3, 0.03
 # It must be in front at this share of the places where it is behind, or those are cells that strayed.
 _OUTVOTED = 0.25
 # With more cells of readings than this between two things, something else shows there.
