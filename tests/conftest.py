@@ -16,20 +16,6 @@ settings.load_profile("seeded")
 
 DATA = Path(os.environ.get("EDGEL_DATA", Path(__file__).resolve().parents[2] / "shared" / "data")).resolve()
 
-# Tests that share kernels share a worker, so that each kernel is compiled once. The rest go by file.
-WORKERS = {
-    "depth": ("depth", "surfaces", "io", "test_bounds"),
-    "shape": ("rigid", "deformable", "tracking", "shape", "studies"),
-}
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        own = {item.path.parent.name, item.path.stem}
-        group = next((name for name, places in WORKERS.items() if own & set(places)), item.path.stem)
-        item.add_marker(pytest.mark.xdist_group(group))
-
 
 @pytest.fixture(scope="session")
 def data():

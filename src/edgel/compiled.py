@@ -7,8 +7,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# A cast in a kernel. Numba's own type for ``int`` is this one, so a type checker may take it for that.
+i64 = cast(Callable[[Any], int], np.int64)
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,

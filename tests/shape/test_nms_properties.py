@@ -40,18 +40,17 @@ def test_suppression_by_area_is_greedy(seed):
     sizes = scales[:, None] * size
     boxes, areas, expected = np.hstack([centres - sizes / 2, sizes]), sizes.prod(axis=1), []
     shared = intersections(boxes, boxes)
-    same = (overlaps(boxes, boxes) > 0.4) | (shared > 0.75 * np.minimum.outer(areas, areas))
+    same = overlaps(boxes, boxes) > 0.4
     for index in range(300):
         expected += [index] * (not same[index, expected].any())
     # Turning the whole scene and mirroring some boxes changes nothing.
     turn = turns(rng.uniform(0, 360))
     linear = turn * (scales[:, None] * np.column_stack([rng.choice([-1, 1], 300), np.ones(300)]))[:, None]
     hulls = nms.box_corners(centres @ turn.T, linear, size)
-    found = nms.suppress_by_area(hulls, 0.4, 0.75)
+    found = nms.suppress_by_area(hulls, 0.4)
     assert found.kept.tolist() == expected
     covered = np.tril(shared[np.ix_(expected, expected)], -1).sum(axis=1) / areas[expected]
     assert found.covered == pytest.approx(np.minimum(covered, 1), abs=1e-9)
-    assert nms.suppress_by_area(hulls, 0.4, 0.75, most=7).kept.tolist() == expected[:7]
 
 
 def test_a_square_and_its_turn_by_45_degrees_share_an_octagon():

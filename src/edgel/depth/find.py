@@ -97,7 +97,7 @@ def find_jumps(
 
 def _as_image(depth: DepthImage | ArrayLike, camera: Any, kind: str | None) -> DepthImage:
     if not isinstance(depth, DepthImage):
-        return DepthImage(depth, camera, kind="depth" if kind is None else kind)  # type: ignore[arg-type]
+        return DepthImage(depth, camera, kind="depth" if kind is None else kind)
     if camera is None and kind is None:
         return depth
     return replace(
@@ -233,7 +233,9 @@ class Jumps:
         from edgel.depth.surfaces.contours import find_contours
 
         sampling, line = self._readings.sampling, sides(self._cuts, self._readings.w.shape)[0]
-        return find_contours(self._surfaces, line, sampling and sampling.sources, self.depth.shape[1])
+        return find_contours(
+            self._surfaces, line, None if sampling is None else sampling.sources, self.depth.shape[1]
+        )
 
     def objects(
         self,

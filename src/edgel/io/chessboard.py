@@ -71,7 +71,7 @@ def _rough_corners(cv2: ModuleType, pyramid: Pyramid, corners: tuple[int, int]) 
         for detect in (cv2.findChessboardCorners, cv2.findChessboardCornersSB):
             # Each fails on a picture too small for its own windows.
             found, pixels = detect(picture, corners) if min(picture.shape) >= 32 else (False, None)
-            if found:
+            if found and pixels is not None:
                 return (pixels.reshape(*corners[::-1], 2) + 0.5) * 2**level - 0.5
     across, down = corners
     raise EdgelError(

@@ -78,7 +78,7 @@ def ball(ground: NDArray, path: Path, number: int, radius: float, seed: int = 0)
     now, before = path(number), path(number - 1)
     # A third of a frame's travel, but a leap is between exposures.
     blur = np.clip([now.x - before.x, now.y - before.y], -3 * radius, 3 * radius) / 3
-    rows, columns = np.indices(ground.shape[:2])
+    rows, columns = np.mgrid[: len(ground), : ground.shape[1]]
     near = np.hypot(columns - now.x, rows - now.y) < 3 * radius
     total, shares = np.zeros((near.sum(), 3)), np.linspace(-0.5, 0.5, 7)
     for share in shares:

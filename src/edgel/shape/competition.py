@@ -168,7 +168,7 @@ def _explanation(outline: NDArray, edgels: Edgels, near: Rows, tolerance: float,
     # A point at the end of a curve takes its direction from the one neighbour that is on the curve.
     ahead, behind = np.roll(points, -1) - points, points - np.roll(points, 1)
     spacing = max(float(np.median(np.abs(ahead))), 1e-6)
-    tangent = sum(np.where(np.abs(side) < 3 * spacing, side, 0) for side in (ahead, behind))
+    tangent = np.sum([np.where(np.abs(side) < 3 * spacing, side, 0) for side in (ahead, behind)], axis=0)
     places = edgels.x[near] + 1j * edgels.y[near].astype(float)
     reach = math.hypot(tolerance, spacing)
     distance, nearest = KDTree(points[:, None].view(float)).query(places[:, None].view(float), 1, 0, 2, reach)

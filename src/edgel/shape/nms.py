@@ -64,20 +64,16 @@ def box_corners(centres: Table, linear: Table, size: Sequence[float]) -> Table:
     return (_CORNERS * size) @ linear.transpose(0, 2, 1) + centres[:, None]
 
 
-def suppress_by_area(
-    hulls: Table, same: float, contained: float = math.inf, most: int | None = None
-) -> Survivors:
+def suppress_by_area(hulls: Table, same: float) -> Survivors:
     """Drop each fit that overlaps a better one too much.
 
     Args:
         hulls: (N, K, 2) a convex polygon for each fit, best first.
         same: Two fits are one object above this IoU.
-        contained: Or if one has over this share of its area in the other.
-        most: Stop when so many are kept.
     """
     nothing = np.zeros(len(hulls))
-    rules = same, contained, 0.0, 0.0
-    return _survivors(hulls, nothing, nothing, nothing, np.empty((0, 4)), nothing, rules, most)
+    rules = same, 0.0, 0.0
+    return _survivors(hulls, nothing, nothing, nothing, np.empty((0, 4)), nothing, rules)
 
 
 def suppress_by_edges(
@@ -100,8 +96,8 @@ def suppress_by_edges(
     # A geometric mean, in which the leaps from one curve to the next count little.
     logs = np.bincount(np.repeat(np.arange(len(counts)), counts), np.log(steps + 0.1), len(counts))
     spacing = np.exp(logs / np.maximum(counts, 1))
-    rules = math.inf, math.inf, min_score, sure
-    return _survivors(hulls, score, reach, spacing, points, counts, rules, None)
+    rules = math.inf, min_score, sure
+    return _survivors(hulls, score, reach, spacing, points, counts, rules)
 
 
 def shared_areas(first: Table, second: Table) -> tuple[Table, Table, Table]:
@@ -132,11 +128,10 @@ def _survivors(
     spacing: Table,
     points: Table,
     counts: NDArray,
-    rules: tuple[float, float, float, float],
-    most: int | None,
+    rules: tuple[float, float, float],
 ) -> Survivors:
     count = len(hulls)
-    kept, covered = np.arange(count if most is None else min(count, most)), np.zeros(count)
+    kept, covered = np.arange(count), np.zeros(count)
     if count < 2:
         return Survivors(kept, covered[kept])
     hulls, area = _wound(hulls)
@@ -176,8 +171,6 @@ def _greedy(
     count = entries = 0
     near, asked_by = lists[0], lists[1]
     for own in range(len(fits)):
-        if count == len(kept):
-            break
         neighbours = 0
         for row in range(cells[own, _TOP], cells[own, _BOTTOM] + 1):
             for column in range(cells[own, _LEFT], cells[own, _RIGHT] + 1):
@@ -216,7 +209,7 @@ def _explained(
 ) -> bool:
     """Whether the better fits near one leave it no object of its own."""
     fit, seen = fits[own], starts[own + 1] - starts[own]
-    samples, doubtful = min(seen, SAMPLES), fit[_SCORE] < rules[3]
+    samples, doubtful = min(seen, SAMPLES), fit[_SCORE] < rules[2]
     for sample in range(samples):
         taken[sample] = False
     borrowed, most_lent, lender_score = 0, 0, 0.0
@@ -224,7 +217,7 @@ def _explained(
         other = near[index]
         better, shared = fits[other], _shared(hulls[own], hulls[other], room)
         union = fit[_AREA] + better[_AREA] - shared
-        if shared > rules[0] * union or shared > rules[1] * min(fit[_AREA], better[_AREA]) + 1e-9:
+        if shared > rules[0] * union:
             return True
         covered[own] += shared / max(fit[_AREA], 1e-9)
         dx = (fit[_LEFT] + fit[_RIGHT] - better[_LEFT] - better[_RIGHT]) / 2
@@ -248,7 +241,7 @@ def _explained(
             most_lent, lender_score = lent, better[_SCORE]
     if borrowed > BORROWED * samples and fit[_SCORE] < AS_GOOD * lender_score:
         return True
-    return doubtful and borrowed > 0 and fit[_SCORE] * (1 - BORROWED_COST * borrowed / samples) < rules[2]
+    return doubtful and borrowed > 0 and fit[_SCORE] * (1 - BORROWED_COST * borrowed / samples) < rules[1]
 
 
 @kernel

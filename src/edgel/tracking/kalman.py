@@ -70,7 +70,7 @@ class Motion:
         return self.table[_VALUE].copy()
 
     @property
-    def velocity(self) -> NDArray[np.complex128]:
+    def velocity(self) -> NDArray[np.complexfloating]:
         """Pixels a frame, as x + iy."""
         return self.table[_VELOCITY, ..., :2] @ (1, 1j)
 

@@ -109,7 +109,7 @@ class KindPolicy:
         bars = [self._bar(size, cue.mobility, cue.wholeness) for size, cue in zip(sizes, cues, strict=True)]
         merits, rivals = strength - bars, [(track.box, track.merit) for track in tracks if not track.missed]
         for row in np.argsort(-merits, kind="stable")[: np.sum(merits >= 0)]:
-            if rivals and _barred(*map(np.array, zip(*rivals, strict=True)), boxes[row], merits[row]):
+            if rivals and _barred(rivals, boxes[row], merits[row]):
                 continue
             track = KindTrack(frame, fits[row, None], self._detector)
             track.take_cue(cues[row])
@@ -154,8 +154,9 @@ def _compete(tracks: list[KindTrack], boxes: Column) -> None:
                 break
 
 
-def _barred(boxes: Column, merits: Column, box: Column, merit: float) -> bool:
-    """Whether some tracks keep a newcomer out."""
+def _barred(rivals: list[tuple[Column, float]], box: Column, merit: float) -> bool:
+    """Whether some tracks, each a box and a merit, keep a newcomer out."""
+    boxes, merits = map(np.array, zip(*rivals, strict=True))
     same, nested = _overlaps(boxes, box)
     weaker = _standing(box, merit) < _standing(boxes, merits) + USURP
     return bool(np.any((same > SAME) | ((nested > NESTED) & weaker)))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,8 @@ SAME_SCALE = 1.25
 # this many sizes inside for each frame since the last search of the whole picture, up to a limit.
 ENTERING_SPEED, MOST_ENTERING = 0.15, 0.6
 
+Followed = TypeVar("Followed", bound=Track)
+
 
 @dataclass(frozen=True, eq=False)
 class Detections:
@@ -38,19 +40,19 @@ class Detections:
     unwatched: int | None = None
 
 
-class Policy(Protocol):
+class Policy(Protocol[Followed]):
     """What differs between a rigid part and a kind: where to search, and which fits to believe."""
 
-    def search(self, frame: EdgelSource, tracks: list[Track], motion: Motion) -> Detections:
+    def search(self, frame: EdgelSource, tracks: list[Followed], motion: Motion) -> Detections:
         """The fits near the predictions, and in the whole frame if that is due."""
 
-    def gates(self, tracks: list[Track], motion: Motion) -> State:
+    def gates(self, tracks: list[Followed], motion: Motion) -> State:
         """(N, 4) how far from each prediction its fit may be."""
 
-    def review(self, frame: EdgelSource, tracks: list[Track]) -> None:
+    def review(self, frame: EdgelSource, tracks: list[Followed]) -> None:
         """Bring each track's evidence up to date, once all have been observed."""
 
-    def admit(self, frame: EdgelSource, tracks: list[Track], fits: Fits, free: Rows) -> list[Track]:
+    def admit(self, frame: EdgelSource, tracks: list[Followed], fits: Fits, free: Rows) -> list[Followed]:
         """New tracks, on those rows of the fits that no track has taken and that deserve one."""
 
 
@@ -62,7 +64,7 @@ class LifeCycle:
         lost, ended: The identities of the others that are remembered, and of those that were just given up.
     """
 
-    def __init__(self, detector: Detector, policy: Policy) -> None:
+    def __init__(self, detector: Detector, policy: Policy[Any]) -> None:
         self._detector, self._policy = detector, policy
         self._tracks: list[Track] = []
         self._identities = 0

@@ -78,7 +78,7 @@ def probabilities(cuts: tuple[Cuts, ...], odds: list[Floats], placed: NDArray | 
     return result
 
 
-def settled(pixels: list[NDArray[np.int32]], odds: list[Floats], shape: tuple[int, ...]) -> list[Floats]:
+def settled(pixels: list[NDArray[np.integer]], odds: list[Floats], shape: tuple[int, ...]) -> list[Floats]:
     """Calibrated odds that a jump lies within a pixel of each cut, for cuts given by their nearer pixels.
 
     A cut on a line takes the best odds around it. One beside a line is an echo of it, and gets none. No cut

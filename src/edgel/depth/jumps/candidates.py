@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.compiled import kernel
+from edgel.compiled import i64, kernel
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int32]
@@ -40,13 +40,8 @@ def screen(
     flags = np.empty((2, size // 8 + 1), u64)
     # The last row may have none below it.
     flags[:, -(width // 8 + 2) :] = 0
-    _flag(
-        flat[start:],
-        *(sigma[top:bottom].reshape(-1) for sigma in sigmas),
-        width,
-        f32(bar),
-        *flags.view(np.bool_),
-    )
+    along, down = (sigma[top:bottom].reshape(-1) for sigma in sigmas)
+    _flag(flat[start:], along, down, width, f32(bar), *flags.view(np.bool_))
     # Room for every pixel to be a pair, in one block: glibc then keeps a frame's arrays for the next frame,
     # and spares it the page faults. Pages that are never written cost nothing.
     room = np.empty((PAIR + 2, 8 * flags.shape[1]), np.int32)
@@ -54,7 +49,7 @@ def screen(
     for axis, words in enumerate(flags):
         firsts = room[0, : _gather(words, start, room[1], room[0])]
         limits = f32(bar), f32(terrace), reach, widest_hole
-        yield pairs[: _pair_up(flat, sigmas[axis].reshape(-1), *w.shape, axis, firsts, *limits, pairs)]
+        yield pairs[: _pair_up(flat, sigmas[axis].reshape(-1), len(w), width, axis, firsts, *limits, pairs)]
 
 
 @kernel
@@ -79,11 +74,11 @@ def _gather(words: NDArray[np.uint64], offset: int, busy: Indices, found: Indice
         busy[filled] = index
         filled += u64(words[index] != 0)
     for index in range(filled):
-        word, at = words[u64(busy[index])], offset + 8 * np.int64(busy[index])
+        word, at = words[u64(busy[index])], offset + 8 * i64(busy[index])
         for byte in range(8):
             found[count] = at + byte
             count += word >> u64(8 * byte) & u64(1)
-    return np.int64(count)
+    return i64(count)
 
 
 @kernel
@@ -94,8 +89,8 @@ def _pair_up(
     stride, size, count = width if axis else 1, height if axis else width, u64(0)
     trend, neighbour = f32(_TREND / reach if reach else 0), stride if reach else 0
     for index in range(len(firsts)):
-        first = np.int64(firsts[index])
-        y = np.int64(np.uint32(first) // np.uint32(width))
+        first = i64(firsts[index])
+        y = i64(np.uint32(first) // np.uint32(width))
         behind = y if axis else first - y * width
         gap, ahead, second = 1, size - 2 - behind, first + stride
         here, there = w[u64(first)], w[u64(second)]
@@ -116,4 +111,4 @@ def _pair_up(
             kept = abs(there - here) > PLAIN * sigma[u64(first)] * here
         pairs[count, FIRST], pairs[count, GAP], pairs[count, BEHIND] = first, gap, behind
         count += u64(kept & (ahead >= 0))
-    return np.int64(count)
+    return i64(count)

@@ -7,7 +7,7 @@ process, so one pass each way (the forward-backward algorithm) gives every poste
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.compiled import kernel
+from edgel.compiled import i64, kernel
 from edgel.depth.jumps.cuts import Cuts
 from edgel.depth.jumps.transitions import END, FAR, NEAR, START
 
@@ -43,7 +43,8 @@ def along_contours(
     # For each way, and for even and for odd lines: what each slot last passed on, with no hole and with one.
     for way, messages in zip((1, -1), np.full((2, 2, 2 * pitch, 2), -np.inf), strict=True):
         _pass_on(table, own[:count], way, float(alone), float(joined), messages, result)
-    return Cuts(*table[:_LINE, :count], result[:count])
+    near, far, start, end = table[:_LINE, :count]
+    return Cuts(near, far, start, end, result[:count])
 
 
 @kernel
@@ -70,7 +71,7 @@ def _sort(
             table[_LINE, at], table[_SLOT, at] = x if axis else y, (y if axis else x) + pitch * (far > near)
             table[_HOLE, at] = abs(far - near) > (width if axis else 1)
             own[at] = result[at] = odds[cut] if odds[cut] < _CERTAIN else _CERTAIN
-    return np.int64(starts[-1])
+    return i64(starts[-1])
 
 
 @kernel
@@ -83,7 +84,7 @@ def _pass_on(
     """
     for step in range(len(odds)):
         cut = u64(step if way > 0 else len(odds) - 1 - step)
-        line, slot, hole = np.int64(table[_LINE, cut]), u64(table[_SLOT, cut]), table[_HOLE, cut]
+        line, slot, hole = i64(table[_LINE, cut]), u64(table[_SLOT, cut]), table[_HOLE, cut]
         mine, theirs, now = u64(line & 1), u64(~line & 1), float(line * way)
         plain, across, earlier = now - 1, now - 1, now - 2
         for shift in range(2 * _SHIFT + 1):

@@ -84,5 +84,6 @@ def find_cuts(
         if window:
             cuts.append(along_contours(places, odds, w.shape, axis, priors.alone, joined))
         else:
-            cuts.append(Cuts(*(places[:, column].copy() for column in (NEAR, FAR, START, END)), odds))
+            near, far, first, last = (places[:, column].copy() for column in (NEAR, FAR, START, END))
+            cuts.append(Cuts(near, far, first, last, odds))
     return tuple(cuts)

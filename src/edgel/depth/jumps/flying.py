@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.compiled import kernel
+from edgel.compiled import i64, kernel
 from edgel.depth.jumps.cuts import Cuts, sides
 from edgel.depth.jumps.detect import margin_for
 from edgel.depth.jumps.speckles import find_speckles
@@ -51,14 +51,14 @@ def find_flying(w: Floats, noise: Floats, cuts: tuple[Cuts, ...], footprint: flo
         return speckles
     on_line = np.logical_or(*sides(cuts, w.shape))
     flying, ridges = np.zeros((2, w.size), bool)
-    flat = w.reshape(-1), sigma.reshape(-1)
+    flat = w.reshape(-1)
     for axis, some in enumerate(cuts):
         # A line that meets a jump at a slant crosses its mixed pixels too, though it may doubt the jump.
         taken = np.flatnonzero(on_line.take(some.near) | on_line.take(some.far))
-        line = (w.shape[1] if axis else 1, w.shape[1 - axis], some.start[taken], some.end[taken])
-        _mark_transitions(*flat, *line, flying)
+        line = (int(w.shape[1]) if axis else 1, int(w.shape[1 - axis]), some.start[taken], some.end[taken])
+        _mark_transitions(flat, sigma.reshape(-1), *line, flying)
         if blur > _RIDGE_BLUR:
-            _mark_ridges(flat[0], *line, ridges)
+            _mark_ridges(flat, *line, ridges)
     _mark_unsupported(w, sigma, np.flatnonzero(on_line), flying)
     return (flying > ridges).reshape(w.shape) | speckles
 
@@ -117,7 +117,7 @@ def _mark_transitions(
 ) -> None:
     """Mark the pixels of some transitions that are far from the surfaces at both ends."""
     for index in range(len(starts)):
-        start, end = np.int64(starts[index]), np.int64(ends[index])
+        start, end = i64(starts[index]), i64(ends[index])
         length = (end - start) // stride
         behind = start // stride % size
         ahead = size - 1 - behind - length
@@ -142,7 +142,7 @@ def _mark_transitions(
 def _mark_ridges(w: Floats, stride: int, size: int, starts: NDArray, ends: NDArray, marks: Mask) -> None:
     """Mark the upper pixels of the transitions whose nearer side falls away again within their own length."""
     for index in range(len(starts)):
-        start, end = np.int64(starts[index]), np.int64(ends[index])
+        start, end = i64(starts[index]), i64(ends[index])
         crest, foot, way = (end, start, stride) if w[end] > w[start] else (start, end, -stride)
         length, place = (end - start) // stride, crest // stride % size
         level, thin = w[foot] + _RIDGE * (w[crest] - w[foot]), False

@@ -26,7 +26,7 @@ _NEAR, _LIKELY = 5, 0.03
 # The voters' reach in pixels, for noise correlated over this many. It grows with that, up to twice.
 _REACH, _CORRELATION = 14, 1.6
 # Luma and chroma (BT.601). Chroma counts for more, as shading changes it less.
-_CHANNELS = f32([[0.299, 0.587, 0.114], [0.5, -0.419, -0.081], [-0.169, -0.331, 0.5]])
+_CHANNELS = np.array([[0.299, 0.587, 0.114], [0.5, -0.419, -0.081], [-0.169, -0.331, 0.5]], f32)
 _CHANNELS[1:] *= 2.7
 # The difference in colour that divides a weight by e, over the picture's contrast. That is the standard
 # deviation of its luma, held to this range.

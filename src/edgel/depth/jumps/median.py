@@ -64,7 +64,9 @@ def weighted_median(
 
     def vote(band: tuple[int, int]) -> None:
         table = np.empty(_WEIGHTS + _VOTERS * _TILE, f32)
-        _vote(*planes.reshape(_PLANES, -1), pitch, tiles[slice(*band)], offsets, f32(quantile), table)
+        own, voters, luma, red, blue, bars, medians, shares = planes.reshape(_PLANES, -1)
+        run = tiles[slice(*band)]
+        _vote(own, voters, luma, red, blue, bars, medians, shares, pitch, run, offsets, f32(quantile), table)
 
     spread(vote, bands(len(tiles), threads), threads)
     return Ballot(planes[_MEDIANS].take(places), planes[_SHARES].take(places))

@@ -53,7 +53,7 @@ def find_transitions(
     ``difference`` is the noise between neighbours, over what it would be if they were independent.
     """
     places = np.empty((len(pairs), PLACES), np.int32)
-    line = (w.reshape(-1), sigma.reshape(-1), *w.shape, axis, laws)
+    line = (w.reshape(-1), sigma.reshape(-1), len(w), w.shape[1], axis, laws)
     return places[: _grow(*line, reach.margin, reach.widest, f32(PLAIN * difference), pairs, places)]
 
 

@@ -39,7 +39,7 @@ def lay_windows(
     w: Floats, sigma: Floats, laws: Floats, axis: int, places: Indices, reach: Reach, table: Floats
 ) -> None:
     """Fill a flat (MEASURES, BATCH) table with the windows round up to ``BATCH`` transitions."""
-    line = (w.reshape(-1), *w.shape, axis, places)
+    line = (w.reshape(-1), len(w), w.shape[1], axis, places)
     _measure(*line, sigma.reshape(-1), laws, reach.spacing, table)
     if reach.spacing:
         _veto(*line, reach.margin, table)

@@ -74,8 +74,8 @@ def tilted(w: Floats) -> Floats:
     flat, result = w.reshape(-1), w.copy()
     for stride in (1, w.shape[1]):
         if len(flat) > 6 * stride:
-            around = tuple(flat[shift * stride :] for shift in range(7))
-            _tilt(*around, result.reshape(-1)[3 * stride : -3 * stride])
+            back3, back2, back, here, on, on2, on3 = (flat[shift * stride :] for shift in range(7))
+            _tilt(back3, back2, back, here, on, on2, on3, result.reshape(-1)[3 * stride : -3 * stride])
     return result
 
 

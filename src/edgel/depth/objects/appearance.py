@@ -68,7 +68,7 @@ def _lighting(colors: Floats, support: Mask) -> Floats:
             np.float32(0.01),
         )
         light += (smoothed(rest, width) + prior * mean) / (smoothed(used.astype(np.float32), width) + prior)
-        squares = np.sum(((colors - light) / np.float32(_BIN)[:, None, None]) ** 2, axis=0)
+        squares = np.sum(((colors - light) / np.array(_BIN, np.float32)[:, None, None]) ** 2, axis=0)
         used = support & (squares <= max(4, 6 * np.median(squares[support])))
     return light
 
@@ -78,8 +78,8 @@ def _widespread(bins: NDArray[np.uint16], support: Mask) -> Mask:
     rows, columns = (np.arange(size) * _TILES // size for size in bins.shape)
     counts, areas = np.zeros((_BINS**3, 2), np.int32), np.zeros(_TILES**2, np.int32)
     tiles = np.zeros(_BINS**3, np.int32)
-    starts = (np.searchsorted(lines, np.arange(_TILES + 1)) for lines in (rows, columns))
-    _count_tiles(bins, support, *starts, counts, tiles, areas)
+    tops, lefts = (np.searchsorted(lines, np.arange(_TILES + 1)) for lines in (rows, columns))
+    _count_tiles(bins, support, tops, lefts, counts, tiles, areas)
     common = tiles > _WIDESPREAD * np.count_nonzero(areas > bins.size / _TILES**2 / 12)
     common = common.reshape(_BINS, _BINS, _BINS)
     common[_BINS // 2, _BINS // 2, _BINS // 2] = True
@@ -111,7 +111,7 @@ def _colors(picture: NDArray, step: int, logs: Floats, colors: Floats, code: NDA
 
 
 @kernel
-def _level(value: float, count: int) -> int:
+def _level(value: float, count: int) -> np.int32:
     return np.int32(min(max(value, 0.0), count - 1.0))
 
 

@@ -43,7 +43,8 @@ def binned(frame: CutFrame) -> CutFrame:
         flags,
     )
     noise = replace(frame.noise, blur=frame.noise.blur / 2, correlation=frame.noise.correlation / 2)
-    return CutFrame(frame.depth, camera, noise, *values, *flags, known_scale=frame.scale)
+    (inverse, sigma), (flying, right, down) = values, flags
+    return CutFrame(frame.depth, camera, noise, inverse, sigma, flying, right, down, frame.scale)
 
 
 def unbinned(labels: Labels, cells: CutFrame, frame: CutFrame) -> Labels:
@@ -99,9 +100,9 @@ def _bin(
     for row in range(values.shape[1]):
         y = 2 * row
         above, below, noise, means, noises = w[y], w[y + 1], sigma[y], values[0, row], values[1, row]
-        for x in range(len(odd)):
-            cut = cut_right[y, x] | cut_right[y + 1, x] | cut_down[y, x] | cut_down[y + 1, x]
-            odd[x] = cut | flying[y, x] | flying[y + 1, x] | ((above[x] > 0) != (below[x] > 0))
+        for at in range(len(odd)):
+            cut = cut_right[y, at] | cut_right[y + 1, at] | cut_down[y, at] | cut_down[y + 1, at]
+            odd[at] = cut | flying[y, at] | flying[y + 1, at] | ((above[at] > 0) != (below[at] > 0))
         for column in range(len(means)):
             x, beside = np.uint64(2 * column), np.uint64(2 * column + 1)
             means[column] = np.float32(0.25) * (above[x] + above[beside] + below[x] + below[beside])

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.compiled import kernel
+from edgel.compiled import i64, kernel
 from edgel.depth.surfaces.blocks import GATE, Doubles
 from edgel.depth.surfaces.frame import Floats, Mask
 
@@ -88,7 +88,7 @@ def _fit(
         # An odd stride does not keep to some columns of the picture.
         stride = ((spans[box, 1] - start - 1) // _SIDE_POINTS + 1) | 1
         count, risen = (spans[box, 1] - start - 1) // stride + 1, 0
-        level = floors[box] + GATE * _along(frame, errors[box], np.int64(2))
+        level = floors[box] + GATE * _along(frame, errors[box], i64(2))
         for index in range(count):
             at = np.uint64(start + index * stride)
             for axis in range(3):
@@ -105,11 +105,9 @@ def _fit(
                     local[axis, risen] = local[axis, index]
                 risen += firm[start + index * stride] and local[2, index] > level
             count = risen
-        upright = _along(frame, errors[box], np.int64(2))
+        upright = _along(frame, errors[box], i64(2))
         _limits(local[2], count, _BAND * upright, bins, ends[box, 2])
-        sideways = math.hypot(
-            _along(frame, errors[box], np.int64(0)), _along(frame, errors[box], np.int64(1))
-        )
+        sideways = math.hypot(_along(frame, errors[box], i64(0)), _along(frame, errors[box], i64(1)))
         angle = _best_turn(local, count, ends[box, 2, 1] - GATE * upright - pitches[box], sideways, few, bins)
         cos, sin = math.cos(angle), math.sin(angle)
         for index in range(count):

@@ -53,7 +53,7 @@ class _Pairs:
         self.bulges = pieces.hollow < -_HOLLOW * pieces.length - pieces.noise
         self.hollow = pieces.hollow > _HOLLOW * pieces.length + pieces.noise / 2
 
-    def count(self, where: NDArray) -> Doubles:
+    def count(self, where: NDArray) -> NDArray:
         return np.bincount(self.pair, where, len(self.small))
 
     @cached_property

@@ -67,10 +67,10 @@ def measure(labels: Labels, doubtful: Mask, frame: CutFrame, furniture: Furnitur
     firm = np.empty(stops[-1], bool)
     _gather(labels, runs, *maps, np.float32(frame.scale), blind, stops - count, cloud, firm, sums)
     placed = area > 0
-    for label in np.flatnonzero(blind):
-        points = cloud[:, stops[label] - count[label] : stops[label]]
-        placed[label] = _onto_support(points, furniture)
-        sums[label, :3] = points.sum(axis=1, dtype=float)
+    for own in np.flatnonzero(blind):
+        rays = cloud[:, stops[own] - count[own] : stops[own]]
+        placed[own] = _onto_support(rays, furniture)
+        sums[own, :3] = rays.sum(axis=1, dtype=float)
 
     label = np.flatnonzero(placed)
     centroid, share = sums[label, :3] / count[label, None], sums[label, 3] / count[label]
@@ -153,7 +153,7 @@ def _gather(
     sigma: Floats,
     flying: Mask,
     doubtful: Mask,
-    scale: float,
+    scale: np.float32,
     blind: Mask,
     ends: NDArray,
     cloud: Floats,

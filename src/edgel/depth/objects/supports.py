@@ -140,8 +140,8 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
     contacts = np.zeros(len(regions))
     for index, region in enumerate(regions):
         # Between things, a support is seen in patches.
-        alike = [regions[other] for other in np.flatnonzero(parallel[index])]
-        alike = [other.points for other in alike if other is not region and region.is_level_with(other)]
+        others = [regions[other] for other in np.flatnonzero(parallel[index])]
+        alike = [other.points for other in others if other is not region and region.is_level_with(other)]
         reach = np.maximum(region.reach, hull(np.vstack(alike) @ region.axes.T)) if alike else region.reach
         contacts[index] = _contacts(region, reach, blocks, points, clutter)
     votes = contacts * np.exp(_UPRIGHT[0] * upward) + _BARE * np.sqrt(sizes) * np.exp(_UPRIGHT[1] * upward)

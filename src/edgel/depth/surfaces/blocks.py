@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.compiled import kernel
+from edgel.compiled import i64, kernel
 from edgel.depth.surfaces.frame import CutFrame, Floats, Mask, terrace
 
 Doubles = NDArray[np.float64]
@@ -242,7 +242,7 @@ def _bends(table: Doubles, planes: Doubles, columns: int, out: Doubles) -> int:
     """Write the second differences of three smooth blocks in a line, in the sensor's σ, and count them."""
     count, size = 0, len(planes)
     for at in range(size):
-        for stride in (np.int64(1), columns):
+        for stride in (i64(1), columns):
             before, after = at - stride, at + stride
             inside = before >= 0 and after < size and (stride > 1 or 0 < at % columns < columns - 1)
             if inside and max(table[6, before], table[6, at], table[6, after]) < GATE:
@@ -291,7 +291,7 @@ def _grow(
         plane = planes[label]
         labels[seed], queue[0], head, count = label, seed, 0, 1
         while head < count:
-            here = np.int64(queue[head])
+            here = i64(queue[head])
             for i in range(4):
                 for j in range(4):
                     total[i, j] = (total[i, j] if head else 0.0) + moments[here, i, j] / table[4, here] ** 2

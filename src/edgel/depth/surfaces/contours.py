@@ -50,7 +50,7 @@ def find_contours(
     unvisited = np.pad(line, 1)
     order, starts = np.empty((2, np.count_nonzero(line) + 1), np.int64)
     count = _trace(unvisited.reshape(-1), np.flatnonzero(unvisited), unvisited.shape[1], order, starts)
-    y, x = np.divmod(order[:-1], unvisited.shape[1]) - np.intp(1)
+    y, x = np.array(np.divmod(order[:-1], unvisited.shape[1]), np.intp) - 1
     inside = np.empty(len(x), np.float32)
     maps = frame.inverse, frame.sigma, frame.flying, frame.cut_right, frame.cut_down
     _nearer(*maps, round(2 * frame.noise.blur), y, x, inside)

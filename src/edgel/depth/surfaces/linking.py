@@ -35,7 +35,7 @@ def _link(
     cut_right: Mask,
     cut_down: Mask,
     down: int,
-    steepest: float,
+    steepest: np.float32,
     sizes: Floats,
     out: Mask,
 ) -> None:

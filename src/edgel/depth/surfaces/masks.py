@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.compiled import kernel
+from edgel.compiled import i64, kernel
 
 Mask = NDArray[np.bool_]
 Labels = NDArray[np.int32]
@@ -110,13 +110,13 @@ def _components(mask: Mask, labels: Labels, parent: Labels) -> int:
                 parent[used] = used
             labels[y, x] = used
             if y and mask[y - 1, x] and labels[y - 1, x] != met:
-                first, met = used, np.int64(labels[y - 1, x])
+                first, met = used, i64(labels[y - 1, x])
                 second = met
                 while parent[first] != first:
-                    first = np.int64(parent[first])
+                    first = i64(parent[first])
                 while parent[second] != second:
                     parent[second] = parent[parent[second]]
-                    second = np.int64(parent[second])
+                    second = i64(parent[second])
                 parent[max(first, second)] = parent[used] = min(first, second)
     for run in range(1, used + 1):
         count += parent[run] == run
@@ -152,7 +152,7 @@ def _grow(
         labels[queue[0, index]] = queue[1, index]
     for _ in range(steps - 1):
         for index in range(head, count):
-            at, head = np.int64(queue[0, index]), head + 1
+            at, head = i64(queue[0, index]), head + 1
             for side in range(4):
                 other = _neighbour(at, side, width, size)
                 if (

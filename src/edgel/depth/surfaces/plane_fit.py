@@ -99,7 +99,7 @@ class PlaneFit:
         along = interpolation(
             out.shape[1], self.warp.shape[1], self.blocks.size, (self.blocks.size - 1) / 2
         ).T
-        warp, gain = self.warp @ along, 1 / self.scatter @ along
+        warp, gain = self.warp @ along, np.reciprocal(self.scatter) @ along
         _elevation(frame.rays, frame.inverse, self.p, warp, gain, self.blocks.size, out)
         return out
 

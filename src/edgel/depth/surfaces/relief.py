@@ -30,7 +30,9 @@ def relief(frame: CutFrame, fit: PlaneFit, over: Mask) -> tuple[Floats, Mask]:
     lines = np.zeros((8, elevation.shape[1] + 2), np.float32)
     _pool(elevation, over.repeat(blocks.size, 1), blocks.size, lines, mean, sums)
     pooled = smoothed(sums, _POOLING) + np.float32(1e-3)
-    gains = 1 / np.maximum(_SIGMA_OVER_MEAN * pooled[::2] / pooled[1::2], np.float32([[[1]], [[1 / 3]]]))
+    gains = 1 / np.maximum(
+        _SIGMA_OVER_MEAN * pooled[::2] / pooled[1::2], np.array([[[1]], [[1 / 3]]], np.float32)
+    )
     gains = np.where(over, gains, np.float32(np.nan)).repeat(blocks.size, 2)
     raised = np.empty(elevation.shape, bool)
     _judge(elevation, mean, gains, blocks.size, raised)

@@ -111,7 +111,7 @@ class Patches:
     def _signs(self) -> Floats:
         """The gradient of the lightness, with its strength compressed."""
         lightness = self._lightness.reshape(-1, SAMPLES, SAMPLES)
-        down, across = np.gradient(lightness, axis=1), np.gradient(lightness, axis=2)
+        down, across = np.array(np.gradient(lightness, axis=(1, 2)))
         strength = np.sqrt(down**2 + across**2)
         strength += strength.mean(axis=(1, 2), keepdims=True) + 1e-5
         return np.stack([across / strength, down / strength], axis=1)

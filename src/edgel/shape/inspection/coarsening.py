@@ -44,7 +44,8 @@ def _rounded(edgels: Edgels, step: int) -> Edgels:
     np.add.at(terms, own, terms[other])
     place, normal, total = terms.T
     edges = _thinned(replace(edges, place=place / total, normal=normal), step)
-    return Edgels(edges.place.real, edges.place.imag, np.angle(edges.normal), edges.sigma, edges.contrast)
+    columns = edges.place.real, edges.place.imag, np.angle(edges.normal), edges.sigma, edges.contrast
+    return Edgels(*np.array(columns, np.float32))
 
 
 def _thinned(edges: Edges, side: float) -> Edges:

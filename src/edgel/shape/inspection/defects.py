@@ -154,5 +154,5 @@ def _length(places: Points) -> float:
 def _defect(places: Points, kind: str, size: float) -> Defect:
     points = np.column_stack([places.real, places.imag])
     low, high = points.min(axis=0), points.max(axis=0)
-    x, y, width, height = (*(low - 0.5).tolist(), *(high - low + 2).tolist())
-    return Defect((x, y, width, height), kind, size, points)
+    x, y, width, height = np.append(low - 0.5, high - low + 2).tolist()
+    return Defect((x, y, width, height), kind, size, points.astype(float))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgel.edgels import Edgels
 
 Values = NDArray[np.float64]
-Points = NDArray[np.complex128]
+Points = NDArray[np.complexfloating]
 Rows = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 

@@ -138,12 +138,13 @@ def _template(reference: Reference) -> Template:
         edges = Edges.join(edges, view[~pair(view, edges, step, step / 2, signed=False).found])
     more = (0, len(edges) - len(first))
     columns = (expected, ~strong & (zone == MATERIAL), sides, rim, curve, spread, blurred.gap, bend)
-    return Template(edges, *(np.pad(column, more) for column in columns), zones)
+    expected, texture, sides, rim, curve, spread, gap, bend = (np.pad(column, more) for column in columns)
+    return Template(edges, expected, texture, sides, rim, curve, spread, gap, bend, zones)
 
 
 def _on_curves(edges: Edges, step: int) -> Flags:
     """Which edges are significant, and more than a speck."""
-    area = np.ptp(edges.place.real) * np.ptp(edges.place.imag) / step**2 if len(edges) else 0
+    area = float(np.ptp(edges.place.real) * np.ptp(edges.place.imag)) / step**2 if len(edges) else 0
     least = min(max(SIGNIFICANT, texture_level(edges.contrast[edges.contrast < 0.5], area)), 0.5)
     strong = (edges.contrast >= least) & (edges.sigma <= DISTINCT)
     curve = components(edges.place[strong], LINK * step)

@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-Points = NDArray[np.floating]
-Matrix = NDArray[np.floating]
+Points = NDArray[np.float64]
+Matrix = NDArray[np.float64]
 Map = Callable[[Points], Points]
 
 _WAYS = (1, 0), (0, 1), (-1, 0), (0, -1)
 
 
-def transform(homography: Matrix, points: Points) -> Points:
+def transform(homography: NDArray[np.floating], points: NDArray[np.floating]) -> Points:
     """Points under a (3, 3) homography, or (N, P, 2) points under (N, 3, 3) of them.
 
     The sign of a homography matters here: a point with a third coordinate of 0 or less is beyond the horizon,

@@ -343,7 +343,9 @@ def _dot(first: Floats, second: Floats) -> float:
 
 
 @kernel
-def _between(planes: Floats, channel: int, top: int, left: int, x: float, y: float) -> float:
+def _between(
+    planes: Floats, channel: np.uint32, top: np.uint32, left: np.uint32, x: float, y: float
+) -> np.float32:
     right, bottom = np.uint32(left + 1), np.uint32(top + 1)
     above = planes[channel, top, left] + x * (planes[channel, top, right] - planes[channel, top, left])
     below = planes[channel, bottom, left] + x * (

@@ -59,10 +59,8 @@ class Footprint:
             for level, points in enumerate(part.points)
         )
         to_part = np.array([(cell, 0, corner.real), (0, cell, corner.imag), (0, 0, 1)])
-        rasters = (
-            each.repeat(skip, 0).repeat(skip, 1)[:height, :width].copy() for each in (coarse, material)
-        )
-        return cls(to_part, *rasters, explained)
+        solid, open_ = (each.repeat(skip, 0).repeat(skip, 1)[:height, :width] for each in (coarse, material))
+        return cls(to_part, solid.astype(np.float32), open_.astype(bool), explained)
 
 
 def inside(part: Part, where: Places) -> Floats:

@@ -105,7 +105,8 @@ def _pooled(
     assert isinstance(model.matcher, RigidMatcher)
     centres, levels = np.array([complex(*example.centre) for example in examples]), len(traced[0].contours)
     moved = [
-        in_model_frame(own.contours, *rest, levels) for own, *rest in zip(traced, centres, poses, strict=True)
+        in_model_frame(own.contours, centre, pose, levels)
+        for own, centre, pose in zip(traced, centres, poses, strict=True)
     ]
     used = [index for index, pose in enumerate(poses) if pose.score >= UNLIKE]
     area = model.box[2] * model.box[3]

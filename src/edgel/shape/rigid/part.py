@@ -71,7 +71,7 @@ class Part:
     pivot: complex
     radius: float
     cell: float
-    hull: NDArray[np.complex128]
+    hull: NDArray[np.complexfloating]
     points: tuple[Floats, ...]
     spacing: tuple[float, ...]
     _samples: dict[tuple[int, int], Floats] = field(default_factory=dict, repr=False)

@@ -154,5 +154,5 @@ class Refinement:
                 kept[at] &= (
                     np.abs(poses[at, ZOOM, None] - verifier.freedom.bounds[:, ZOOM]).min(axis=1) > 1e-6
                 )
-        columns = poses, found.score, found.coverage, covariance, error, found.origin
-        return Refined(*(column[kept] for column in columns))
+        found = found[kept]
+        return Refined(poses[kept], found.score, found.coverage, covariance[kept], error[kept], found.origin)
