@@ -23,8 +23,8 @@ TRIED = {
     "EXAMPLE_WIDTH": (0.07, 0.1, 0.14, 0.2),
     "FALSE_WIDTH": (0.05, 0.09, 0.13, 0.18),
     "USUAL_SHARE": (0, 0.2, 0.4, 0.8),
-    "USUAL_EXCESS": (1.45, 1.95, 2.45, 2.95),
-    "LEAST_EXCESS": (0, 0.65, 1.15, 1.65),
+    "USUAL_EXCESS": (1.6, 2.1, 2.6, 3.1),
+    "LEAST_EXCESS": (0, 0.8, 1.3, 1.8),
 }
 
 

@@ -88,7 +88,10 @@ STAGES = {
         "learn part.png --deformable --mirror -o one.edgel",
         "find one.edgel 0.png --also kind.edgel --also part.edgel",
     ],
-    "track a kind": ["track kind.edgel 0.png 1.png 2.png rgb.png --scales 0.9,1.1 --min-score 0.1"],
+    "track a kind": [
+        "track kind.edgel 0.png 1.png 2.png rgb.png --scales 0.9,1.1 --min-score 0.1",
+        "track kind.edgel 0.png 1.png 2.png --scales 0.3,0.4",
+    ],
     "library": [library_only],
 }
 

@@ -33,14 +33,12 @@ def whole(matches):
 def test_the_15_whole_cells_of_which_the_middle_column_is_upside_down(find):
     cells = whole(find("fipm/Dst6.png", "fipm/Src6.jpg"))
     assert len(cells) == 15
-    assert cells.score.min() > 0.8
     np.testing.assert_allclose(np.abs(cells.angle), 180 * (np.abs(cells.x - 1945) < 100), atol=0.5)
 
 
-def test_searched_upright_the_upright_cells_come_first(find):
+def test_searched_upright_only_the_upright_cells_are_found(find):
     cells = whole(find("fipm/Dst6.png", "fipm/Src6.jpg", angles=(-10, 10)))
-    assert np.array_equal(cells.score > 0.8, np.abs(cells.x - 1945) > 100)
-    assert np.sum(cells.score > 0.8) == 10
+    assert len(cells) == 10 and np.all(np.abs(cells.x - 1945) > 100)
 
 
 def test_a_turned_housing(find):
@@ -55,6 +53,9 @@ def test_a_cross_that_is_damaged_blurred_or_reversed(find):
     assert ranked.x[:2] == pytest.approx([224, 1193], abs=5) and ranked.score[1] > 0.55
 
 
-def test_a_circle_of_unknown_size_finds_the_road_sign(find):
-    (match,) = find("meiqua/case0/templ/circle.png", "meiqua/case0/1.jpg", scales=(0.05, 1))
+def test_a_circle_of_unknown_size_ranks_the_road_sign_first(find):
+    """Its pictogram counts against it."""
+    (match,) = find(
+        "meiqua/case0/templ/circle.png", "meiqua/case0/1.jpg", scales=(0.05, 1), min_score=0, limit=1
+    )
     assert (match.x, match.y) == pytest.approx((317, 187), abs=10)

@@ -13,14 +13,14 @@ from edgel.shape.model import Model
 Array = NDArray[np.float64]
 
 # A shape of this size in pixels needs a vote of this much. No shape needs less than the last.
-SIDE, VOTE, LOWEST_VOTE = 40.0, 3.55, 2.05
+SIDE, VOTE, LOWEST_VOTE = 40.0, 3.15, 2.05
 # Other objects and pictures will differ from those seen. Each example's evidence, and each false peak's, is
 # spread by a logistic kernel of this width in its logarithm.
 EXAMPLE_WIDTH, FALSE_WIDTH = 0.14, 0.09
 # However plain the pictures are, this share of them are given a false peak this far above the least vote.
-USUAL_SHARE, USUAL_EXCESS = 0.4, 1.95
+USUAL_SHARE, USUAL_EXCESS = 0.4, 2.1
 # No threshold is nearer to the least vote than this: fitting alone adds as much to a chance peak.
-LEAST_EXCESS = 1.15
+LEAST_EXCESS = 1.3
 # Unlabelled objects are counted from this evidence at least. So many false peaks beat the median example by
 # chance: in all, and in each picture.
 NOTABLE, LUCKY, LUCKY_EACH = 5.0, 1.0, 0.1

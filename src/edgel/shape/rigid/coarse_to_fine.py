@@ -89,7 +89,7 @@ class Screening:
     def _fit(self, level: int, poses: Table, widths: Table) -> tuple[Table, Table]:
         points = self.part.points_for(level, self.scale, QUICK_POINTS, strong=True)
         fitted, promise = self.windows.apply(
-            level, poses, lambda edges, at: settle(points, edges, poses[at], self.freedom, widths)
+            level, poses, lambda edges, at: settle(points, edges, poses[at], self.freedom, widths), 1
         )
         return fitted, promise
 

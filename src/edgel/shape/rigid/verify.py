@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from edgel.shape.rigid.windows import Indices, Windows
 from edgel.shape.rigid.witness import Witness
 from edgel.shape.search import Range
 from edgel.shape.texture import BORDER_SIGMA
+from edgel.threads import spread
 
 # The points of a fit that is scored.
 SCORED_POINTS = 384
@@ -37,8 +40,8 @@ SHARP = 0.9
 # The border of a texture is only roughly the part's edge. A fit with this share of such must end on a finer
 # level.
 TEXTURED = 0.5
-# Measuring a pose takes as long as this many quick fits.
-COST = 8
+# Fewer poses take less time than starting a thread.
+WORTH_A_THREAD = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +106,13 @@ class Verifier:
 
     def verify(self, starts: Table, origin: Indices, needed: float = 0.0) -> Candidates:
         """Fit and score one or more poses. Those that cannot reach the score needed may be left out."""
-        levels = self.part.levels(self.scale)
-        poses, cuts, middle, seen, textured = self._measured(levels.middle, starts, None, FROM_FIT)
-        aligned, likeness = self._likeness(starts)
+        levels, threads = self.part.levels(self.scale), self.windows.threads_for(len(starts), WORTH_A_THREAD)
+        # Shared by witness, not by pose: a matrix product's rounding changes with its number of rows.
+        witnesses = (
+            partial(self._measured, levels.middle, starts, None, FROM_FIT),
+            partial(self._likeness, starts),
+        )
+        (poses, cuts, middle, seen, textured), (aligned, likeness) = spread(call, witnesses, threads)
         likeness[:, APART] = np.hypot(*(aligned - poses)[:, :2].T) / (self.scale * self.part.side)
         edges = middle[:, None].repeat(3, axis=1)
         if needed > OUT_OF_REACH and levels.coarse > levels.fine:
@@ -163,4 +170,4 @@ class Verifier:
             run[:, SWELL] = 0
             return run, lines, measures, seen, borders > TEXTURED * seen.sum(axis=1)
 
-        return self.windows.apply(level, poses, work, COST)
+        return self.windows.apply(level, poses, work)

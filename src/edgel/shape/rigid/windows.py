@@ -37,11 +37,12 @@ class Windows(Generic[View]):
         return min(self._threads, poses // worth_one + 1)
 
     def apply(
-        self, level: int, poses: Table, work: Callable[[View, Indices], Sequence[NDArray]], cost: int = 1
+        self, level: int, poses: Table, work: Callable[[View, Indices], Sequence[NDArray]], cost: int = 0
     ) -> Sequence[NDArray]:
         """The arrays that ``work`` gives for one or more poses, from a view and which of them are in it.
 
-        ``cost`` is about how many quick fits the work on one pose is worth.
+        ``cost`` is about how many quick fits the work on one pose is worth. Give it only if a pose's result
+        is the same, to the bit, whichever others it is with: the poses are then shared between threads.
         """
         groups = self._groups(level, poses)
         if len(groups) == 1:

@@ -20,8 +20,6 @@ from edgel.shape.texture import TextureEdgels
 
 # Samples across a square of the part's area: to align by, and to judge by.
 ROUGH_ACROSS, FINE_ACROSS = 11, 28
-# The fine template takes as long as this many quick fits.
-FINE_COST = 8
 # Under this rough NCC the picture has nothing to say for a pose.
 WORTH_A_LOOK = 0.35
 # Images whose ranges differ by less than the first log of a ratio may be of one exposure; by the second, not.
@@ -70,6 +68,7 @@ class Witness:
             level_for(self.rough.step * scale),
             poses,
             lambda pixels, at: self.rough.align(pixels, poses[at], freedom, steps, least),
+            cost=1,
         )
 
     def likeness(self, starts: Table, scale: float, freedom: Freedom) -> tuple[Table, Table]:
@@ -85,7 +84,7 @@ class Witness:
                 return aligned, self.fine.compare(pixels, aligned)
 
             poses[like], likeness[like, :RELATIVE_GAIN] = self.windows.apply(
-                level_for(self.fine.step * scale), chosen, work, FINE_COST
+                level_for(self.fine.step * scale), chosen, work
             )
         likeness[poses[:, SIGN] == -1, :DIRECTIONS] *= -1
         likeness[~like, GAIN] = NO_CONTRAST
