@@ -7,7 +7,7 @@ from edgel import Edgels
 from edgel.samples.parts import PARTS, Pose, scene
 from edgel.shape.sobel import PhotoEdgels
 from edgel.tracking.appearance import Appearance
-from edgel.tracking.cells import BINS, CellGrid
+from edgel.tracking.cells import BINS, ObjectGrid
 from edgel.tracking.colour import UNSEEN, ColourModel
 from edgel.tracking.dcf import CorrelationFilter
 
@@ -45,7 +45,7 @@ def test_the_filter_solves_the_ridge_regression_over_all_its_views():
 
 @pytest.mark.parametrize("angle", [0, 37, -170, 1000])
 def test_an_edge_keeps_its_length_place_and_direction_on_a_grid_that_turns_with_it(angle):
-    pose, grid = Pose(17.2, 16.1, angle, 1.3), CellGrid(10, 8, 2.5)
+    pose, grid = Pose(17.2, 16.1, angle, 1.3), ObjectGrid(10, 8, 2.5)
     (x, y), state = pose.apply(np.array([[3.0, -4.0]])).T, np.array([17.2, 16.1, angle, np.log(1.3)])
     normal = np.angle(np.exp(1j * np.radians(50 - angle)))
     channels = grid.orientations(Edgels(x, y, [normal], [0.1], [2.6]), state)
@@ -57,7 +57,7 @@ def test_an_edge_keeps_its_length_place_and_direction_on_a_grid_that_turns_with_
 def test_the_colours_tell_the_object_from_its_surroundings():
     image = np.random.default_rng(2).uniform(0, 90, (3, 40, 40)).astype(np.float32)
     image[:, 15:25, 15:25] = np.reshape((250, 20, 20), (3, 1, 1))
-    grid, state = CellGrid(12, 14, 2.0), np.array([19.5, 19.5, 0, 0])
+    grid, state = ObjectGrid(12, 14, 2.0), np.array([19.5, 19.5, 0, 0])
     model = ColourModel(image)
     colours = model.read(image, 0, grid, state)
     assert np.argwhere(colours.tones[1] > 1.9).tolist() == [

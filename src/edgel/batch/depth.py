@@ -21,7 +21,7 @@ _SAMPLE = 10_000
 
 
 @dataclass(frozen=True)
-class Detector:
+class JumpSettings:
     """From a job's files to its jumps: how every task on depth begins."""
 
     reader: Reader
@@ -60,7 +60,7 @@ def summary(jumps: Jumps) -> Result:
 class JumpsTask:
     """Save the ``mask``, the ``probability``, the ``occluded`` side, the ``creases`` or an ``overlay``."""
 
-    detector: Detector
+    detector: JumpSettings
 
     def __call__(self, inputs: Inputs, outputs: Outputs, threads: int | None) -> Result:
         jumps = self.detector(inputs, threads)
@@ -85,7 +85,7 @@ class JumpsTask:
 class CleanTask:
     """Save the ``cleaned`` frame, or an ``overlay`` of its flying pixels."""
 
-    detector: Detector
+    detector: JumpSettings
 
     def __call__(self, inputs: Inputs, outputs: Outputs, threads: int | None) -> Result:
         jumps, frame = self.detector(inputs, threads), inputs["frame"]
@@ -100,7 +100,7 @@ class CleanTask:
 class SegmentTask:
     """Save the segments' ``labels``, or an ``overlay``."""
 
-    detector: Detector
+    detector: JumpSettings
 
     def __call__(self, inputs: Inputs, outputs: Outputs, threads: int | None) -> Result:
         jumps = self.detector(inputs, threads)
@@ -116,7 +116,7 @@ class SegmentTask:
 class MeshTask:
     """Save the ``mesh``, or without ``faces`` its points."""
 
-    detector: Detector
+    detector: JumpSettings
     faces: bool = True
 
     def __call__(self, inputs: Inputs, outputs: Outputs, threads: int | None) -> Result:

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.atomic import atomic_path
-from edgel.batch.depth import Detector, summary
+from edgel.batch.depth import JumpSettings, summary
 from edgel.batch.inputs import Source
 from edgel.batch.jobs import Inputs, Job, Outputs, Result
 from edgel.batch.journal import Journal, check_replaceable
@@ -40,7 +40,7 @@ _VERTEX = np.dtype([("xyz", "<f4", 3), ("rgb", "u1", 3)])
 class ObjectsTask:
     """Save the ``labels`` or an ``overlay``, and list the objects, perhaps with ``clouds`` and ``masks``."""
 
-    detector: Detector
+    detector: JumpSettings
     bounds: Bounds
     clouds: bool = False
     masks: bool = False

@@ -13,7 +13,7 @@ from edgel.cli.command import group
 from edgel.cli.console import counted, say
 
 if TYPE_CHECKING:
-    from edgel.batch.depth import Detector
+    from edgel.batch.depth import JumpSettings
     from edgel.batch.inputs import Reader
     from edgel.batch.jobs import Result, Task
     from edgel.batch.outputs import Output
@@ -35,11 +35,11 @@ class DepthBatch:
     noise: str | None
     batch: Batch
 
-    def detector(self, method: str = "window") -> "Detector":
+    def detector(self, method: str = "window") -> "JumpSettings":
         """What a task calls to get a frame's jumps."""
-        from edgel.batch.depth import Detector
+        from edgel.batch.depth import JumpSettings
 
-        return Detector(self.reader, options.noise_model(self.noise), method)
+        return JumpSettings(self.reader, options.noise_model(self.noise), method)
 
     def run(
         self,

@@ -60,7 +60,7 @@ def inspect(
     from edgel.batch.outputs import Output
     from edgel.io.photos import IMAGE_SUFFIXES
     from edgel.shape.inspection.inspect import checked
-    from edgel.shape.inspection.placement import Tolerance
+    from edgel.shape.inspection.placement import GivenTolerance
 
     if output is not None and overlay is None and output.suffix.lower() in IMAGE_SUFFIXES:
         output, overlay = None, output
@@ -68,7 +68,7 @@ def inspect(
     part = searchable_model(model, search)
     checked(part.reference)
     if tolerance is not None:
-        Tolerance.parse(tolerance, "px" if plane is None else "mm", part.pixels_per_mm)
+        GivenTolerance.parse(tolerance, "px" if plane is None else "mm", part.pixels_per_mm)
     task, outputs = InspectTask(reader, part, search, tolerance), {"overlay": Output(overlay, "drawing")}
     verdicts = {True: 0, False: 0}
     with batch.run(task, images, reader, outputs, rows=output, also_read=[model, plane]) as run:

@@ -15,7 +15,7 @@ from edgel.io.formats.curves import MAX_DRAWING_BYTES, Curves
 from edgel.io.guard import naming, reading
 from edgel.io.notices import notice
 from edgel.shape.drawing.learn import learn_outline
-from edgel.shape.drawing.parts import Part, find_parts, inside
+from edgel.shape.drawing.parts import DrawnPart, find_parts, inside
 from edgel.shape.drawing.rings import Joined, Line, join, widest_gap
 from edgel.shape.drawing.sheet import find_sheet
 from edgel.shape.model import Model
@@ -156,7 +156,7 @@ def _joined(curves: Curves, unit: float, origin: NDArray | None, wanted: list[st
     return contents
 
 
-def _part(joined: Joined, curves: Curves, origin: NDArray | None, path: PathLike) -> Part:
+def _part(joined: Joined, curves: Curves, origin: NDArray | None, path: PathLike) -> DrawnPart:
     """The one part that the rings make, or the one that the origin lies in."""
     unit = curves.unit or 1.0
     choice = "layers= or --layers" + (f" (of {_listing(curves.layers)})" if curves.layers else "")
@@ -191,18 +191,18 @@ def _part(joined: Joined, curves: Curves, origin: NDArray | None, path: PathLike
     return part
 
 
-def _holding(parts: list[Part], point: NDArray) -> list[Part]:
+def _holding(parts: list[DrawnPart], point: NDArray) -> list[DrawnPart]:
     """The part whose centre the point is, or else the smallest one round it."""
     centred = [part for part in parts if np.abs(part.centre - point).max() < _NAMES_CENTRE * part.size.max()]
     return (centred or [part for part in parts if inside(point[None], part.outline)[0]])[-1:]
 
 
-def _within(lines: list[Line], part: Part) -> list[Line]:
+def _within(lines: list[Line], part: DrawnPart) -> list[Line]:
     held = inside(np.array([line[0] for line in lines]).reshape(-1, 2), part.outline)
     return [line for line, is_held in zip(lines, held, strict=True) if is_held]
 
 
-def _broken(loose: list[Line], parts: list[Part]) -> NDArray | None:
+def _broken(loose: list[Line], parts: list[DrawnPart]) -> NDArray | None:
     """The ends of a gap in an outline. Chains that have none are centre lines, leaders or marks."""
     if (gap := widest_gap(loose)) is not None:
         return gap
@@ -216,7 +216,7 @@ def _broken(loose: list[Line], parts: list[Part]) -> NDArray | None:
     return None
 
 
-def _described(parts: list[Part], unit: float) -> str:
+def _described(parts: list[DrawnPart], unit: float) -> str:
     return _listing(f"{_size(part.size)} at {_place(part.centre / unit)}" for part in parts)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 Tree = Any
 
 
-class Stored(Protocol):
+class FieldType(Protocol):
     """How one value is kept in the file."""
 
     def written(self, value: Any) -> Tree:
@@ -57,7 +57,7 @@ class Array:
 class Several:
     """A JSON list, of one length if that is given. It is read as a tuple."""
 
-    item: Stored
+    item: FieldType
     length: int | None = None
 
     def written(self, value: Any) -> Tree:
@@ -73,7 +73,7 @@ class Several:
 class Maybe:
     """A value, or null."""
 
-    item: Stored
+    item: FieldType
 
     def written(self, value: Any) -> Tree:
         return None if value is None else self.item.written(value)
@@ -94,7 +94,7 @@ class Record:
     """
 
     build: Callable[..., Any]
-    keys: Mapping[str, Stored]
+    keys: Mapping[str, FieldType]
     attributes: Mapping[str, str] = field(default_factory=dict)
 
     def written(self, value: Any) -> Tree:

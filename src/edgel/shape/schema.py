@@ -16,11 +16,11 @@ from edgel.shape.records import (
     NUMBER,
     PAIR,
     WHOLE,
+    FieldType,
     Maybe,
     OneOf,
     Record,
     Several,
-    Stored,
     Tree,
 )
 from edgel.shape.rigid.schema import EDGELS, PART, part_from_version_1
@@ -61,7 +61,7 @@ EXAMPLE = Record(
     },
 )
 
-MODEL: dict[str, Stored] = {
+MODEL: dict[str, FieldType] = {
     "mixtures": Several(MIXTURE),
     "matcher": OneOf({"part": PART, "kind": KIND}),
     # COCO x, y, w, h, and the point that matches report, in example pixels.

@@ -27,7 +27,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Report:
+class Findings:
     """A finished study. ``path`` is its Markdown file, which lies beside its PNG ``figure``."""
 
     name: str

@@ -10,13 +10,13 @@ from edgel.atomic import PathLike, atomic_path
 from edgel.depth.image import DepthImage
 from edgel.errors import EdgelError
 from edgel.studies import STUDIES
-from edgel.studies.report import Report
+from edgel.studies.report import Findings
 
 # In inches. A study with more than one row of plots makes its figure taller.
 _FIGURE_SIZE = (13, 4.2)
 
 
-def run_study(name: str, folder: PathLike, frames: Sequence[DepthImage] = ()) -> Report:
+def run_study(name: str, folder: PathLike, frames: Sequence[DepthImage] = ()) -> Findings:
     """Write ``NAME.png`` and ``NAME.md`` to a folder.
 
     Args:
@@ -28,7 +28,7 @@ def run_study(name: str, folder: PathLike, frames: Sequence[DepthImage] = ()) ->
     study = import_module(f"edgel.studies.{name}")
     measured = study.measure(frames) if name == "histograms" else study.measure()
     findings = tuple(study.findings(measured))
-    report = Report(
+    report = Findings(
         name, STUDIES[name], study.METHOD, findings, Path(folder, f"{name}.md"), Path(folder, f"{name}.png")
     )
     figure = Figure(_FIGURE_SIZE, layout="constrained")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import EdgelSource, Floats
-from edgel.tracking.cells import BINS, CellGrid, Crop
+from edgel.tracking.cells import BINS, Crop, ObjectGrid
 from edgel.tracking.colour import TONES, ColourModel, Colours
 from edgel.tracking.dcf import CorrelationFilter
 from edgel.tracking.kalman import ZOOM, State
@@ -56,8 +56,8 @@ class Appearance:
         )
         wide, tall = self._half = max(width / (2 * cell), 1), max(height / (2 * cell), 1)
         margin = max(2 * SURROUNDINGS * math.sqrt(wide * tall), 3)
-        self.window = CellGrid(_fast_length(tall + margin), _fast_length(wide + margin), cell)
-        self.box = CellGrid(2 * int(tall + 2), 2 * int(wide + 2), cell)
+        self.window = ObjectGrid(_fast_length(tall + margin), _fast_length(wide + margin), cell)
+        self.box = ObjectGrid(2 * int(tall + 2), 2 * int(wide + 2), cell)
         centres = self.window.centres
         within = (np.abs(centres.real) <= wide + 0.5) & (np.abs(centres.imag) <= tall + 0.5)
         penalty = PENALTY * centres.size * (1 + RIM_PENALTY * self._radius2(centres) ** 2)
@@ -80,7 +80,7 @@ class Appearance:
             self.colours.learn(colours, self._regions, rate)
         self._views += 1
 
-    def read(self, crop: Crop, grid: CellGrid, pose: State) -> tuple[Floats, Colours | None]:
+    def read(self, crop: Crop, grid: ObjectGrid, pose: State) -> tuple[Floats, Colours | None]:
         """The channels that the filter reads, and the colours if there are any."""
         orientations = grid.orientations(crop.edgels, pose)
         if self.colours is None or crop.planes is None:
@@ -88,7 +88,7 @@ class Appearance:
         colours = self.colours.read(crop.planes, crop.corner, grid, pose)
         return np.concatenate([orientations, TONE_WEIGHT * colours.tones]), colours
 
-    def respond(self, crop: Crop, grid: CellGrid, pose: State) -> tuple[Floats, Floats, float]:
+    def respond(self, crop: Crop, grid: ObjectGrid, pose: State) -> tuple[Floats, Floats, float]:
         """The filter's response, the colours' and the filter's bias, on the window or a larger grid."""
         channels, colours = self.read(crop, grid, pose)
         bias = float(self.filter.weights.sum(axis=(1, 2)) @ channels.mean(axis=(1, 2)))
@@ -120,7 +120,7 @@ class Appearance:
         needed = np.abs([[step.real, step.imag], [step.imag, step.real]]) @ size / abs(step) ** 2
         least = np.array([self.window.columns, self.window.rows])
         cells = np.maximum(np.minimum(needed + least / 2, WIDEST_SEARCH), least)
-        grid = CellGrid(_fast_length(cells[1] / 2), _fast_length(cells[0] / 2), self.window.cell)
+        grid = ObjectGrid(_fast_length(cells[1] / 2), _fast_length(cells[0] / 2), self.window.cell)
         middle = pose.copy()
         if needed.max() < WIDEST_SEARCH:
             middle[:2] = (size - 1) / 2
@@ -149,7 +149,7 @@ class Appearance:
         return (offsets.real / self._half[0]) ** 2 + (offsets.imag / self._half[1]) ** 2
 
 
-class View:
+class ResponseMap:
     """How well an appearance fits each place round a pose, in one frame."""
 
     def __init__(self, appearance: Appearance, frame: EdgelSource, pose: State) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgel.edgels import EdgelSource
 from edgel.shape.search import Fits
-from edgel.tracking.appearance import Appearance, View
+from edgel.tracking.appearance import Appearance, ResponseMap
 from edgel.tracking.detector import Detector
 from edgel.tracking.kalman import ANGLE, ZOOM, Motion, State, X, Y, states_of, within
 from edgel.tracking.track import Track
@@ -63,12 +63,12 @@ class AppearanceTrack(Track, ABC):
 
     def resemblance(self, frame: EdgelSource, state: State) -> float:
         """The likeness of whatever is at a state."""
-        view = View(self.appearance, frame, state)
+        view = ResponseMap(self.appearance, frame, state)
         return view.peak(LEAST_SPREAD * float(self.motion.size) / 2)[1] / self._usual
 
-    def _look(self, frame: EdgelSource) -> tuple[View, State, float]:
+    def _look(self, frame: EdgelSource) -> tuple[ResponseMap, State, float]:
         """The view round the prediction, the best state in it, and the likeness there."""
-        size, view = float(self.motion.size), View(self.appearance, frame, self.motion.state)
+        size, view = float(self.motion.size), ResponseMap(self.appearance, frame, self.motion.state)
         spread = min(math.hypot(self.motion.spread[X], LEAST_SPREAD * size), MOST_SPREAD * size)
         state, response = view.peak(spread)
         return view, state, response / self._usual if self._wanted(state) else 0.0
@@ -76,7 +76,7 @@ class AppearanceTrack(Track, ABC):
     def _wanted(self, state: State, margin: float = 0.0) -> bool:
         return bool(within(state, self._detector.area, margin) and self._detector.holds(state[None])[0])
 
-    def _follow(self, view: View, state: State, likeness: float) -> None:
+    def _follow(self, view: ResponseMap, state: State, likeness: float) -> None:
         """Take the appearance's word for the place and the scale."""
         doubt = float(self.motion.size) / min(likeness, 1) ** 2
         state = state if self._detector.fixed_scale else view.rescaled(state)

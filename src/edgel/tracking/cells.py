@@ -34,7 +34,7 @@ class Crop:
 
 
 @dataclass(frozen=True)
-class CellGrid:
+class ObjectGrid:
     """An even number of rows and columns of square cells. The object's centre is at cell (rows/2, columns/2).
 
     Attributes:

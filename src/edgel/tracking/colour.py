@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.edgels import Floats
-from edgel.tracking.cells import CellGrid
+from edgel.tracking.cells import ObjectGrid
 from edgel.tracking.kalman import State, X, Y
 
 # Lightness and two colour differences, in standard deviations of the first view's lightness.
@@ -58,7 +58,7 @@ class ColourModel:
         self._histograms = np.zeros((2, _OUTSIDE))
         self._chances = np.full(_OUTSIDE + 1, UNSEEN, np.float32)
 
-    def read(self, planes: Floats, corner: complex, grid: CellGrid, pose: State) -> Colours:
+    def read(self, planes: Floats, corner: complex, grid: ObjectGrid, pose: State) -> Colours:
         """The colours on a grid at a pose, from planes whose first pixel is at x + iy in the frame."""
         shape, step = (grid.rows, grid.columns), grid.step(pose)
         tones, share = np.zeros((TONES, *shape), np.float32), np.zeros(shape, np.float32)

@@ -11,12 +11,12 @@ import numpy as np
 
 from edgel.edgels import EdgelSource
 from edgel.shape.search import Fits
-from edgel.tracking.appearance import View
+from edgel.tracking.appearance import ResponseMap
 from edgel.tracking.appearance_track import CLEAR, LEAST_SPREAD, SEEN, SEEN_AGAIN, USUAL_RATE, AppearanceTrack
 from edgel.tracking.detector import Detector
 from edgel.tracking.distractors import Distractors
 from edgel.tracking.kalman import ANGLE, ZOOM, State, spreads_of, states_of
-from edgel.tracking.record import SURE_SCORE, Record, precise, sure
+from edgel.tracking.record import SURE_SCORE, FitHistory, precise, sure
 
 # The least score that is worth the appearance's opinion: an example cut from clutter is half background.
 FAINT_SCORE = 0.4
@@ -64,7 +64,7 @@ class PartTrack(AppearanceTrack):
 
     def __init__(self, frame: EdgelSource, fit: Fits, detector: Detector) -> None:
         super().__init__(frame, fit, detector)
-        self.record = Record(self.score, self.last_seen, self.last_seen, sure(fit))
+        self.record = FitHistory(self.score, self.last_seen, self.last_seen, sure(fit))
         self._similarity = FIRST_SIMILARITY
         self.others = np.empty((0, 4))
         self._unlearned, self._next_distractor = 0, YOUTH
@@ -129,7 +129,7 @@ class PartTrack(AppearanceTrack):
         """Whether it has just faded from view among look-alikes. One far away is then not the object."""
         return bool(self._distractors) and self.likeness < FADED and self.missed < COVERED
 
-    def _shows(self, view: View, state: State, likeness: float, afar: bool = False) -> bool:
+    def _shows(self, view: ResponseMap, state: State, likeness: float, afar: bool = False) -> bool:
         """Whether the appearance alone shows the object. The less its place says, the more that takes."""
         if likeness < max(RIGID_SEEN * self.record.rigid, HELD_SEEN * self.record.held):
             return False
@@ -144,13 +144,13 @@ class PartTrack(AppearanceTrack):
             and view.similarity(state) >= self._similarity - OTHER_COLOURS
         )
 
-    def _recognised(self, view: View, state: State, likeness: float) -> float:
+    def _recognised(self, view: ResponseMap, state: State, likeness: float) -> float:
         """A likeness, less what the colours lack of their usual similarity."""
         return likeness - COLOUR_COST * max(self._similarity - view.similarity(state), 0)
 
     def _elsewhere(
         self, frame: EdgelSource, turn: int, rivals: bool = False
-    ) -> list[tuple[View, State, float]]:
+    ) -> list[tuple[ResponseMap, State, float]]:
         """The view, state and likeness of the best places in the frame away from the filter's, best first.
 
         Args:
@@ -165,7 +165,7 @@ class PartTrack(AppearanceTrack):
                 np.hypot(*(self.others - peak)[:, :2].T) > size / 2
             )
             if (rivals or free) and self.motion.distance(peak) > size / 2:
-                view = View(self.appearance, frame, peak)
+                view = ResponseMap(self.appearance, frame, peak)
                 state, response = view.peak(LEAST_SPREAD * size)
                 found.append((view, state, response / self._usual))
         return sorted(found, key=lambda each: -self._recognised(*each))
@@ -179,13 +179,15 @@ class PartTrack(AppearanceTrack):
                 self._distractors.add(state)
 
     def _glimpse(self, frame: EdgelSource, state: State) -> tuple[State, float]:
-        best, response = View(self.appearance, frame, state).peak(LEAST_SPREAD * float(self.motion.size))
+        best, response = ResponseMap(self.appearance, frame, state).peak(
+            LEAST_SPREAD * float(self.motion.size)
+        )
         return best, response / self._usual
 
-    def _likeness(self, frame: EdgelSource, view: View, state: State) -> float:
+    def _likeness(self, frame: EdgelSource, view: ResponseMap, state: State) -> float:
         """The likeness at exactly this state. A view serves if it is near."""
         if math.dist(state[:2], view.pose[:2]) > self.motion.size / 2:
-            view = View(self.appearance, frame, state)
+            view = ResponseMap(self.appearance, frame, state)
         return view.at(state) / self._usual
 
     def _obvious(self, fit: Fits) -> bool:

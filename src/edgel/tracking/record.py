@@ -20,7 +20,7 @@ HABIT = 3
 
 
 @dataclass(eq=False)
-class Record:
+class FitHistory:
     """The model's successes and failures on one track.
 
     Attributes:

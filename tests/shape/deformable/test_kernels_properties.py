@@ -11,7 +11,7 @@ from edgel.shape.deformable import outline, vote, warp
 from edgel.shape.deformable.background import level_out
 from edgel.shape.deformable.channels import CellGrid, collect, contrast, mirrored, read
 from edgel.shape.deformable.placements import BENDS, Placements
-from edgel.shape.deformable.scene import Scene
+from edgel.shape.deformable.scene import SceneEdgels
 from tests.shape.deformable import naive
 
 seeds, sides = st.integers(0, 10_000), st.integers(5, 14)
@@ -28,13 +28,13 @@ def grid_of(rows, columns):
 @given(seeds, sides, sides, st.floats(-20, 110), st.floats(-1, 1), st.floats(-7, 7), st.booleans())
 def test_edgels_are_shared_and_normalised_as_by_the_reference(seed, rows, columns, x, scale, turn, flip):
     source, grid, at = naive.random_source(seed), grid_of(rows, columns), placed(x, 30, scale, 0, turn, flip)
-    (sums,), (known,) = collect(Scene(source), grid, at)
+    (sums,), (known,) = collect(SceneEdgels(source), grid, at)
     np.testing.assert_allclose(sums, naive.splat(source.all, grid, at), atol=1e-3)
     if np.sum(sums * known) > 0:
         np.testing.assert_allclose(
-            read(Scene(source), grid, at)[0][0], naive.normalise(sums, known), atol=1e-3
+            read(SceneEdgels(source), grid, at)[0][0], naive.normalise(sums, known), atol=1e-3
         )
-        (sliding,), _ = read(Scene(source), grid, at, template=grid_of(5, 9))
+        (sliding,), _ = read(SceneEdgels(source), grid, at, template=grid_of(5, 9))
         np.testing.assert_allclose(sliding, naive.normalise(sums, known, (5, 9)), atol=1e-3)
 
 
@@ -44,18 +44,18 @@ def test_stretching_and_bending_turn_the_normals(aspect, bend):
     motion = warp.Warp(grid, (60, 50), 0.05)
     amounts = bend * np.random.default_rng(0).normal(size=motion.freedoms - BENDS)
     at = placed(aspect=aspect, turn=0.4, flip=True, bends=amounts)
-    (sums,), _ = collect(Scene(source), grid, at, motion.fields(at))
+    (sums,), _ = collect(SceneEdgels(source), grid, at, motion.fields(at))
     expected = naive.splat(source.all, grid, at, lambda points: motion.motions(points)[..., BENDS:] @ amounts)
     assert np.corrcoef(sums[:, 2:-2, 2:-2].ravel(), expected[:, 2:-2, 2:-2].ravel())[0, 1] > 0.975
 
 
 def test_cells_beyond_the_image_are_unknown():
-    _, (known,) = collect(Scene(naive.random_source(0)), grid_of(5, 7), placed(x=0.5))
+    _, (known,) = collect(SceneEdgels(naive.random_source(0)), grid_of(5, 7), placed(x=0.5))
     assert known[2].tolist() == pytest.approx([0, 0, 0, 0.5, 1, 1, 0])
 
 
 def test_a_mirrored_placement_reads_mirrored_channels():
-    scene, grid = Scene(naive.random_source(0)), grid_of(9, 12)
+    scene, grid = SceneEdgels(naive.random_source(0)), grid_of(9, 12)
     np.testing.assert_allclose(
         read(scene, grid, placed(flip=True))[0], mirrored(read(scene, grid, placed())[0]), atol=1e-4
     )
@@ -69,7 +69,7 @@ def test_wild_edgels_and_placements_stay_in_bounds(values, x, scale):
     ]
     source = naive.Listed(Edgels(*columns[:3], np.ones(21), columns[3]), (90, 70))
     for at in (placed(), placed(x=x, scale=scale)):
-        assert np.isfinite(read(Scene(source), grid_of(9, 9), at)[0]).all()
+        assert np.isfinite(read(SceneEdgels(source), grid_of(9, 9), at)[0]).all()
 
 
 @given(seeds, sides, sides, st.integers(0, 50), st.integers(0, 50))
@@ -117,7 +117,7 @@ def test_a_step_climbs_the_posterior_as_the_reference_does(seed, rows, columns):
 def test_coverage_and_error_are_those_of_an_arc_beside_a_circle(share, gap, turn):
     along, around = np.linspace(0, 2 * np.pi * share, 600) + turn, np.arange(60) * np.pi / 30
     x, y = 45 + (25 + gap) * np.cos(along), 35 + (25 + gap) * np.sin(along)
-    scene = Scene(naive.Listed(Edgels(x, y, along, np.ones(600), np.ones(600)), (90, 70)))
+    scene = SceneEdgels(naive.Listed(Edgels(x, y, along, np.ones(600), np.ones(600)), (90, 70)))
     circle = 25 * np.stack([np.cos(around), np.sin(around)], axis=1)
     (coverage,), (error,) = outline.agreement(scene, grid_of(9, 9), placed(), circle[None], around[None])
     assert coverage == pytest.approx(share, abs=0.05)

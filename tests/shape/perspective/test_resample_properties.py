@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgel.shape.perspective.homography import affine, rotation, transform
-from edgel.shape.perspective.resample import Warp
+from edgel.shape.perspective.resample import Remap
 from edgel.shape.sobel import PhotoEdgels
 
 SIDES = st.integers(1, 30)
@@ -19,7 +19,7 @@ def quadratic(x, y):
 @given(SIDES, SIDES, SIDES, SIDES, st.floats(-180, 180), st.floats(0.3, 3), st.floats(-20, 40))
 def test_a_quadratic_is_kept_and_the_outside_is_nan(width, height, columns, rows, angle, scale, shift):
     matrix = affine(scale * rotation(angle), np.array([shift, 5.25]))
-    warp = Warp(
+    warp = Remap(
         lambda p: transform(matrix, p), lambda p: transform(np.linalg.inv(matrix), p), (columns, rows)
     )
     warped = warp.picture(PhotoEdgels(quadratic(*np.indices((height, width), float)[::-1])))

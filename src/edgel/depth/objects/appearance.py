@@ -25,7 +25,7 @@ _DARKEST, _TINT = 1.0, 0.17
 
 
 @dataclass(frozen=True, eq=False)
-class Appearance:
+class ColorCues:
     """Each array is (H, W), at the cells.
 
     Attributes:
@@ -41,7 +41,7 @@ class Appearance:
     code: NDArray[np.uint16]
 
     @classmethod
-    def of(cls, picture: NDArray[np.uint8], support: Mask) -> "Appearance":
+    def of(cls, picture: NDArray[np.uint8], support: Mask) -> "ColorCues":
         """From an RGB picture of one or two pixels to a cell each way, and the cells of the supports."""
         height, width = support.shape
         colors, code = np.empty((3, height, width), np.float32), np.empty((height, width), np.uint16)

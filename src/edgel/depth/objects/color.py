@@ -5,7 +5,7 @@ Colour proposes and depth confirms. A pattern or a shadow differs in colour too,
 
 import numpy as np
 
-from edgel.depth.objects.appearance import CODES, Appearance
+from edgel.depth.objects.appearance import CODES, ColorCues
 from edgel.depth.objects.ground import Ground
 from edgel.depth.surfaces.frame import Mask
 from edgel.depth.surfaces.masks import Labels, components, dilated, eroded, grown, totals
@@ -31,7 +31,7 @@ _FARTHEST, _RIM = 40, 2
 
 
 def with_color(
-    labels: Labels, look: Appearance, ground: Ground, missing: Mask, lit: Mask, free: Mask
+    labels: Labels, look: ColorCues, ground: Ground, missing: Mask, lit: Mask, free: Mask
 ) -> Labels:
     """The labels, with what the picture adds.
 
@@ -58,7 +58,7 @@ def with_color(
     return grown(labels, look.odd & free, _RIM, palette)
 
 
-def _flat_things(labels: Labels, look: Appearance, ground: Ground, free: Mask) -> Labels:
+def _flat_things(labels: Labels, look: ColorCues, ground: Ground, free: Mask) -> Labels:
     """Patches of a foreign colour that stand above the support on the whole, if at no one cell."""
     known = int(labels.max())
     solid = (totals(labels, known, ~(ground.elevation < _SOLID[1]), None) > _SOLID[0]).take(labels)
@@ -84,7 +84,7 @@ def _flat_things(labels: Labels, look: Appearance, ground: Ground, free: Mask) -
     return grown(np.where(new > 0, new, owner.take(labels)), real.take(patches), _FARTHEST)
 
 
-def _depthless_things(labels: Labels, look: Appearance, ground: Ground, holes: Mask) -> tuple[Labels, Mask]:
+def _depthless_things(labels: Labels, look: ColorCues, ground: Ground, holes: Mask) -> tuple[Labels, Mask]:
     """Wide holes of an odd colour are black, shiny or clear things. All such holes are returned too."""
     voids, count = components(eroded(holes, 2) | (eroded(holes) & eroded(look.odd)))
     voids = grown(voids, holes, 2)

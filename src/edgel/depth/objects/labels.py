@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.depth.objects.appearance import Appearance
+from edgel.depth.objects.appearance import ColorCues
 from edgel.depth.objects.background import standing
 from edgel.depth.objects.color import with_color
 from edgel.depth.objects.ground import Ground
@@ -35,7 +35,7 @@ def label_cells(frame: CutFrame, ground: Ground, picture: NDArray[np.uint8] | No
     0 is a support, the background or nothing.
     """
     missing, on = np.isnan(frame.inverse), ground.on > 0
-    look = Appearance.of(picture, on) if picture is not None and on.any() else None
+    look = ColorCues.of(picture, on) if picture is not None and on.any() else None
 
     grid = Connectivity.of(frame)
     curvature = find_curvature(grid, frame.camera, frame.noise, _SCALES)

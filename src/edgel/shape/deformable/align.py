@@ -13,7 +13,7 @@ from edgel.edgels import Floats
 from edgel.shape.deformable.background import Background
 from edgel.shape.deformable.channels import CHANNELS, Resolution, contrast, mirrored
 from edgel.shape.deformable.placements import ASPECT, BENDS, SCALE, TURN, Placements
-from edgel.shape.deformable.views import View, mean_reading, read_all
+from edgel.shape.deformable.views import ExampleView, mean_reading, read_all
 from edgel.shape.deformable.vote import contrasts, correlate
 from edgel.shape.deformable.warp import SHARPNESS, Warp
 from edgel.threads import spread
@@ -56,7 +56,7 @@ class _Trials:
 
 
 def align_roughly(
-    views: Sequence[View],
+    views: Sequence[ExampleView],
     home: Placements,
     size: tuple[float, float],
     background: Background,
@@ -109,7 +109,7 @@ def align_roughly(
 
 
 def align_finely(
-    views: Sequence[View],
+    views: Sequence[ExampleView],
     at: Placements,
     home: Placements,
     warp: Warp,

@@ -15,7 +15,7 @@ from edgel.edgels import Floats
 from edgel.errors import EdgelError
 from edgel.shape.checks import check_array, check_number
 from edgel.shape.deformable.placements import SCALE, Placements
-from edgel.shape.deformable.scene import Scene
+from edgel.shape.deformable.scene import SceneEdgels
 
 # A patch has so many samples a side, of which the box spans so many. Colour is laid out on fewer.
 SAMPLES, INSIDE, COLOUR_CELLS = 20, 16, 5
@@ -65,7 +65,7 @@ class Cue:
 class Patches:
     """The pixels round N placements of a box. Features are (N, D), and NaN where the picture lacks them."""
 
-    def __init__(self, scene: Scene, at: Placements, size: Sequence[float], channels: Floats) -> None:
+    def __init__(self, scene: SceneEdgels, at: Placements, size: Sequence[float], channels: Floats) -> None:
         self._scene, self._at, self._size, self._channels = scene, at, np.array(size), channels
 
     def features(self, names: Iterable[str]) -> dict[str, Floats]:

@@ -12,7 +12,7 @@ from edgel.edgels import Floats
 from edgel.shape.deformable.channels import CHANNELS, CellGrid, read
 from edgel.shape.deformable.clutter import dead_leaves
 from edgel.shape.deformable.placements import BENDS, SCALE, Placements
-from edgel.shape.deformable.scene import Scene
+from edgel.shape.deformable.scene import SceneEdgels
 from edgel.shape.sobel import PhotoEdgels
 
 # Added to every eigenvalue of the covariance, as a share of the mean one, for the noise of a few examples.
@@ -71,7 +71,9 @@ def level_out(weights: NDArray) -> Floats:
     return levelled
 
 
-def estimate_background(grid: CellGrid, scenes: Sequence[Scene], scales: NDArray[np.float64]) -> Background:
+def estimate_background(
+    grid: CellGrid, scenes: Sequence[SceneEdgels], scales: NDArray[np.float64]
+) -> Background:
     """The background of a grid, from the scenes round the examples and the examples' scales in them."""
     lags = _generic(round(grid.spacing, 6), grid.blended)
     own = _autocovariance(grid.spacing, grid.blended, scenes, scales * grid.cell)
@@ -97,10 +99,10 @@ def _by_frequency(grid: CellGrid, lags: NDArray[np.float64]) -> Background:
 
 
 @lru_cache(maxsize=1)
-def clutter_scenes() -> tuple[Scene, ...]:
+def clutter_scenes() -> tuple[SceneEdgels, ...]:
     """Generated pictures that hold no object."""
     pictures = (dead_leaves(seed, _CLUTTER_SIDE, _CLUTTER_SIDE) for seed in range(_CLUTTER_PICTURES))
-    return tuple(Scene(PhotoEdgels(picture)) for picture in pictures)
+    return tuple(SceneEdgels(PhotoEdgels(picture)) for picture in pictures)
 
 
 @lru_cache(maxsize=8)
@@ -110,7 +112,7 @@ def _generic(spacing: float, blended: bool) -> NDArray[np.float64]:
 
 
 def _autocovariance(
-    spacing: float, blended: bool, scenes: Sequence[Scene], cells: NDArray[np.float64]
+    spacing: float, blended: bool, scenes: Sequence[SceneEdgels], cells: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """Covariances by (row lag, column lag, channel, channel).
 

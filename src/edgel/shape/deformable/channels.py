@@ -14,7 +14,7 @@ from edgel.compiled import kernel
 from edgel.edgels import Floats
 from edgel.shape.checks import check_number
 from edgel.shape.deformable.placements import ASPECT, SCALE, TURN, Placements
-from edgel.shape.deformable.scene import Scene
+from edgel.shape.deformable.scene import SceneEdgels
 from edgel.shape.deformable.splat import CHANNELS, splat
 
 # A cell at the border of the image is made up to a whole one, from no less than this share.
@@ -115,7 +115,7 @@ FINE = Resolution(cells=20, pixels=90, margin=2.5, blended=True)
 
 
 def read(
-    scene: Scene,
+    scene: SceneEdgels,
     grid: CellGrid,
     at: Placements,
     bends: Floats | None = None,
@@ -145,7 +145,7 @@ def read(
     return sums, known
 
 
-def read_unit(scene: Scene, grid: CellGrid, at: Placements, bends: Floats | None = None) -> Floats:
+def read_unit(scene: SceneEdgels, grid: CellGrid, at: Placements, bends: Floats | None = None) -> Floats:
     """The channels of :func:`read` at a contrast of 1, so that a template's votes are a correlation."""
     channels, known = read(scene, grid, at, bends)
     channels /= contrast(channels, known, grid)[:, None, None, None]
@@ -153,7 +153,7 @@ def read_unit(scene: Scene, grid: CellGrid, at: Placements, bends: Floats | None
 
 
 def collect(
-    scene: Scene, grid: CellGrid, at: Placements, bends: Floats | None = None
+    scene: SceneEdgels, grid: CellGrid, at: Placements, bends: Floats | None = None
 ) -> tuple[Floats, Floats]:
     """The edgels' weights summed by cell and channel, and how much of each cell lies in the image."""
     sums = np.zeros((len(at), CHANNELS, grid.rows, grid.columns), np.float32)

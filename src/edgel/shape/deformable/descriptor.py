@@ -14,7 +14,7 @@ from edgel.edgels import Floats
 from edgel.shape.checks import check_array
 from edgel.shape.deformable.channels import CHANNELS, collect
 from edgel.shape.deformable.placements import Placements
-from edgel.shape.deformable.scene import Scene
+from edgel.shape.deformable.scene import SceneEdgels
 from edgel.shape.deformable.texture import SPREADS, STRENGTHS, texture
 from edgel.shape.deformable.warp import Warp
 
@@ -45,7 +45,7 @@ class Descriptors:
         check_array(self, "texture", np.float32, (len(self.layout), len(DETAILS), SPREADS, STRENGTHS), -1, 1)
 
     @staticmethod
-    def read(scene: Scene, warp: Warp, at: Placements) -> "Descriptors":
+    def read(scene: SceneEdgels, warp: Warp, at: Placements) -> "Descriptors":
         """Under each of N placements."""
         grids = [replace(warp.grid, spacing=warp.grid.spacing / detail) for detail in DETAILS]
         bends = warp.fields(at)

@@ -22,7 +22,7 @@ from edgel.shape.deformable.score import to_score
 from edgel.shape.deformable.templates import Prototype
 from edgel.shape.deformable.training import Training
 from edgel.shape.deformable.validation import validated
-from edgel.shape.deformable.views import View, boxed
+from edgel.shape.deformable.views import ExampleView, boxed
 from edgel.shape.deformable.warp import Warp
 from edgel.shape.examples import Aligned, Example, Progress
 from edgel.shape.mixture import Mixture
@@ -53,7 +53,7 @@ def learn_kind(
     threads: int,
 ) -> Model:
     """Align the examples, fit their mixture and its scoring weights, and try the model on their pictures."""
-    views = [View(example) for example in examples]
+    views = [ExampleView(example) for example in examples]
     turned = oriented(views, mirror)
     size, home = turned or boxed(views)
     training = align(views, size, home, mirror, progress, threads)
@@ -101,7 +101,7 @@ def learn_kind(
 
 
 def align(
-    views: Sequence[View],
+    views: Sequence[ExampleView],
     size: tuple[float, float],
     home: Placements,
     mirror: bool,

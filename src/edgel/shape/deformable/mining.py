@@ -13,7 +13,7 @@ from edgel.shape.deformable.appearance import NAMES, Patches
 from edgel.shape.deformable.channels import read_unit
 from edgel.shape.deformable.placements import SCALE, TURN, Placements
 from edgel.shape.deformable.refine import Fitted, fit_peaks, scene_round, suppress
-from edgel.shape.deformable.scene import Scene
+from edgel.shape.deformable.scene import SceneEdgels
 from edgel.shape.deformable.templates import Templates
 from edgel.shape.deformable.vote import SMALLEST, vote
 from edgel.shape.examples import Example
@@ -65,7 +65,7 @@ class Samples:
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class LabelledPicture:
     """One picture, its examples, and the (N, 4) boxes of all that is labelled in it: this kind and others."""
 
     source: EdgelSource
@@ -74,7 +74,7 @@ class Picture:
     others: NDArray[np.float64]
 
 
-def roomy_pictures(examples: Sequence[Example]) -> list[Picture]:
+def roomy_pictures(examples: Sequence[Example]) -> list[LabelledPicture]:
     """The pictures to seek false peaks in. There are none if most of the examples are crops."""
     by_source: dict[int, list[Example]] = {}
     for example in examples:
@@ -87,7 +87,7 @@ def roomy_pictures(examples: Sequence[Example]) -> list[Picture]:
     if 2 * sum(map(len, roomy)) < len(examples):
         return []
     return [
-        Picture(
+        LabelledPicture(
             own[0].source,
             own,
             _boxes(sorted({box for example in own for box in (example.box, *example.same)})),
@@ -123,7 +123,7 @@ def left_out(example: Example, templates: Templates, at: Placements) -> Samples:
     return Samples.join([])
 
 
-def false_peaks(templates: Templates, picture: Picture, smallest: float, angles: Range) -> Samples:
+def false_peaks(templates: Templates, picture: LabelledPicture, smallest: float, angles: Range) -> Samples:
     """The fits in a picture that find no labelled object of the kind, and are on no ignored pixels."""
     side, (width, height) = math.sqrt(math.prod(templates.warp.size)), picture.source.size
     left, top, right, bottom = region = _round(*picture.examples[0].centre, REACH * side)
@@ -152,7 +152,9 @@ def false_peaks(templates: Templates, picture: Picture, smallest: float, angles:
     return _samples(templates, scene, fitted, known, width * height / max(searched, 1))
 
 
-def _samples(templates: Templates, scene: Scene, fitted: Fitted, known: ArrayLike, weight: float) -> Samples:
+def _samples(
+    templates: Templates, scene: SceneEdgels, fitted: Fitted, known: ArrayLike, weight: float
+) -> Samples:
     at, count = fitted.at, len(fitted)
     features = Patches(
         scene, at, templates.warp.size, read_unit(scene, templates.coarse, at.unbent())

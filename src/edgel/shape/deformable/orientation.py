@@ -16,7 +16,7 @@ from edgel.shape.deformable.background import generic_background, level_out
 from edgel.shape.deformable.channels import CHANNELS, mirrored
 from edgel.shape.deformable.placements import BENDS, SCALE, TURN, Placements
 from edgel.shape.deformable.training import Training
-from edgel.shape.deformable.views import View
+from edgel.shape.deformable.views import ExampleView
 
 # The turns that are tried, a multiple of 4; and the cells along a box's diagonal.
 STEPS, CELLS = 36, 14
@@ -32,7 +32,7 @@ _SEEDS, _ROUNDS, _REFERENCES = 8, 4, 12
 _ASPECTS = np.linspace(0, 3, 31)
 
 
-def oriented(views: Sequence[View], mirror: bool) -> tuple[tuple[float, float], Placements] | None:
+def oriented(views: Sequence[ExampleView], mirror: bool) -> tuple[tuple[float, float], Placements] | None:
     """The size of the object's own box and its placement on each example, or None if they are upright."""
     if len(views) < 2:
         return None
@@ -78,7 +78,7 @@ def ends_swapped(training: Training, home: Placements) -> Placements | None:
     return Placements(state, home.mirrored) if swapped.any() else None
 
 
-def _readings(views: Sequence[View], mirror: bool) -> Floats:
+def _readings(views: Sequence[ExampleView], mirror: bool) -> Floats:
     """(N, STEPS, or twice that with the mirror images, D) what each box holds, whitened and of length 1."""
     grid = replace(ROUGH.grid((1, 1)), rows=CELLS + 2, columns=CELLS + 2, cell=1 / CELLS)
     background, quarter, readings = generic_background(grid), STEPS // 4, []

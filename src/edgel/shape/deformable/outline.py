@@ -7,7 +7,7 @@ from edgel.compiled import kernel
 from edgel.edgels import Floats
 from edgel.shape.deformable.channels import CellGrid
 from edgel.shape.deformable.placements import SCALE, Placements
-from edgel.shape.deformable.scene import Scene
+from edgel.shape.deformable.scene import SceneEdgels
 from edgel.shape.mixture import Mixture
 
 POINTS = 128
@@ -49,7 +49,11 @@ def trace(mixture: Mixture, cell: float) -> NDArray[np.float64]:
 
 
 def agreement(
-    scene: Scene, grid: CellGrid, at: Placements, points: NDArray[np.float64], angles: NDArray[np.float64]
+    scene: SceneEdgels,
+    grid: CellGrid,
+    at: Placements,
+    points: NDArray[np.float64],
+    angles: NDArray[np.float64],
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """(N,) the share of each outline that has an edge beside it, and their RMS distance in pixels.
 

@@ -14,7 +14,7 @@ from edgel.shape.deformable.appearance import Patches
 from edgel.shape.deformable.channels import read, read_unit
 from edgel.shape.deformable.outline import POINTS, agreement
 from edgel.shape.deformable.placements import ASPECT, BENDS, SCALE, TURN, Placements, X, Y
-from edgel.shape.deformable.scene import Scene
+from edgel.shape.deformable.scene import SceneEdgels
 from edgel.shape.deformable.score import size_prior, to_score
 from edgel.shape.deformable.templates import Templates
 from edgel.shape.deformable.warp import SHARPNESS
@@ -90,10 +90,10 @@ def refine(templates: Templates, source: EdgelSource, peaks: Poses, search: Sear
     return _report(templates, scene, Fitted.join(parts))
 
 
-def scene_round(templates: Templates, source: EdgelSource, at: Placements) -> Scene:
+def scene_round(templates: Templates, source: EdgelSource, at: Placements) -> SceneEdgels:
     """As much of an image as fits from these placements can reach."""
     width, height = np.maximum(templates.warp.grid.size, templates.coarse.size) * _LEEWAY
-    return Scene(source, at.window((width, height)))
+    return SceneEdgels(source, at.window((width, height)))
 
 
 def batches(count: int) -> list[slice]:
@@ -101,7 +101,7 @@ def batches(count: int) -> list[slice]:
     return [slice(first, first + _BATCH) for first in range(0, count, _BATCH)]
 
 
-def fit_peaks(templates: Templates, scene: Scene, peaks: Poses, search: Search) -> Fitted:
+def fit_peaks(templates: Templates, scene: SceneEdgels, peaks: Poses, search: Search) -> Fitted:
     """Fit and score every peak. The vote is too coarse to say which of two neighbours will fit better."""
     parts = []
     for rows in batches(len(peaks)):
@@ -115,7 +115,7 @@ def fit_peaks(templates: Templates, scene: Scene, peaks: Poses, search: Search) 
 
 
 def fit(
-    templates: Templates, scene: Scene, at: Placements, home: Placements, prototype: NDArray[np.int64]
+    templates: Templates, scene: SceneEdgels, at: Placements, home: Placements, prototype: NDArray[np.int64]
 ) -> tuple[Placements, NDArray[np.float64]]:
     """Where N placements move to as their prototypes are fitted near ``home``, and their tiles' stiffness."""
     warp = templates.warp
@@ -129,7 +129,7 @@ def fit(
 
 
 def weigh(
-    templates: Templates, scene: Scene, at: Placements, prototype: NDArray[np.int64]
+    templates: Templates, scene: SceneEdgels, at: Placements, prototype: NDArray[np.int64]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """(N,) the evidence of each placement's outline, less the cost of its strain; and its whole evidence."""
     chosen, warp = [templates.prototypes[index] for index in prototype], templates.warp
@@ -163,14 +163,14 @@ def suppress(templates: Templates, fitted: Fitted) -> Fitted:
 
 
 def fit_again(
-    templates: Templates, scene: Scene, at: Placements, prototype: NDArray[np.int64]
+    templates: Templates, scene: SceneEdgels, at: Placements, prototype: NDArray[np.int64]
 ) -> tuple[Placements, NDArray[np.float64]]:
     """:func:`fit` from placements that were fitted, about their own poses."""
     home = Placements(at.state[:, :BENDS] * (np.arange(BENDS) != ASPECT), at.mirrored)
     return fit(templates, scene, at, home, prototype)
 
 
-def _polished(templates: Templates, scene: Scene, fitted: Fitted, search: Search) -> Fitted:
+def _polished(templates: Templates, scene: SceneEdgels, fitted: Fitted, search: Search) -> Fitted:
     clear = fitted.shape >= CLEAR
     if not clear.any():
         return fitted
@@ -193,7 +193,7 @@ def _confined(at: Placements, search: Search) -> Placements:
     return Placements(state, at.mirrored)
 
 
-def _report(templates: Templates, scene: Scene, fitted: Fitted) -> Fits:
+def _report(templates: Templates, scene: SceneEdgels, fitted: Fitted) -> Fits:
     at, state = fitted.at, fitted.state
     outlines = np.array([templates.prototypes[index].outline for index in fitted.prototype])
     bent = [
@@ -228,7 +228,7 @@ def _report(templates: Templates, scene: Scene, fitted: Fitted) -> Fits:
     return templates.family.boxed(fits)
 
 
-def _latent(templates: Templates, scene: Scene, at: Placements) -> NDArray[np.float64]:
+def _latent(templates: Templates, scene: SceneEdgels, at: Placements) -> NDArray[np.float64]:
     if not templates.family.dimensions:
         return np.empty((len(at), 0))
     # Unbent, or the bends would have taken up the very change that the latent variable is to report.

@@ -36,7 +36,7 @@ class Level:
 _WHOLE_LEVELS: WeakKeyDictionary[EdgelSource, dict[int, Level]] = WeakKeyDictionary()
 
 
-class Scene:
+class SceneEdgels:
     """A source, or a window of it. Each level is read once, when it is first needed.
 
     A ``private`` scene selects among the edgels, and so shares no levels with others.

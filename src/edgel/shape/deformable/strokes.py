@@ -10,7 +10,7 @@ from edgel.edgels import Edgels, Floats
 from edgel.errors import EdgelError
 from edgel.shape.deformable.channels import CHANNELS, CellGrid, collect
 from edgel.shape.deformable.placements import SCALE, Placements
-from edgel.shape.deformable.views import View
+from edgel.shape.deformable.views import ExampleView
 from edgel.shape.deformable.warp import Warp
 from edgel.shape.em import Prior, fit_mixture, seed_mixture
 from edgel.shape.mixture import Mixture
@@ -26,7 +26,7 @@ _MOST_EDGELS = 8000
 _TRIAL_ROUNDS, _ROUNDS = 5, 15
 
 
-def aligned_edgels(view: View, at: Placements, warp: Warp) -> Edgels:
+def aligned_edgels(view: ExampleView, at: Placements, warp: Warp) -> Edgels:
     """One example's edgels in the model's frame, unbent. Each weighs what it adds to the channels."""
     grid, linear, bends = warp.grid, at.linear[0], warp.fields(at)
     level = view.level(round(grid.level(at.scale)[0]))

@@ -14,7 +14,7 @@ from edgel.shape.deformable.descriptor import Descriptors
 from edgel.shape.deformable.lda import solve_weights
 from edgel.shape.deformable.placements import ASPECT, Placements
 from edgel.shape.deformable.strokes import aligned_edgels, choose_counts, fit_strokes, pooled, shape_edgels
-from edgel.shape.deformable.views import View, mean_reading, read_all
+from edgel.shape.deformable.views import ExampleView, mean_reading, read_all
 from edgel.shape.deformable.warp import Warp
 from edgel.shape.mixture import Mixture
 
@@ -29,7 +29,7 @@ class Training:
     ``shares`` are (N,) weights of the examples: all 1 for a single mixture, or a prototype's memberships.
     """
 
-    views: Sequence[View]
+    views: Sequence[ExampleView]
     at: Placements
     warp: Warp
     coarse: Background

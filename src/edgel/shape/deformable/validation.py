@@ -8,7 +8,7 @@ import numpy as np
 from edgel.shape.deformable.calibration import best_threshold, clutter_threshold, trust
 from edgel.shape.deformable.cues import learn_cues
 from edgel.shape.deformable.matcher import DeformableMatcher, Validation
-from edgel.shape.deformable.mining import Picture, Samples, false_peaks, left_out
+from edgel.shape.deformable.mining import LabelledPicture, Samples, false_peaks, left_out
 from edgel.shape.deformable.placements import Placements
 from edgel.shape.deformable.score import to_score
 from edgel.shape.deformable.templates import Templates
@@ -24,7 +24,7 @@ LEAST_AGREEMENT = 3.0
 def validated(
     model: Model,
     folds: Mapping[Example, tuple[Templates, Placements]],
-    pictures: Sequence[Picture],
+    pictures: Sequence[LabelledPicture],
     threads: int,
 ) -> Model:
     """The model with its cues, its threshold and an account of how good it is.
@@ -43,7 +43,7 @@ def validated(
     if pictures:
         templates, smallest = matcher.templates(model.mixtures), matcher.default_scales((1, 1))[0]
 
-        def mine(picture: Picture) -> Samples:
+        def mine(picture: LabelledPicture) -> Samples:
             # Templates that have seen an example fit it too well, and would suppress the false peaks on it.
             unseen = next((folds[each][0] for each in picture.examples if each in folds), templates)
             return false_peaks(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgel.edgels import Edgels, Floats, Window
 from edgel.shape.deformable.channels import CellGrid, read
 from edgel.shape.deformable.placements import BENDS, SCALE, Placements
-from edgel.shape.deformable.scene import Scene
+from edgel.shape.deformable.scene import SceneEdgels
 from edgel.shape.deformable.warp import Warp
 from edgel.shape.examples import Example
 
@@ -23,7 +23,7 @@ _IGNORE_REACH = 1.5
 _LEAST_SHOWN = 0.6
 
 
-class View(Scene):
+class ExampleView(SceneEdgels):
     """One example. As a scene it has only the edgels that may be learned; ``whole`` has them all."""
 
     def __init__(self, example: Example) -> None:
@@ -36,7 +36,9 @@ class View(Scene):
         self._mask, self._ignore = (
             None if mask is None else _Counts(mask, self.window) for mask in (example.mask, example.ignore)
         )
-        self.whole = self if self._mask is None and self._ignore is None else Scene(self.source, self.window)
+        self.whole = (
+            self if self._mask is None and self._ignore is None else SceneEdgels(self.source, self.window)
+        )
 
     def edgels(self, level: int) -> Edgels:
         """The edgels on the mask, and off the ignore mask."""
@@ -61,7 +63,7 @@ class View(Scene):
         return usable if self._ignore is None else usable & ~self._ignore.near(x, y, reach)
 
 
-def boxed(views: Sequence[View]) -> tuple[tuple[float, float], Placements]:
+def boxed(views: Sequence[ExampleView]) -> tuple[tuple[float, float], Placements]:
     """The examples' typical width and height, and the placements that put such a box on each of theirs."""
     sides = np.log([view.example.box[2:] for view in views])
     wider, taller = (sides - sides.mean(axis=0)).T
@@ -74,7 +76,7 @@ def boxed(views: Sequence[View]) -> tuple[tuple[float, float], Placements]:
 
 
 def read_all(
-    views: Sequence[View], grid: CellGrid, at: Placements, warp: Warp | None = None
+    views: Sequence[ExampleView], grid: CellGrid, at: Placements, warp: Warp | None = None
 ) -> tuple[Floats, Floats]:
     """Each example's channels under its own placement, and how much of each cell is known."""
     bends = None if warp is None else warp.fields(at)

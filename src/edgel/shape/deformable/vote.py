@@ -16,7 +16,7 @@ from edgel.edgels import EdgelSource, Floats, Window
 from edgel.errors import EdgelError
 from edgel.shape.deformable.channels import CHANNELS, CellGrid, mirrored, read
 from edgel.shape.deformable.placements import Placements
-from edgel.shape.deformable.scene import Scene
+from edgel.shape.deformable.scene import SceneEdgels
 from edgel.shape.deformable.score import size_prior
 from edgel.shape.deformable.templates import Templates
 from edgel.shape.search import Poses, Search
@@ -51,7 +51,7 @@ def vote(templates: Templates, source: EdgelSource, search: Search) -> Poses:
     found = [np.empty((0, 6))]
     if layers:
         windows = np.array([at.window(layer.size) for layer, at, _ in layers])
-        scene = Scene(source, (*windows[:, :2].min(axis=0), *windows[:, 2:].max(axis=0)))
+        scene = SceneEdgels(source, (*windows[:, :2].min(axis=0), *windows[:, 2:].max(axis=0)))
         # Read before the threads start, so that none is read twice.
         for layer, at, _ in layers:
             scene.level(int(layer.level(at.scale)[0]))
@@ -156,7 +156,7 @@ def _plan(
 
 
 def _peaks_of(
-    scene: Scene,
+    scene: SceneEdgels,
     templates: Templates,
     layer: CellGrid,
     at: Placements,

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgel.shape.drawing.parts import Part
+from edgel.shape.drawing.parts import DrawnPart
 from edgel.shape.learn import POLYGON_MARGIN, learn
 from edgel.shape.model import Model
 from edgel.shape.silhouette import silhouette
@@ -18,7 +18,7 @@ _NARROWEST = 12.0
 
 
 def learn_outline(
-    part: Part, origin: ArrayLike | None = None, y_up: bool = False, mirror: bool = False
+    part: DrawnPart, origin: ArrayLike | None = None, y_up: bool = False, mirror: bool = False
 ) -> Model:
     """The model of a part whose rings are in millimetres. ``origin`` is by default its centre."""
     rings = [part.outline, *part.holes]

@@ -17,7 +17,7 @@ MAX_OVERLAPS = 200_000
 
 
 @dataclass(eq=False)
-class Part:
+class DrawnPart:
     """An outline and its holes.
 
     Attributes:
@@ -53,7 +53,7 @@ def inside(points: NDArray, ring: Line) -> NDArray[np.bool_]:
     return crossings
 
 
-def find_parts(rings: list[Line]) -> list[Part]:
+def find_parts(rings: list[Line]) -> list[DrawnPart]:
     """The parts, largest first.
 
     A ring alone in the middle of a hole is the bore of a counterbore or a countersink, and replaces it: the
@@ -67,7 +67,7 @@ def find_parts(rings: list[Line]) -> list[Part]:
     parts, outlines = [], list(children[-1])
     while outlines:
         members = [outlines.pop()]
-        part = Part(rings[members[0]])
+        part = DrawnPart(rings[members[0]])
         for hole in children.get(members[0], ()):
             while len(children.get(hole, ())) == 1 and is_bore(rings[children[hole][0]], rings[hole]):
                 hole = children[hole][0]
@@ -111,4 +111,7 @@ def _samples(ring: Line) -> NDArray[np.float64]:
 
 def is_bore(inner: Line, hole: Line) -> bool:
     """Whether a ring lies in the middle of another, as a bore does in its counterbore."""
-    return bool(np.abs(Part(inner).centre - Part(hole).centre).max() < _CONCENTRIC * Part(hole).size.max())
+    return bool(
+        np.abs(DrawnPart(inner).centre - DrawnPart(hole).centre).max()
+        < _CONCENTRIC * DrawnPart(hole).size.max()
+    )

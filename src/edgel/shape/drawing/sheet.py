@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.shape.drawing.parts import Part, find_parts, is_bore
+from edgel.shape.drawing.parts import DrawnPart, find_parts, is_bore
 from edgel.shape.drawing.rings import Line, area
 
 # Millimetres, long side first: ISO 216's A5 to A0, and ANSI A to E.
@@ -95,17 +95,17 @@ def find_sheet(
     return Sheet(size, [line for line, on in zip(lines, kept, strict=True) if on], found, weight > 1)
 
 
-def _has_holes(part: Part) -> bool:
+def _has_holes(part: DrawnPart) -> bool:
     """Other than the one bore that a recess in a plate would have."""
     return len(part.holes) > 1 or any(not is_bore(hole, part.outline) for hole in part.holes)
 
 
-def _is_hub(parts: list[Part]) -> bool:
+def _is_hub(parts: list[DrawnPart]) -> bool:
     """Whether all there is, is one bore in an outline that no drill makes: a gear, a nut or a cam."""
-    return len(parts) == 1 and bool(parts[0].holes) and not _is_round(Part(parts[0].outline))
+    return len(parts) == 1 and bool(parts[0].holes) and not _is_round(DrawnPart(parts[0].outline))
 
 
-def _is_round(part: Part) -> bool:
+def _is_round(part: DrawnPart) -> bool:
     """A plain or a counterbored hole, were it in a plate."""
     radii = [np.linalg.norm(ring - part.centre, axis=1) for ring in (part.outline, *part.holes)]
     is_filled = abs(area(part.outline)) < 0.8 * part.size.prod()  # A square's corners lie on a circle too.

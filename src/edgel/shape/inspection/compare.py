@@ -7,7 +7,7 @@ import numpy as np
 
 from edgel.edgels import EdgelSource
 from edgel.shape.inspection.distances import Edges, Flags, Pairs, Points, Values, pair
-from edgel.shape.inspection.placement import Placement, Tolerance
+from edgel.shape.inspection.placement import GivenTolerance, Placement
 from edgel.shape.inspection.reference import COARSEST, NOISY, is_clear
 from edgel.shape.inspection.template import (
     DISTINCT,
@@ -15,7 +15,7 @@ from edgel.shape.inspection.template import (
     REACH,
     SHORTEST,
     SIGNIFICANT,
-    Template,
+    GoldenTemplate,
     polarity,
     texture_level,
 )
@@ -75,7 +75,9 @@ class Comparison:
     tolerance: float
 
 
-def compare(template: Template, place: Placement, source: EdgelSource, given: Tolerance | None) -> Comparison:
+def compare(
+    template: GoldenTemplate, place: Placement, source: EdgelSource, given: GivenTolerance | None
+) -> Comparison:
     """Pair the edges both ways, and judge each pair against the given tolerance, or the part's own."""
     model, scale = place.edges(template.edges)
     own_step = template.zones.step * float(np.median(scale))
@@ -151,7 +153,9 @@ def compare(template: Template, place: Placement, source: EdgelSource, given: To
     )
 
 
-def _picture(template: Template, model: Edges, place: Placement, source: EdgelSource) -> tuple[int, Edges]:
+def _picture(
+    template: GoldenTemplate, model: Edges, place: Placement, source: EdgelSource
+) -> tuple[int, Edges]:
     """The edges in and round the box, at the finest level that shows the part clearly, and their spacing."""
     height, width = np.array(template.zones.cells.shape) * template.zones.step / 2
     margin = 0 if template.zones.pattern else max(2 * SURROUNDINGS * max(width, height), LEAST_SURROUNDINGS)

@@ -18,7 +18,7 @@ from edgel.shape.inspection.distances import (
     within,
 )
 from edgel.shape.inspection.report import EXTRA, MISSING, Defect
-from edgel.shape.inspection.template import LINK, SHORTEST, SIGNIFICANT, Template
+from edgel.shape.inspection.template import LINK, SHORTEST, SIGNIFICANT, GoldenTemplate
 from edgel.shape.inspection.zones import GROUND, MATERIAL
 
 # An edge is attached to the template's if it comes within the tolerance and this many cells.
@@ -46,7 +46,7 @@ CUT_OFF = 0.1
 
 
 def find_defects(
-    template: Template, compared: Comparison, measured: Callable[[Points], Points]
+    template: GoldenTemplate, compared: Comparison, measured: Callable[[Points], Points]
 ) -> list[Defect]:
     """The defects, largest first. ``measured`` maps image pixels to where sizes are taken."""
     model, spacing = compared.model, compared.spacing
@@ -95,7 +95,7 @@ def find_defects(
     return sorted(defects, key=lambda defect: -defect.size)
 
 
-def _on_the_part(template: Template, compared: Comparison, distance: Values, near: float) -> Flags:
+def _on_the_part(template: GoldenTemplate, compared: Comparison, distance: Values, near: float) -> Flags:
     """Which extra edges belong to the part, and not to the ground.
 
     The ground's edges end at the rim and leave it whole. A burr takes the rim's place, and stays near it.

@@ -11,7 +11,7 @@ from edgel.shape.examples import Box
 from edgel.shape.inspection.compare import compare
 from edgel.shape.inspection.defects import find_defects
 from edgel.shape.inspection.distances import Points, nearest
-from edgel.shape.inspection.placement import Placement, Tolerance
+from edgel.shape.inspection.placement import GivenTolerance, Placement
 from edgel.shape.inspection.reference import Reference
 from edgel.shape.inspection.report import Report
 from edgel.shape.inspection.template import LINK, template_of
@@ -39,7 +39,7 @@ def inspect(
     centre = np.array(box[:2]) + (np.array(box[2:]) - 1) / 2
     per_mm = None if match.plane is None else pixels_per_mm
     unit = "mm" if per_mm else "px"
-    given = None if tolerance is None else Tolerance.parse(tolerance, unit, pixels_per_mm)
+    given = None if tolerance is None else GivenTolerance.parse(tolerance, unit, pixels_per_mm)
 
     def to_image(places: Points) -> Points:
         return match.to_pixels(example_points(np.column_stack([places.real, places.imag]) + centre)) @ (1, 1j)

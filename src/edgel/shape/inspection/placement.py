@@ -53,14 +53,14 @@ class Placement:
 
 
 @dataclass(frozen=True)
-class Tolerance:
+class GivenTolerance:
     """A distance in the image's pixels, or in the model's."""
 
     value: float
     of_model: bool
 
     @classmethod
-    def parse(cls, given: float | str, unit: str, pixels_per_mm: float | None) -> "Tolerance":
+    def parse(cls, given: float | str, unit: str, pixels_per_mm: float | None) -> "GivenTolerance":
         """From text such as ``0.2mm`` or ``2px``, or a bare number in a default unit."""
         number, suffix = re.split(r"(?=mm$|px$|$)", str(given).strip().lower(), maxsplit=1)
         try:

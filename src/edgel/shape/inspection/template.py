@@ -47,7 +47,7 @@ FARTHEST_DRIFT = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Template:
+class GoldenTemplate:
     """The edges that a good part has or may have, in the model's pixels from the centre of its box.
 
     Attributes:
@@ -73,10 +73,10 @@ class Template:
     zones: Zones
 
 
-_TEMPLATES: WeakKeyDictionary[Reference, dict[int, Template]] = WeakKeyDictionary()
+_TEMPLATES: WeakKeyDictionary[Reference, dict[int, GoldenTemplate]] = WeakKeyDictionary()
 
 
-def template_of(reference: Reference, scale: float) -> Template:
+def template_of(reference: Reference, scale: float) -> GoldenTemplate:
     """The template of some examples, for a picture with this many pixels to one of theirs. It is kept."""
     levels = max(round(-math.log2(scale)) - reference.level, 0)
     # However small the part is in the picture, its template keeps some cells.
@@ -103,7 +103,7 @@ def texture_level(contrast: Values, cells: float) -> float:
     return OVER_TEXTURE * float(np.sort(contrast)[-rank]) if len(contrast) >= rank else 0.0
 
 
-def _template(reference: Reference) -> Template:
+def _template(reference: Reference) -> GoldenTemplate:
     step, (first, *views) = 2**reference.level, map(Edges.of, reference.views)
     strong = _on_curves(first, step)
     measured = [_measured(first, first[strong], view, step) for view in views]
@@ -139,7 +139,7 @@ def _template(reference: Reference) -> Template:
     more = (0, len(edges) - len(first))
     columns = (expected, ~strong & (zone == MATERIAL), sides, rim, curve, spread, blurred.gap, bend)
     expected, texture, sides, rim, curve, spread, gap, bend = (np.pad(column, more) for column in columns)
-    return Template(edges, expected, texture, sides, rim, curve, spread, gap, bend, zones)
+    return GoldenTemplate(edges, expected, texture, sides, rim, curve, spread, gap, bend, zones)
 
 
 def _on_curves(edges: Edges, step: int) -> Flags:

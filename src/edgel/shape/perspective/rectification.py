@@ -20,7 +20,7 @@ from edgel.shape.perspective.homography import (
     transform,
 )
 from edgel.shape.perspective.plane import WorldPlane
-from edgel.shape.perspective.resample import Warp
+from edgel.shape.perspective.resample import Remap
 
 # The picture is sampled on a grid of this many points a side.
 SAMPLES = 41
@@ -57,9 +57,9 @@ class Rectification:
         return transform(np.linalg.inv(self.to_plane), self.plane.to_world(pixels))
 
     @cached_property
-    def warp(self) -> Warp:
+    def warp(self) -> Remap:
         """What makes it from the camera's picture."""
-        return Warp(self.to_image, self.from_image, self.size)
+        return Remap(self.to_image, self.from_image, self.size)
 
 
 # Every frame of a stream asks for the same one.

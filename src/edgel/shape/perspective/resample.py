@@ -23,7 +23,7 @@ BAND = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
-class Warp:
+class Remap:
     """A frame of some width and height, and the maps between its pixels and a picture's."""
 
     to_image: Map
@@ -62,7 +62,7 @@ class Warp:
 class MovedEdgels:
     """An :class:`edgel.edgels.EdgelSource`: another's edgels, in a frame of about the same resolution."""
 
-    def __init__(self, source: EdgelSource, warp: Warp) -> None:
+    def __init__(self, source: EdgelSource, warp: Remap) -> None:
         self.size, self._source, self._warp = warp.size, source, warp
 
     def edgels(self, level: int = 0, window: Window | None = None) -> Edgels:
@@ -81,7 +81,7 @@ class WarpedPhoto(PhotoEdgels):
     Interpolation shifts a sharp edge by a few hundredths of a pixel, which would triple the error of a pose.
     """
 
-    def __init__(self, photo: PhotoEdgels, warp: Warp, threads: int) -> None:
+    def __init__(self, photo: PhotoEdgels, warp: Remap, threads: int) -> None:
         super().__init__(warp.picture(photo, threads), threads)
         # Interpolation also smooths the noise from pixel to pixel, where it is measured, but not beyond.
         self.noise = max(self.noise, photo.noise * photo.pyramid.gain)

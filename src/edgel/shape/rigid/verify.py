@@ -1,9 +1,8 @@
 """Each hopeful pose, fitted with more points and scored."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
-from operator import call
 from typing import Any
 
 import numpy as np
@@ -108,11 +107,13 @@ class Verifier:
         """Fit and score one or more poses. Those that cannot reach the score needed may be left out."""
         levels, threads = self.part.levels(self.scale), self.windows.threads_for(len(starts), WORTH_A_THREAD)
         # Shared by witness, not by pose: a matrix product's rounding changes with its number of rows.
-        witnesses = (
+        witnesses: tuple[Callable[[], Sequence[NDArray]], ...] = (
             partial(self._measured, levels.middle, starts, None, FROM_FIT),
             partial(self._likeness, starts),
         )
-        (poses, cuts, middle, seen, textured), (aligned, likeness) = spread(call, witnesses, threads)
+        (poses, cuts, middle, seen, textured), (aligned, likeness) = spread(
+            lambda ask: ask(), witnesses, threads
+        )
         likeness[:, APART] = np.hypot(*(aligned - poses)[:, :2].T) / (self.scale * self.part.side)
         edges = middle[:, None].repeat(3, axis=1)
         if needed > OUT_OF_REACH and levels.coarse > levels.fine:
