@@ -51,8 +51,8 @@ def front_lit() -> str:
         "### Rigid parts in photographs\n\n"
         "`real_parts` has 31 screws, pills, caps, components and cartons, mostly front-lit, each taught by "
         "one box. Its centres are model-labelled. The score's weights were fitted on four of its eight "
-        "sources. The peer is `matchTemplate` in grey, every 10°, at the one threshold that is best for the "
-        "whole set.\n\n"
+        "sources; the other four were only looked at, a few times. The peer is `matchTemplate` in grey, "
+        "every 10°, at the one threshold that is best for the whole set.\n\n"
         + table(["Source", "Parts", "Found", "False", "F", "Peer found", "Peer false", "Peer F"], rows)
     )
 

@@ -22,12 +22,12 @@ from edgel.shape.rigid.witness import Witness
 QUICK_POINTS = 64
 # The widths of the biweight, in pixels of the level: from a peak of the vote, and from a fit.
 FROM_PEAK, FROM_FIT = np.array([2.8, 1.8]), np.array([2.0, 1.1])
-# A pose goes on from a level if it has this promise.
-HOPE = 0.24
+# A pose goes on from the coarse level, and from the middle one, if it has this promise.
+HOPE = 0.24, 0.28
 # And if it has this share of the best promise in its place, which is so many cells wide.
 RUNNER_UP, PLACE = 0.9, 3
 # A fit gets second starts from the first promise, and needs none from the second.
-WORTH_A_RESTART, SURE = 0.26, 0.92
+WORTH_A_RESTART, SURE = 0.28, 0.92
 # Or it goes on if its NCC with the example is the first at the peak, and the second once it is aligned, and
 # has this share of the best in its place.
 LIKE, ALIGNED_LIKE, LIKE_RUNNER_UP = 0.275, 0.5, 0.95
@@ -73,11 +73,11 @@ class Screening:
 
     def _by_edges(self, peaks: Table) -> tuple[Table, Indices]:
         levels, starts, origin = self.part.levels(self.scale), peaks, np.arange(len(peaks))
-        for level, widths in (levels.coarse, FROM_PEAK), (levels.middle, FROM_FIT):
+        for level, widths, hope in (levels.coarse, FROM_PEAK, HOPE[0]), (levels.middle, FROM_FIT, HOPE[1]):
             if not len(starts):
                 break
             poses, promise = self._fit(level, starts, widths)
-            kept, leading = self._hopeful(poses, promise, HOPE, RUNNER_UP)
+            kept, leading = self._hopeful(poses, promise, hope, RUNNER_UP)
             if len(doubtful := kept[leading & (promise[kept] < SURE) & (promise[kept] >= WORTH_A_RESTART)]):
                 # From where the fit began, before it could be led astray.
                 again, better = self._restarted(level, starts[doubtful])

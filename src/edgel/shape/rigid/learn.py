@@ -32,7 +32,7 @@ SAME_SIZE = 1.5
 UNLIKE = 0.2
 # Examples that score the first on average against one of them show a part that varies much, and the model
 # then believes a lower score. From the second they do not.
-ALIKE, LENIENT = (0.75, 0.9), 0.47
+ALIKE, LENIENT = (0.75, 0.9), 0.45
 # The points of each example that are kept for drawing.
 DRAWN_POINTS = 1200
 
