@@ -8,7 +8,7 @@ demo: .venv-demo/ready
 
 test: .venv/ready
 	.venv/bin/edgel compile
-	.venv/bin/pytest -n auto --dist loadfile
+	.venv/bin/pytest -n auto --dist worksteal
 
 lint: .venv/ready
 	.venv/bin/ruff check .

@@ -85,12 +85,16 @@ def _with_low_things(labels: Labels, frame: CutFrame, fit: PlaneFit) -> Labels:
     own = labels == np.bincount(blocks.middles(labels)[members], minlength=2)[1:].argmax() + 1
     elevation, raised = relief(frame, fit, blocks.middles(dilated(own, 2)) | members)
     things, count = components(raised & own)
+    area = totals(things, count)
+    sized = (area >= 4 * SMALLEST_SEGMENT) & (area < _LARGEST * blocks.size**2 * np.count_nonzero(members))
+    if not sized[1:].any():
+        return labels
     # A warp or a bend leaves the plane gently, so that it is still low a little way in.
     width = _STEP_WIDTH + skirt(frame.noise.blur)
     core = eroded(things > 0, width)
     level = own & ~raised & (elevation > -SUNK)
     band, foot = things * (core & ~eroded(core, 2)), grown(things, level, 1) * level
-    new = _means(band, count, np.minimum(elevation, 2 * _STEP)) > _STEP
+    new = sized & (_means(band, count, np.minimum(elevation, 2 * _STEP)) > _STEP)
     # Where there is next to no noise, as in a network's depth, any bump is many σ high. Ask for a step too.
     rise = elevation * blocks.spread(fit.scatter, own.shape) * abs(frame.camera.fx) / np.linalg.norm(fit.p)
     step = _means(band * dilated(level, width + 3), count, rise) - _means(foot, count, rise)
@@ -98,8 +102,6 @@ def _with_low_things(labels: Labels, frame: CutFrame, fit: PlaneFit) -> Labels:
     # A thing has the plane round it, where a fold has the plane on one side only.
     rim = (things > 0) & ~eroded(things > 0)
     new &= totals(things, count, rim & dilated(level)) > _SURROUNDED * totals(things, count, rim)
-    area = totals(things, count)
-    new &= (area >= 4 * SMALLEST_SEGMENT) & (area < _LARGEST * blocks.size**2 * np.count_nonzero(members))
     things = ((labels.max() + np.arange(count + 1, dtype=np.int32)) * new).take(things)
     return np.where(things > 0, things, labels)
 
