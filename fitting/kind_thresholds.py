@@ -37,6 +37,8 @@ def alignment_gain() -> float:
         boxes = [(*rng.random(2) * (room - room.min() / 3), *[room.min() / 3] * 2) for room in rooms]
         with (
             mock.patch.object(mining, "ALIGNMENT_GAIN", 0.0),
+            # Or most would have no peak to fit.
+            mock.patch.multiple(calibration, VOTE=0.0, LOWEST_VOTE=0.5),
             mock.patch.object(validation, "learn_cues", wraps=validation.learn_cues) as cues,
         ):
             edgel.learn([photo.source for photo in pictures], boxes, threads=1)

@@ -31,8 +31,8 @@ _MOST_RAGGED = 0.3
 _GRAIN = 8
 
 # Weights of ``features``, from fitting/jump_calibration.py: for a frame alone, and one moved by its picture.
-ALONE = (-5.05, 11.09, 0.14, 0.78, -1.07)
-MOVED = (-5.8, 1.2, 0.19, 0.58, -0.36, 1.06)
+ALONE = (-5.29, 12.2, 0.12, 0.76, -1.06)
+MOVED = (-5.89, 1.52, 0.2, 0.53, -0.32, 1.09)
 
 
 def features(cuts: tuple[Cuts, ...], w: Floats, sigma: Floats, picture: NDArray[np.uint8] | None) -> NDArray:

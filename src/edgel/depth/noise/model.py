@@ -110,8 +110,8 @@ PRESETS = {
     # Fankhauser and others 2015.
     "kinect2": _published(lambda z: 1.5 - 0.5 * z + 0.3 * z**2, correlation=1.0),
     # Our own fit, to the differences between consecutive frames of three still scenes (NFOV binned) from the
-    # test vectors of catid/Zdepth: 1.5 mm at 1 m, 2.3 mm at 4 m.
-    "azure_kinect": _published(lambda z: 1.45 + 0.053 * z**2, blur=0.7, correlation=1.3),
+    # test vectors of catid/Zdepth, by fitting/noise_presets.py.
+    "azure_kinect": _published(lambda z: 1.08 + 0.041 * z**2, blur=0.3, correlation=1.5),
     # Ahn and others 2019.
     "d435": _published(lambda z: 1.063 + 0.7278 * z + 3.949 * z**2, blur=0.8, correlation=1.5),
 }

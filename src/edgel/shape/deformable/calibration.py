@@ -28,7 +28,7 @@ NOTABLE, LUCKY, LUCKY_EACH = 5.0, 1.0, 0.1
 BENEFIT_OF_DOUBT = 1.5
 # In real pictures, one in ten has a false peak of this evidence, for a model whose best false peak in
 # generated clutter is the second. It follows a model's own by the third share: clutter is not quite real.
-REAL_PEAK, CLUTTER_PEAK, FOLLOWED = 5.9, 4.0, 0.6
+REAL_PEAK, CLUTTER_PEAK, FOLLOWED = 5.8, 3.74, 0.4
 # The threshold then rises by this share of the way to the weaker examples, but by no more than the limit.
 CAUTION, MOST_CAUTION = 0.12, 2.0
 _THRESHOLDS = np.geomspace(2, 40, 300)
