@@ -76,7 +76,7 @@ def _write_inputs(folder: Path) -> None:
     write_image(folder / "scene.png", parts.scene([bracket, lever, bracket, gear, bracket], seed=1).image)
     view = views.View()
     write_image(folder / "board.png", view.chessboard())
-    write_image(folder / "bracket.png", view.parts("bracket", [(60, 40, 0)]))
+    write_image(folder / "bracket.png", view.parts("bracket", [(60, 40, 0)], ground=70))
     write_image(folder / "slanted.png", view.parts("bracket", [(25, 20, 30), (95, 55, -110)]))
     pairs = zip(view.to_pixels(views.corners()), views.corners(), strict=True)
     texts = {

@@ -58,3 +58,14 @@ def test_a_crop_of_fine_detail_is_found_under_heavy_blur():
     blurred = cv2.GaussianBlur(warped(image, (163.5, 213.5), pose, (320, 320)), (0, 0), 3)
     matches = edgel.learn([image], [(100, 150, 128, 128)]).find(noisy(blurred))
     assert_at(matches, [pose], 0.7, 0.7)
+
+
+@pytest.mark.parametrize("ground", ["grass", "gravel"])
+def test_a_keyway_tells_which_tooth_is_which_on_a_ground_that_hides_some(ground):
+    texture, errors = getattr(data, ground)()[:200, :200], []
+    for step in range(24):
+        pose = Pose(100 + 0.3 * step, 100, 15.3 * step - 180)
+        made = scene(PARTS["gear"], step, poses=[pose], background=texture, tone=128, distractors=0)
+        errors += np.abs(pose.errors(model("gear").find(made.image))[:, 2]).tolist()
+    assert len(errors) >= 20
+    assert max(errors) < 1

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from edgel.compiled import kernel
 from edgel.edgels import Floats
-from edgel.shape.rigid.edge_map import AT_X, AT_Y, CONTRAST, FACING_X, FACING_Y, EdgeMap
+from edgel.shape.rigid.edge_map import AT_X, AT_Y, CONTRAST, FACING_X, FACING_Y, SIGMA, EdgeMap
 from edgel.shape.rigid.footprint import Footprint
 from edgel.shape.rigid.icp import AGREEMENT, GAP, PAIR_CONTRAST, PAIR_SALIENCE, PAIR_SIGMA, VISIBLE
 from edgel.shape.rigid.part import NORMAL_X, POINT_X, POINT_Y, SLACK, STRENGTH, WORTH, Part
 from edgel.shape.rigid.poses import ZOOM, Table, to_homographies
+from edgel.shape.texture import BORDER_SIGMA
 
 # The measures, each a share of the whole contour. It is in the image and on this side of the cut; has an edge
 # running beside it; has one within twice the tolerance; within half of it; or all but exactly. Foreign edges
@@ -192,7 +193,8 @@ def _scan(
                 contrast = min(one, table[own, CONTRAST] / view[12])
                 # Squared, so that faint texture counts for next to nothing.
                 energy = foreign * contrast * contrast
-                on_part = solid[np.uint32(v), np.uint32(u)] * energy
+                # The border of a texture is placed too roughly to lie on the part rather than round it.
+                on_part = solid[np.uint32(v), np.uint32(u)] * energy * (table[own, SIGMA] != BORDER_SIGMA)
                 hidden = np.float32(view[9] * u + view[10] * v + view[11] >= zero)
                 whole, shown = whole + on_part, shown + (one - hidden) * on_part
                 beyond += hidden * min(np.float32(9) * energy, one)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from edgel.edgels import Edgels
+from edgel.edgels import Edgels, Floats
 from edgel.shape.rigid.edge_map import EdgeMap
 from edgel.shape.rigid.evidence import seen_points
 from edgel.shape.rigid.icp import AGREEMENT, pair, settle
@@ -36,8 +36,8 @@ NEARLY = 0.7
 FEATURE, ASTRAY = 4, 0.1
 # A part that this share of all turns leave exactly as it was is round.
 ROUND = 0.6
-# The points that tell motions apart in an image, and what the signs of their edges count for.
-TELLING_POINTS, SIGN_WEIGHT = 192, 0.1
+# The points that fit each motion to an image, and what the signs of its marks count for.
+FITTED_POINTS, SIGN_WEIGHT = 192, 0.1
 # A pose that loses more than this share of the score by a motion is kept as it was.
 EQUAL = 0.95
 _WIDTHS, _NUDGE = np.array([2.8, 2.0, 1.5, 1.1]), np.array([1.5])
@@ -50,10 +50,14 @@ class Symmetry:
     Attributes:
         motions: (S, COLUMNS) each as a pose of the pivot.
         exact: (S,) whether nothing tells it from the identity.
+        points: A table of the points that were compared.
+        telling: How well each tells the motions apart. What all of them share would only add noise.
     """
 
     motions: Table
     exact: NDArray[np.bool_]
+    points: Floats
+    telling: Table
 
     @classmethod
     def of(cls, part: Part, contours: Sequence[Edgels], mirror: bool) -> "Symmetry":
@@ -77,7 +81,8 @@ class Symmetry:
         poses[:, :2] -= x, y
         poses[0, : ANGLE + 1], exact = 0, ~marked & (astray.mean(axis=1) < ASTRAY)
         exact[0] = True
-        return cls(poses, exact)
+        # A faint mark counts nearly as much as a strong edge.
+        return cls(poses, exact, points, astray[~exact].sum(axis=0) * points[STRENGTH].astype(float) ** 0.25)
 
     @property
     def round(self) -> bool:
@@ -92,7 +97,7 @@ class Symmetry:
         if not self.exact.all():
             moved, allowed = _moved(poses, self.motions, angles)
             credit = np.full(allowed.shape, -1.0)
-            credit[allowed] = _credit(verifier, moved[allowed])
+            credit[allowed] = self._credit(verifier, moved[allowed])
             poses = moved[each, credit.argmax(axis=1)]
         moved, allowed = _moved(poses, self.motions[self.exact], angles)
         oddness = np.abs(moved[..., ANGLE] - middle_angle(angles)) + 2 * np.pi * (moved[..., FLIP] < 0)
@@ -105,6 +110,20 @@ class Symmetry:
         each[changed[better]] = len(found) + better
         return Candidates.join([found, again])[each]
 
+    def _credit(self, verifier: Verifier, poses: Table) -> Table:
+        """How much of what is telling each pose shows, with the sign that the rest of the part has."""
+        level = verifier.part.levels(verifier.scale).fine
+        points = verifier.part.points_for(level, verifier.scale, FITTED_POINTS)
+
+        def work(edges: EdgeMap, at: NDArray[np.intp]) -> Sequence[NDArray]:
+            pairs = pair(self.points, edges, settle(points, edges, poses[at], verifier.freedom, _NUDGE)[0])
+            seen = seen_points(self.points, pairs, verifier.tolerance(level) / 2)
+            signed = seen * np.sign(pairs[:, AGREEMENT])
+            polarity = signed.sum(axis=1) / np.maximum(seen.sum(axis=1), 1)
+            return [seen @ self.telling + SIGN_WEIGHT * polarity * (signed @ self.telling)]
+
+        return verifier.windows.apply(level, poses, work)[0]
+
 
 def _moved(poses: Table, motions: Table, angles: tuple[float, float]) -> tuple[Table, NDArray[np.bool_]]:
     """(N, S, COLUMNS) each pose after each motion, and (N, S) whether that is in a range of angles."""
@@ -116,17 +135,3 @@ def _moved(poses: Table, motions: Table, angles: tuple[float, float]) -> tuple[T
     moved[:, 0], allowed[:, 0] = poses, True
     moved[:, 0, ANGLE] = angle[:, 0].clip(*angles)
     return moved, allowed
-
-
-def _credit(verifier: Verifier, poses: Table) -> Table:
-    """The share of the points that each pose shows. A faint mark counts nearly as much as a strong edge."""
-    level = verifier.part.levels(verifier.scale).fine
-    points = verifier.part.points_for(level, verifier.scale, TELLING_POINTS)
-    weights = points[STRENGTH] ** 0.25
-
-    def work(edges: EdgeMap, at: NDArray[np.intp]) -> Sequence[NDArray]:
-        pairs = pair(points, edges, settle(points, edges, poses[at], verifier.freedom, _NUDGE)[0])
-        seen = seen_points(points, pairs, verifier.tolerance(level) / 2)
-        return [seen @ weights + SIGN_WEIGHT * np.abs((seen * np.sign(pairs[:, AGREEMENT])) @ weights)]
-
-    return verifier.windows.apply(level, poses, work)[0]
