@@ -1,7 +1,8 @@
 """The motions that map a part onto itself, exactly or nearly. The vote cannot tell them apart."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,10 +11,11 @@ from numpy.typing import NDArray
 from edgel.edgels import Edgels, Floats
 from edgel.shape.rigid.edge_map import EdgeMap
 from edgel.shape.rigid.evidence import seen_points
-from edgel.shape.rigid.icp import AGREEMENT, pair, settle
-from edgel.shape.rigid.part import STRENGTH, Part
+from edgel.shape.rigid.icp import AGREEMENT, GAP, pair, settle
+from edgel.shape.rigid.part import MOST_POINTS, STRENGTH, Part
 from edgel.shape.rigid.poses import (
     ANGLE,
+    ANY_ANGLE,
     COLUMNS,
     FLIP,
     SIGN,
@@ -22,6 +24,7 @@ from edgel.shape.rigid.poses import (
     from_homographies,
     middle_angle,
     nearest_angle,
+    placed,
     rows,
     to_homographies,
 )
@@ -30,14 +33,28 @@ from edgel.shape.rigid.windows import MARGIN
 
 # From one turn tried to the next, the rim moves by about twice the tolerance.
 TURNS = 180
+# The tolerance, in pixels of a level, within which a part lies on itself.
+OWN = 0.7
 # A motion that keeps this share of the contour can be mistaken for none.
 NEARLY = 0.7
-# It is exact unless a run of this many points goes astray, as at a notch or a pin hole, or this share of all.
+# A turn stays as it was tried unless a fit sees more by this ratio. A round rim's would drift, and leave
+# gaps.
+GAIN = 1.02
+# A motion is exact unless a run of this many points goes astray, as at a notch or a pin hole, or this share
+# of all.
 FEATURE, ASTRAY = 4, 0.1
 # A part that this share of all turns leave exactly as it was is round.
 ROUND = 0.6
-# The points that fit each motion to an image, and what the signs of its marks count for.
-FITTED_POINTS, SIGN_WEIGHT = 192, 0.1
+# Exact turns that are fewer steps apart than this are one.
+RUN = 2.6
+# Marks are compared on a level on which the part's radius is at most this.
+DETAIL = 128
+# The points that fit each motion to an image, the marks that judge it, and what their signs count for.
+FITTED_POINTS, MARKS, SIGN_WEIGHT = 96, 96, 0.1
+# A pose whose outline moves by fewer pixels than this is not scored again.
+SAME_POSE = 0.3
+# A contour's points may lie on the borders between a map's pixels, where a scan would miss them.
+_OFF_GRID = 0.2 + 0.2j
 # A pose that loses more than this share of the score by a motion is kept as it was.
 EQUAL = 0.95
 _WIDTHS, _NUDGE = np.array([2.8, 2.0, 1.5, 1.1]), np.array([1.5])
@@ -50,44 +67,44 @@ class Symmetry:
     Attributes:
         motions: (S, COLUMNS) each as a pose of the pivot.
         exact: (S,) whether nothing tells it from the identity.
-        points: A table of the points that were compared.
-        telling: How well each tells the motions apart. What all of them share would only add noise.
+        marks: A table of the points that tell the others from it. What all share would only add noise.
     """
 
     motions: Table
     exact: NDArray[np.bool_]
-    points: Floats
-    telling: Table
+    marks: Floats
 
     @classmethod
     def of(cls, part: Part, contours: Sequence[Edgels], mirror: bool) -> "Symmetry":
         """Fit a part to its own contours, from every turn."""
-        x, y, count = part.pivot.real, part.pivot.imag, TURNS * (1 + mirror)
-        turns = np.arange(count) * 2 * np.pi / TURNS
-        poses = rows(np.full(count, x), np.full(count, y), turns, 1.0, 1.0 - 2 * (np.arange(count) >= TURNS))
+        pivot, count = part.pivot + _OFF_GRID, TURNS * (1 + mirror)
+        turns, flips = np.arange(count) * 2 * np.pi / TURNS, 1.0 - 2 * (np.arange(count) >= TURNS)
+        poses = rows(np.full(count, pivot.real), np.full(count, pivot.imag), turns, 1.0, flips)
         levels = part.levels(1.0)
         for level in range(levels.coarse, levels.fine - 1, -1):
-            reach, contour = part.radius + MARGIN * 2**level, contours[min(level, len(contours) - 1)]
-            edges = EdgeMap.of(contour, level, (x - reach, y - reach, x + reach, y + reach))
-            points = part.points_for(level, 1.0, SCORED_POINTS)
-            poses = settle(points, edges, poses, Freedom.similarity(scales=(1, 1)), _WIDTHS)[0]
-            pairs = pair(points, edges, poses)
-            seen = seen_points(points, pairs, 0.7)
-            steps = np.rint(poses[:, ANGLE] * TURNS / (2 * np.pi)) % TURNS + TURNS * (poses[:, FLIP] < 0)
-            kept, coverage = np.sort(np.unique(steps, return_index=True)[1]), seen @ points[STRENGTH]
-            kept = kept[coverage[kept] >= NEARLY * coverage[0]]
-            poses, astray = poses[kept], (seen * (pairs[:, AGREEMENT] > 0))[kept] < 0.5 * seen[0]
+            poses = _onto_itself(part, _own_edges(part, contours, level), level, poses)
+        level = _detail(part, 1.0)
+        points = part.points_for(level, 1.0, MOST_POINTS)
+        pairs = pair(points, _own_edges(part, contours, level), poses)
+        seen = seen_points(points, pairs, OWN)
+        astray = seen * (pairs[:, AGREEMENT] > 0) < 0.5 * seen[0]
         marked = np.any(np.all(sliding_window_view(astray, FEATURE, axis=1), axis=2), axis=1)
-        poses[:, :2] -= x, y
+        poses[:, :2] -= pivot.real, pivot.imag
         poses[0, : ANGLE + 1], exact = 0, ~marked & (astray.mean(axis=1) < ASTRAY)
         exact[0] = True
+        if not _is_round(poses, exact):
+            best = _best_of_runs(poses, exact, _closeness(points, pairs, OWN).sum(axis=1))
+            kept = best | ~exact.all()
+            poses, exact, astray = poses[kept], best[kept], astray[kept]
         # A faint mark counts nearly as much as a strong edge.
-        return cls(poses, exact, points, astray[~exact].sum(axis=0) * points[STRENGTH].astype(float) ** 0.25)
+        claims = np.cumsum(astray[~exact].sum(axis=0) * points[STRENGTH].astype(float) ** 0.25)
+        marks = points[:, np.searchsorted(claims, (np.arange(MARKS) + 0.5) * claims[-1] / MARKS)]
+        return cls(poses, exact, np.ascontiguousarray(marks))
 
     @property
     def round(self) -> bool:
         """Whether the part has no angle."""
-        return bool(np.sum(self.exact & (self.motions[:, FLIP] > 0)) > ROUND * TURNS)
+        return _is_round(self.motions, self.exact)
 
     def resolved(self, verifier: Verifier, found: Candidates) -> Candidates:
         """Each object at the best of its poses; of equals, the nearest to the middle of the angles."""
@@ -97,12 +114,13 @@ class Symmetry:
         if not self.exact.all():
             moved, allowed = _moved(poses, self.motions, angles)
             credit = np.full(allowed.shape, -1.0)
-            credit[allowed] = self._credit(verifier, moved[allowed])
+            moved[allowed], credit[allowed] = self._tried(verifier, moved[allowed])
             poses = moved[each, credit.argmax(axis=1)]
         moved, allowed = _moved(poses, self.motions[self.exact], angles)
         oddness = np.abs(moved[..., ANGLE] - middle_angle(angles)) + 2 * np.pi * (moved[..., FLIP] < 0)
         poses = moved[each, np.where(allowed, oddness, np.inf).argmin(axis=1)]
-        changed = np.flatnonzero(np.abs(poses - found.poses).max(axis=1) > 1e-6)
+        shift = np.abs(placed(poses, verifier.part.hull) - placed(found.poses, verifier.part.hull))
+        changed = np.flatnonzero(shift.max(axis=1) > SAME_POSE)
         if not len(changed):
             return found
         again = verifier.verify(poses[changed], found.origin[changed])
@@ -110,19 +128,68 @@ class Symmetry:
         each[changed[better]] = len(found) + better
         return Candidates.join([found, again])[each]
 
-    def _credit(self, verifier: Verifier, poses: Table) -> Table:
-        """How much of what is telling each pose shows, with the sign that the rest of the part has."""
-        level = verifier.part.levels(verifier.scale).fine
-        points = verifier.part.points_for(level, verifier.scale, FITTED_POINTS)
+    def _tried(self, verifier: Verifier, poses: Table) -> Sequence[NDArray]:
+        """Each pose turned onto its marks, and how well it shows them with the sign that the rest has."""
+        part, level = verifier.part, _detail(verifier.part, verifier.scale)
+        points, tolerance = part.points_for(level, verifier.scale, FITTED_POINTS), verifier.tolerance(level)
+        # A round rim has no hold on the angle, but the noise of its normals would drown that of the marks.
+        turning = replace(verifier.freedom, free=np.array([ANGLE]))
 
         def work(edges: EdgeMap, at: NDArray[np.intp]) -> Sequence[NDArray]:
-            pairs = pair(self.points, edges, settle(points, edges, poses[at], verifier.freedom, _NUDGE)[0])
-            seen = seen_points(self.points, pairs, verifier.tolerance(level) / 2)
-            signed = seen * np.sign(pairs[:, AGREEMENT])
-            polarity = signed.sum(axis=1) / np.maximum(seen.sum(axis=1), 1)
-            return [seen @ self.telling + SIGN_WEIGHT * polarity * (signed @ self.telling)]
+            fits = settle(points, edges, poses[at], verifier.freedom, _NUDGE)[0]
+            polarity = np.sign(pair(points, edges, fits)[:, AGREEMENT]).mean(axis=1, keepdims=True)
+            fits = settle(self.marks, edges, fits, turning, _WIDTHS[::2])[0]
+            pairs = pair(self.marks, edges, fits)
+            signs = 1 + SIGN_WEIGHT * polarity * np.sign(pairs[:, AGREEMENT])
+            return fits, np.sum(_closeness(self.marks, pairs, tolerance) * signs, axis=1, dtype=float)
 
-        return verifier.windows.apply(level, poses, work)[0]
+        return verifier.windows.apply(level, poses, work)
+
+
+def _detail(part: Part, scale: float) -> int:
+    """The level on which marks are compared."""
+    return min(max(math.ceil(math.log2(scale * part.radius / DETAIL)), 0), part.levels(scale).fine)
+
+
+def _own_edges(part: Part, contours: Sequence[Edgels], level: int) -> EdgeMap:
+    contour, reach = contours[min(level, len(contours) - 1)], part.radius + MARGIN * 2**level
+    x, y = part.pivot.real, part.pivot.imag
+    shifted = replace(contour, x=contour.x + _OFF_GRID.real, y=contour.y + _OFF_GRID.imag)
+    return EdgeMap.of(shifted, level, (x - reach, y - reach, x + reach, y + reach))
+
+
+def _onto_itself(part: Part, edges: EdgeMap, level: int, poses: Table) -> Table:
+    """The distinct fits to a part's own edges that see nearly as much as the first."""
+    points = part.points_for(level, 1.0, SCORED_POINTS)
+    fits = settle(points, edges, poses, Freedom.similarity(scales=(1, 1)), _WIDTHS)[0]
+    before, after = (
+        seen_points(points, pair(points, edges, at), OWN) @ points[STRENGTH] for at in (poses, fits)
+    )
+    poses = np.where((after > GAIN * before)[:, None], fits, poses)
+    steps = np.rint(poses[:, ANGLE] * TURNS / (2 * np.pi)) % TURNS + TURNS * (poses[:, FLIP] < 0)
+    kept = np.sort(np.unique(steps, return_index=True)[1])
+    return poses[kept[after[kept] >= NEARLY * after[0]]]
+
+
+def _closeness(points: Floats, pairs: Floats, tolerance: float) -> Floats:
+    """(N, P) how surely and how closely each point was seen. The best of some small turns stands out."""
+    return seen_points(points, pairs, tolerance / 2) / (1 + np.abs(pairs[:, GAP]))
+
+
+def _is_round(motions: Table, exact: NDArray[np.bool_]) -> bool:
+    return bool(np.sum(exact & (motions[:, FLIP] > 0)) > ROUND * TURNS)
+
+
+def _best_of_runs(motions: Table, exact: NDArray[np.bool_], fit: Floats) -> NDArray[np.bool_]:
+    """A slight turn hardly moves a bore's flat. Of a run of turns that pass as exact, only the best is."""
+    at = np.flatnonzero(exact)
+    apart = np.abs(nearest_angle(motions[at, ANGLE, None] - motions[at, ANGLE], ANY_ANGLE))
+    linked = (apart < RUN * 2 * np.pi / TURNS) & (motions[at, FLIP, None] == motions[at, FLIP])
+    run = np.arange(len(at))
+    while not np.array_equal(run, least := np.where(linked, run, len(at)).min(axis=1)):
+        run = least
+    order = np.lexsort((-fit[at], at > 0))
+    return np.isin(np.arange(len(exact)), at[order[np.unique(run[order], return_index=True)[1]]])
 
 
 def _moved(poses: Table, motions: Table, angles: tuple[float, float]) -> tuple[Table, NDArray[np.bool_]]:
