@@ -22,6 +22,9 @@ Indices = NDArray[np.int64]
 SAME_EDGES = 0.45
 # One with this share from any better fits is made of their pieces, unless it scores nearly as well as they.
 BORROWED, AS_GOOD = 0.5, 0.9
+# The ground between packed parts may have their shape, with the other sign. So if the product of the two
+# polarities is under the first of these, the fit must also see the second share of what they do.
+REVERSED, AS_WHOLE = -0.7, 0.95
 # What a borrowed edge takes from the score of a doubtful fit.
 BORROWED_COST = 0.5
 # A doubtful fit with this share of its edges on a better part has found that part's own markings.
@@ -37,7 +40,7 @@ SAMPLES = 96
 _COMPASS = np.array([np.cos(np.arange(16) * np.pi / 8 + 0.1), np.sin(np.arange(16) * np.pi / 8 + 0.1)])
 _CORNERS = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 # The columns of a fit's row. The spacing is that of its edge points.
-_LEFT, _TOP, _RIGHT, _BOTTOM, _AREA, _SCORE, _REACH, _SPACING = range(8)
+_LEFT, _TOP, _RIGHT, _BOTTOM, _AREA, _SCORE, _REACH, _SPACING, _POLARITY = range(9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +76,17 @@ def suppress_by_area(hulls: Table, same: float) -> Survivors:
     """
     nothing = np.zeros(len(hulls))
     rules = same, 0.0, 0.0
-    return _survivors(hulls, nothing, nothing, nothing, np.empty((0, 4)), nothing, rules)
+    return _survivors(hulls, (nothing,) * 4, np.empty((0, 4)), nothing, rules)
 
 
 def suppress_by_edges(
-    hulls: Table, edges: Sequence[NDArray], score: ArrayLike, reach: ArrayLike, min_score: float, sure: float
+    hulls: Table,
+    edges: Sequence[NDArray],
+    score: ArrayLike,
+    reach: ArrayLike,
+    min_score: float,
+    sure: float,
+    polarity: ArrayLike = 1.0,
 ) -> Survivors:
     """Drop each fit of a rigid part whose edges better ones explain.
 
@@ -89,6 +98,7 @@ def suppress_by_edges(
         reach: How far apart two edges may lie and be one, in pixels: for all fits, or for each.
         min_score: What a doubtful fit must score on the edges that are its own.
         sure: A fit that scores less is doubtful.
+        polarity: The mean sign of each fit's edges in the image.
     """
     counts = np.array([len(each) for each in edges], np.int64)
     points = np.concatenate([*edges, np.empty((0, 4))])
@@ -97,7 +107,7 @@ def suppress_by_edges(
     logs = np.bincount(np.repeat(np.arange(len(counts)), counts), np.log(steps + 0.1), len(counts))
     spacing = np.exp(logs / np.maximum(counts, 1))
     rules = math.inf, min_score, sure
-    return _survivors(hulls, score, reach, spacing, points, counts, rules)
+    return _survivors(hulls, (score, reach, spacing, polarity), points, counts, rules)
 
 
 def shared_areas(first: Table, second: Table) -> tuple[Table, Table, Table]:
@@ -123,9 +133,7 @@ def _room(corners: int) -> Table:
 
 def _survivors(
     hulls: Table,
-    score: ArrayLike,
-    reach: ArrayLike,
-    spacing: Table,
+    traits: tuple[ArrayLike, ...],
     points: Table,
     counts: NDArray,
     rules: tuple[float, float, float],
@@ -135,8 +143,9 @@ def _survivors(
     if count < 2:
         return Survivors(kept, covered[kept])
     hulls, area = _wound(hulls)
-    fits = np.empty((count, 8))
-    fits[:, _AREA], fits[:, _SCORE], fits[:, _REACH], fits[:, _SPACING] = area, score, reach, spacing
+    fits = np.empty((count, _POLARITY + 1))
+    for column, values in enumerate((area, *traits), _AREA):
+        fits[:, column] = values
     margin = 2 * fits[:, _REACH, None]
     fits[:, :_RIGHT], fits[:, _RIGHT:_AREA] = hulls.min(axis=1) - margin, hulls.max(axis=1) + margin
     # With cells of the fits' RMS size, a fit lies in at most nine on average, whatever the sizes are.
@@ -212,7 +221,7 @@ def _explained(
     samples, doubtful = min(seen, SAMPLES), fit[_SCORE] < rules[2]
     for sample in range(samples):
         taken[sample] = False
-    borrowed, most_lent, lender_score = 0, 0, 0.0
+    borrowed, most_lent, lesser = 0, 0, False
     for index in range(len(near)):
         other = near[index]
         better, shared = fits[other], _shared(hulls[own], hulls[other], room)
@@ -238,8 +247,9 @@ def _explained(
         if same > SAME_EDGES * samples or under > UNDER * samples:
             return True
         if lent > most_lent:
-            most_lent, lender_score = lent, better[_SCORE]
-    if borrowed > BORROWED * samples and fit[_SCORE] < AS_GOOD * lender_score:
+            ground = fit[_POLARITY] * better[_POLARITY] < REVERSED and seen < AS_WHOLE * len(theirs)
+            most_lent, lesser = lent, ground or fit[_SCORE] < AS_GOOD * better[_SCORE]
+    if borrowed > BORROWED * samples and lesser:
         return True
     return doubtful and borrowed > 0 and fit[_SCORE] * (1 - BORROWED_COST * borrowed / samples) < rules[1]
 

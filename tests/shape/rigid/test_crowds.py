@@ -1,5 +1,6 @@
 """What is found never depends on how many other parts there are, or on how narrow the search is."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -70,3 +71,19 @@ def test_a_fit_may_leave_the_default_scales_but_not_those_that_were_asked_for():
     made = scene(PARTS["lever"], poses=[Pose(100, 100, 25, 1.29)], size=(200, 200))
     assert_at(model("lever").find(made.image), made.poses)
     assert np.all(model("lever").find(made.image, scales=(0.8, 1.25)).scale < 1.25 + 1e-9)
+
+
+@pytest.mark.parametrize(("length", "width"), [(80, 8), (100, 12), (60, 6)])
+def test_slender_parts_keep_their_length_across_thin_blurred_gaps(length, width):
+    part = Part((SQUARE * (length / 2, width / 2),))
+    poses = [Pose(*place) for place in 60.3 + (length + 2, width + 2) * np.argwhere(np.ones((3, 8)))]
+    image, example = (
+        cv2.GaussianBlur(each, (0, 0), 0.7) for each in (laid_out(part, poses, (330, 220)), part.picture())
+    )
+    assert_at(edgel.learn([example]).find(image), poses, 1, 0.4)
+
+
+def test_the_ground_between_packed_triangles_is_no_triangle():
+    part = Part((np.array([(-20.0, -12), (20, -12), (-5, 20)]),), 64)
+    poses = [Pose(*place) for place in 30.3 + (42, 34) * np.argwhere(np.ones((5, 5)))]
+    assert_at(edgel.learn([part.picture()]).find(laid_out(part, poses, (230, 200))), poses, 0.3, 0.6)

@@ -82,6 +82,8 @@ ROUGH_DAMPING, EXACT_DAMPING = 5e-3, 1e-4
 USUAL_BIASES = 0.03, 1.0, 0.002
 # Swell is rare, but may be large. So its prior widens by this share of the amount found (Student's t).
 SWELL_TAIL = 0.2
+# The first step allows for this much, or a slender part's scale would take it up and let go of the ends.
+FIRST_SWELL = 0.5
 _FIRST, _STRIDE = 7, 8
 
 
@@ -293,9 +295,8 @@ def _step(
         work[0, i, i] += damping * (work[2, 1, i] + work[2, 1, min(i ^ 1, count - 1)]) + 1e-9
         # Only an exact fit's weights are precisions, to be set against a prior.
         if free[i] >= SKEW:
-            variance = (
-                USUAL_BIASES[free[i] - SKEW] ** 2 + (free[i] == SWELL) * (SWELL_TAIL * pose[SWELL]) ** 2
-            )
+            swell = pose[SWELL] if pose[SWELL] else FIRST_SWELL
+            variance = USUAL_BIASES[free[i] - SKEW] ** 2 + (free[i] == SWELL) * (SWELL_TAIL * swell) ** 2
             precision = 1 / variance if damping < ROUGH_DAMPING else 0.0
             work[0, i, i] += precision
             work[0, i, count] -= precision * pose[free[i]]

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from edgel.edgels import EdgelSource
 from edgel.shape.nms import suppress_by_edges
-from edgel.shape.rigid.coarse_to_fine import Screening
+from edgel.shape.rigid.coarse_to_fine import QUICK_POINTS, Screening
 from edgel.shape.rigid.covariance import finish
 from edgel.shape.rigid.exact import unchanged
 from edgel.shape.rigid.part import normals, places
-from edgel.shape.rigid.poses import FLIP, ZOOM, Freedom, Table, arms, placed
+from edgel.shape.rigid.poses import FLIP, SWELL, ZOOM, Freedom, Table, arms, placed
 from edgel.shape.rigid.prepared import Prepared
+from edgel.shape.rigid.restart import FAR_WIDTHS, is_slender, restart
 from edgel.shape.rigid.score import BELIEVED
-from edgel.shape.rigid.verify import Candidates, Verifier
+from edgel.shape.rigid.verify import MOST_SWELL, Candidates, Verifier
 from edgel.shape.rigid.windows import Indices, edge_windows
 from edgel.shape.search import Search
 
@@ -27,6 +28,8 @@ NEARLY = 0.3
 CONVINCING = 0.8
 # A part that is its own mirror image is reported unmirrored.
 MIRROR_HANDICAP = 0.97
+# A fit that sees less than this share of a slender part may be too short. It is tried again so many times.
+WHOLE, LENGTHENINGS = 0.97, 2
 # A scored fit may leave the default scales by this ratio.
 OVERSHOOT = 1.1
 
@@ -63,7 +66,22 @@ class Refinement:
         if found is None:
             return self._finished(None)
         found = self.turned(found[found.score >= least - self._leeway])
+        found = found[found.score >= least]
+        for _ in range(LENGTHENINGS * is_slender(self._prepared.nudges)):
+            found = self._lengthened(self.distinct(found, None))
         return self._finished(self.distinct(found[found.score >= least], least))
+
+    def _lengthened(self, found: Candidates) -> Candidates:
+        """The fits, and second ones for those of a slender part that miss some of it, such as an end.
+
+        Thin gaps make packed parts seem narrower. A fit that shrinks to match loses one end and little else.
+        """
+        short = found[found.coverage < WHOLE]
+        more = [
+            verifier.verify(_stretched(verifier, short.poses[at], self._prepared.nudges), short.origin[at])
+            for verifier, at in self._octaves(short.poses)
+        ]
+        return Candidates.join([found, *more])
 
     def turned(self, found: Candidates) -> Candidates:
         """Each object in the best of the poses that the part's symmetries allow."""
@@ -129,7 +147,8 @@ class Refinement:
         hulls = placed(found.poses, self._part.hull)[..., None].view(float)
         reach = np.maximum(self._part.cell * np.exp(found.poses[:, ZOOM]) / 2, 1)
         score = np.ones(len(found)) if least is None else found.score
-        return found[suppress_by_edges(hulls, edges, score, reach, least or 0.0, CONVINCING).kept]
+        rules = least or 0.0, CONVINCING
+        return found[suppress_by_edges(hulls, edges, score, reach, *rules, found.polarity).kept]
 
     def _finished(self, found: Candidates | None) -> Refined:
         free = len(self._freedom.free)
@@ -156,3 +175,17 @@ class Refinement:
                 )
         found = found[kept]
         return Refined(poses[kept], found.score, found.coverage, covariance[kept], error[kept], found.origin)
+
+
+def _stretched(verifier: Verifier, starts: Table, nudges: Table) -> Table:
+    """The best second start of each pose on the fine level, where a swell may stand for a part's width."""
+    level, freedom = verifier.part.levels(verifier.scale).fine, verifier.freedom.swelling(MOST_SWELL)
+    points = verifier.part.points_for(level, verifier.scale, QUICK_POINTS, strong=True)
+    poses = verifier.windows.apply(
+        level,
+        starts,
+        lambda edges, at: restart(points, edges, starts[at], freedom, nudges, FAR_WIDTHS),
+        len(nudges),
+    )[0]
+    poses[:, SWELL] = 0
+    return poses

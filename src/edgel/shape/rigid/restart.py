@@ -10,10 +10,14 @@ from edgel.shape.rigid.poses import ANGLE, COLUMNS, FLIP, SIGN, ZOOM, Freedom, T
 
 # A nudge moves the points across their edges by the first number of cells, RMS, and by the second at most.
 NUDGE, LONGEST_NUDGE = 0.55, 2.0
+# A pose is nudged along so many directions.
+DIRECTIONS = 3
 # A nudge this long is along a direction that few edges hold, such as a slender part's axis.
 LOOSE = 1.2
 # How strongly a start favours one sign of edge, and the widths of its biweight.
 PREFERENCE, WIDTHS = 0.9, np.array([[2.0], [1.1]])
+# The wider ones that reach an end which a fit has let go of.
+FAR_WIDTHS = np.array([[2.8], [1.1]])
 # So many of a pose's starts go on from the first width to the second.
 FINALISTS = 2
 
@@ -24,8 +28,8 @@ def nudges(part: Part) -> Table:
     facing, lever = normals(points), normals(points).conj() * places(points) / part.radius
     jacobian = np.array([facing.real, facing.imag, lever.imag, lever.real])
     hold, directions = np.linalg.eigh(jacobian @ jacobian.T / points.shape[1])
-    lengths = np.minimum(NUDGE / np.sqrt(np.maximum(hold[:3], 1e-9)), LONGEST_NUDGE)
-    steps = (directions[:, :3] * lengths).T
+    lengths = np.minimum(NUDGE / np.sqrt(np.maximum(hold[:DIRECTIONS], 1e-9)), LONGEST_NUDGE)
+    steps = (directions[:, :DIRECTIONS] * lengths).T
     if lengths[1] > LOOSE:
         steps = np.vstack(
             [
@@ -39,8 +43,13 @@ def nudges(part: Part) -> Table:
     return np.vstack([np.zeros(4), steps, -steps]) * part.cell / (1, 1, part.radius, part.radius)
 
 
+def is_slender(steps: Table) -> bool:
+    """Whether these are the nudges of a part whose edges hardly hold its place and size along one axis."""
+    return len(steps) > 1 + 2 * DIRECTIONS
+
+
 def restart(
-    points: Floats, edges: EdgeMap, poses: Table, freedom: Freedom, steps: Table
+    points: Floats, edges: EdgeMap, poses: Table, freedom: Freedom, steps: Table, widths: Table = WIDTHS
 ) -> tuple[Table, Table]:
     """The most promising fit from nudges of each pose, and its promise.
 
@@ -53,7 +62,7 @@ def restart(
     leaning = np.array([PREFERENCE, -PREFERENCE])[:, None, None]
     starts[..., SIGN] = np.where(np.abs(poses[:, SIGN]) < 1, leaning, poses[:, SIGN])
     fits, each = starts.reshape(-1, COLUMNS).clip(*freedom.bounds), np.arange(len(poses))
-    for width, finalists in zip(WIDTHS, (FINALISTS, 1), strict=True):
+    for width, finalists in zip(widths, (FINALISTS, 1), strict=True):
         fits, promise = settle(points, edges, fits, freedom, width)
         best = (
             np.argsort(-promise.reshape(-1, len(poses)), axis=0, kind="stable")[:finalists] * len(poses)

@@ -92,7 +92,7 @@ class Symmetry:
         poses[:, :2] -= pivot.real, pivot.imag
         poses[0, : ANGLE + 1], exact = 0, ~marked & (astray.mean(axis=1) < ASTRAY)
         exact[0] = True
-        if not _is_round(poses, exact):
+        if not _is_round(poses[exact]):
             best = _best_of_runs(poses, exact, _closeness(points, pairs, OWN).sum(axis=1))
             kept = best | ~exact.all()
             poses, exact, astray = poses[kept], best[kept], astray[kept]
@@ -104,7 +104,7 @@ class Symmetry:
     @property
     def round(self) -> bool:
         """Whether the part has no angle."""
-        return _is_round(self.motions, self.exact)
+        return _is_round(self.motions[self.exact])
 
     def resolved(self, verifier: Verifier, found: Candidates) -> Candidates:
         """Each object at the best of its poses; of equals, the nearest to the middle of the angles."""
@@ -129,7 +129,7 @@ class Symmetry:
         return Candidates.join([found, again])[each]
 
     def _tried(self, verifier: Verifier, poses: Table) -> Sequence[NDArray]:
-        """Each pose turned onto its marks, and how well it shows them with the sign that the rest has."""
+        """Each pose fitted, and how well it shows the marks with the sign that the rest has."""
         part, level = verifier.part, _detail(verifier.part, verifier.scale)
         points, tolerance = part.points_for(level, verifier.scale, FITTED_POINTS), verifier.tolerance(level)
         # A round rim has no hold on the angle, but the noise of its normals would drown that of the marks.
@@ -138,7 +138,8 @@ class Symmetry:
         def work(edges: EdgeMap, at: NDArray[np.intp]) -> Sequence[NDArray]:
             fits = settle(points, edges, poses[at], verifier.freedom, _NUDGE)[0]
             polarity = np.sign(pair(points, edges, fits)[:, AGREEMENT]).mean(axis=1, keepdims=True)
-            fits = settle(self.marks, edges, fits, turning, _WIDTHS[::2])[0]
+            if _is_round(self.motions):
+                fits = settle(self.marks, edges, fits, turning, _WIDTHS[::2])[0]
             pairs = pair(self.marks, edges, fits)
             signs = 1 + SIGN_WEIGHT * polarity * np.sign(pairs[:, AGREEMENT])
             return fits, np.sum(_closeness(self.marks, pairs, tolerance) * signs, axis=1, dtype=float)
@@ -176,8 +177,8 @@ def _closeness(points: Floats, pairs: Floats, tolerance: float) -> Floats:
     return seen_points(points, pairs, tolerance / 2) / (1 + np.abs(pairs[:, GAP]))
 
 
-def _is_round(motions: Table, exact: NDArray[np.bool_]) -> bool:
-    return bool(np.sum(exact & (motions[:, FLIP] > 0)) > ROUND * TURNS)
+def _is_round(motions: Table) -> bool:
+    return bool(np.sum(motions[:, FLIP] > 0) > ROUND * TURNS)
 
 
 def _best_of_runs(motions: Table, exact: NDArray[np.bool_], fit: Floats) -> NDArray[np.bool_]:

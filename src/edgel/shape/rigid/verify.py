@@ -13,7 +13,7 @@ from edgel.shape.rigid.coarse_to_fine import FROM_FIT
 from edgel.shape.rigid.edge_map import EdgeMap
 from edgel.shape.rigid.evidence import CLOSE, EXACT, SEEN, Paired, best_cuts, measure_edges, seen_points
 from edgel.shape.rigid.footprint import Footprint
-from edgel.shape.rigid.icp import PAIR_SIGMA, pair, settle
+from edgel.shape.rigid.icp import AGREEMENT, PAIR_SIGMA, pair, settle
 from edgel.shape.rigid.part import STRENGTH, Part
 from edgel.shape.rigid.poses import SWELL, Freedom, Table
 from edgel.shape.rigid.score import APART, LIKENESS, overshoot, score, shortfalls
@@ -52,6 +52,7 @@ class Candidates:
         merit: The share of the fine contour that fits closely, which tells between poses of one object.
         coverage: The share of the contour that was seen.
         seen: (N, SCORED_POINTS) which points of the middle level's contour were seen.
+        polarity: 1 if those have the example's sign, -1 if the other, and between if they are mixed.
         origin: The start that it came from.
         edges, likeness: The measures that make its score.
     """
@@ -62,6 +63,7 @@ class Candidates:
     merit: Table
     coverage: Table
     seen: NDArray[np.bool_]
+    polarity: Table
     origin: NDArray[np.intp]
     edges: Table
     likeness: Table
@@ -111,7 +113,7 @@ class Verifier:
             partial(self._measured, levels.middle, starts, None, FROM_FIT),
             partial(self._likeness, starts),
         )
-        (poses, cuts, middle, seen, textured), (aligned, likeness) = spread(
+        (poses, cuts, middle, seen, textured, polarity), (aligned, likeness) = spread(
             lambda ask: ask(), witnesses, threads
         )
         likeness[:, APART] = np.hypot(*(aligned - poses)[:, :2].T) / (self.scale * self.part.side)
@@ -122,12 +124,17 @@ class Verifier:
             hoped[..., CLOSE] = hoped[..., EXACT] = hoped[..., SEEN]
             kept = self._scored(poses, hoped, likeness) >= needed - OUT_OF_REACH
             poses, cuts, edges, seen = poses[kept], cuts[kept], edges[kept], seen[kept]
-            textured, likeness, origin = textured[kept], likeness[kept], origin[kept]
+            textured, polarity, likeness, origin = (
+                textured[kept],
+                polarity[kept],
+                likeness[kept],
+                origin[kept],
+            )
         level, coverage = np.full(len(poses), levels.middle), self._coverage(levels.middle, seen)
         if len(poses) and levels.coarse > levels.middle:
             edges[:, 0] = self._measured(levels.coarse, poses, cuts, None)[2]
         if len(poses) and levels.fine < levels.middle:
-            closer, _, edges[:, 2], seen_fine, _ = self._measured(levels.fine, poses, cuts, FROM_FIT)
+            closer, _, edges[:, 2], seen_fine, *_ = self._measured(levels.fine, poses, cuts, FROM_FIT)
             confirmed = textured | (edges[:, 2, 0, SEEN] >= CONFIRMED * edges[:, 1, 0, SEEN])
             poses[confirmed], level[confirmed] = closer[confirmed], levels.fine
             coverage[confirmed] = self._coverage(levels.fine, seen_fine[confirmed])
@@ -135,7 +142,7 @@ class Verifier:
         level = np.minimum(level + ((merit < SHARP) & ~textured), levels.coarse)
         padded[:, : seen.shape[1]] = seen > 0.5
         worth = self._scored(poses, edges, likeness)
-        return Candidates(poses, level, worth, merit, coverage, padded, origin, edges, likeness)
+        return Candidates(poses, level, worth, merit, coverage, padded, polarity, origin, edges, likeness)
 
     def _likeness(self, starts: Table) -> tuple[Table, Table]:
         if self.witness is None:
@@ -153,7 +160,7 @@ class Verifier:
     def _measured(
         self, level: int, poses: Table, cuts: Table | None, widths: Table | None
     ) -> Sequence[NDArray]:
-        """Poses, fitted if there are widths; their cuts, measures and seen points; if texture holds them."""
+        """Poses, fitted if there are widths; their cuts, measures, seen points, hold on texture and sign."""
         points, tolerance = self.points(level), self.tolerance(level)
         contour, freedom = self.part.contour_for(level, self.scale), self.freedom.swelling(MOST_SWELL)
 
@@ -169,6 +176,7 @@ class Verifier:
             measures = measure_edges(fits, lines, edges, self.part, self.footprint, contour)
             borders = np.sum(seen, axis=1, where=pairs[:, PAIR_SIGMA] == BORDER_SIGMA)
             run[:, SWELL] = 0
-            return run, lines, measures, seen, borders > TEXTURED * seen.sum(axis=1)
+            signs, total = np.sum(np.copysign(seen, pairs[:, AGREEMENT]), axis=1), seen.sum(axis=1)
+            return run, lines, measures, seen, borders > TEXTURED * total, signs / np.maximum(total, 1)
 
         return self.windows.apply(level, poses, work)
