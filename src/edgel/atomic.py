@@ -1,5 +1,6 @@
 """Files that appear whole or not at all."""
 
+import errno
 import os
 import stat
 import sys
@@ -40,7 +41,9 @@ def check_writable(path: PathLike) -> None:
     """Refuse to replace what is no regular file, or is write-protected. That binds the superuser too."""
     try:
         mode = Path(path).stat().st_mode
-    except OSError:
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise EdgelError(f"{path}: cannot write: {error.strerror}") from error
         return
     if not stat.S_ISREG(mode):
         raise EdgelError(f"{path}: cannot write: it is not a regular file")

@@ -74,3 +74,11 @@ def test_each_model_has_its_category(labelled, models, categories, expected):
 def test_ids_are_never_guessed(labelled, arguments, message):
     with pytest.raises(EdgelError, match=message):
         labelled(*arguments)
+
+
+def test_a_test_set_needs_no_annotations(tmp_path):
+    Image.new("L", (9, 9)).save(tmp_path / "a.png")
+    document = {"images": [{"id": 7, "file_name": "a.png"}], "categories": [{"id": 3, "name": "nut"}]}
+    (tmp_path / "info.json").write_text(json.dumps(document))
+    ids = CocoIds([Source(tmp_path / "a.png")], [Path("nut.edgel")], tmp_path / "info.json", [])
+    assert ids_of(ids, str(tmp_path / "a.png")) == (7, 3)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.image import imsave
 from PIL import Image
 
 from edgel.io.video import VideoWriter
@@ -107,3 +108,42 @@ def test_rows_are_not_streamed_into_a_write_protected_file(edgel, model, command
     ran = edgel(command, model, "part.png", "-o", "rows.jsonl", "--overwrite", status=1)
     assert "rows.jsonl: cannot write: it is write-protected" in ran.err
     assert Path("rows.jsonl").read_text() == "earlier"
+
+
+POINTS = "u,v,x,y\n0,0,0,0\n90,0,30,0\n90,90,30,30\n0,90,0,30\n"
+TEXT_COMMANDS = (
+    "find part.edgel scene.png -o",
+    "inspect part.edgel scene.png -o",
+    "noise frame.png -o",
+    "plane points.csv -o",
+)
+
+
+@pytest.mark.parametrize("name", ["out.json", "out.txt"])
+@pytest.mark.parametrize("words", [*TEXT_COMMANDS, "find part.edgel scene.png --coco"])
+def test_text_is_replaced_only_by_its_like(edgel, frame, model, words, name):
+    frame(), save_scene("scene.png", Pose(100, 100)), Path("points.csv").write_text(POINTS)
+    command = [*words.replace("part.edgel", str(model)).split(), name]
+    edgel(*command), edgel(*command)
+    other = '{"format": "edgel-noise"}' if "plane" in words else '{"format": "edgel plane"}'
+    for text in POINTS, "525 0 319.5\n0 525 239.5\n0 0 1\n", '{"fx": 1} // by OpenCV', other:
+        Path(name).write_text(text)
+        assert "would replace" in edgel(*command, status=1).err
+        assert Path(name).read_text() == text
+
+
+def test_a_grey_photograph_and_a_users_plot_are_no_outputs_of_ours(edgel, frame):
+    frame()
+    picture = np.random.default_rng(0).integers(0, 256, (30, 30), np.uint8)
+    Path("other").mkdir(), Image.fromarray(picture).save("other/grey.png"), imsave("plot.png", picture)
+    assert "a photograph" in edgel("clean", "frame.png", "-o", "other/grey.png", status=1).err
+    assert "a photograph" in edgel("noise", "frame.png", "--plot", "plot.png", status=1).err
+    for name in ("own.png", "own.svg", "own.jpg", "own.pdf") * 2:
+        edgel("noise", "frame.png", "--plot", name)
+
+
+@pytest.mark.parametrize("name", ["loop", "loop.png", "loop/a.png"])
+def test_an_output_that_links_to_itself_gets_one_line(edgel, frame, name):
+    frame(), Path("loop").symlink_to("loop"), Path("loop.png").symlink_to("loop.png")
+    (line,) = edgel("jumps", "frame.png", "-o", name, status=1).err.splitlines()
+    assert "cannot write" in line

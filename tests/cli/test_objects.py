@@ -107,3 +107,13 @@ def test_a_batch_stops_once_and_names_the_option(edgel, save, words, named):
     save("a.png"), save("b.png")
     (line,) = edgel("objects", "depth", *words, status=1).err.splitlines()
     assert named in line
+
+
+def test_a_protected_cloud_stays_and_a_half_written_one_goes(edgel, save):
+    save("a.png", 2)
+    edgel("objects", "depth/a.png", *METRIC, "--clouds", "clouds")
+    Path("clouds/a-2.ply").chmod(0o444)
+    Path("clouds/.edgel-partial-0.ply").touch()
+    save("a.png", 1)
+    edgel("objects", "depth/a.png", *METRIC, "--clouds", "clouds")
+    assert sorted(path.name for path in Path("clouds").glob("*.ply")) == ["a-1.ply", "a-2.ply"]

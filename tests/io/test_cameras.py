@@ -249,3 +249,61 @@ def test_the_header_of_a_scannet_sequence_gives_its_depth_camera_and_unit(tmp_pa
     )
     calibration = read_calibration(saved(tmp_path, text, "_info.txt"))
     assert (calibration.camera, calibration.unit) == (CAMERA, 0.001)
+
+
+LINES = "fx{0}60\nfy{0}61\ncx{0}31.5\ncy{0}22.5\n"
+ELEMENT = "<camera><fx>{}</fx><fy>61</fy><cx>31.5</cx><cy>22.5</cy>{}</camera>"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"[depth]\n{LINES.format('=')}[color]\n{LINES.format('=9')}",
+        "name,color,depth\nfx,90,60\nfy,90,61\ncx,50,31.5\ncy,40,22.5",
+        "Parameter;Unit;Value\nfx;px;60,0\nfy;px;61,0\ncx;px;31,5\ncy;px;22,5",
+        ",name,value\n0,fx,60\n1,fy,61\n2,cx,31.5\n3,cy,22.5",
+    ],
+)
+def test_the_depth_camera_among_sections_and_columns(tmp_path, text):
+    (tmp_path / "camera.txt").write_text(text)
+    assert pinhole(read_camera(tmp_path / "camera.txt")) == PINHOLE
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(LINES.format(mark) + LINES.format(mark + "9") for mark in ("=", ": ", ",")),
+        f"<rig>{ELEMENT.format(60, '')}{ELEMENT.format(90, '')}</rig>",
+    ],
+)
+def test_a_later_camera_never_takes_the_place_of_an_earlier_one(tmp_path, text):
+    (tmp_path / "camera.txt").write_text(text)
+    with pytest.raises(EdgelError, match=r"(two|2) cameras"):
+        read_camera(tmp_path / "camera.txt")
+
+
+@pytest.mark.parametrize(
+    ("text", "terms"),
+    [
+        (json.dumps(KEYS | {"distortion": -0.2}), [-0.2]),
+        (json.dumps(KEYS | {"distortion": True, "d": 0.8}), []),
+        (json.dumps(KEYS | {"lens": {"k1": -0.2, "k2": 0.1}}), [-0.2, 0.1]),
+        (
+            json.dumps(KEYS | {"distortion": {"radial": [-0.2, 0.1], "tangential": [0.01, 0]}}),
+            [-0.2, 0.1, 0.01],
+        ),
+        (LINES.format("=") + "dist=[-0.2, 0.1,\n 0.01, 0]", [-0.2, 0.1, 0.01]),
+        (ELEMENT.format(60, '<distortion k1="-0.2"/>'), [-0.2]),
+    ],
+)
+def test_a_lens_in_an_unusual_place_is_applied(tmp_path, text, terms):
+    (tmp_path / "camera.txt").write_text(text)
+    assert np.trim_zeros(list(read_camera(tmp_path / "camera.txt").distortion), "b") == terms
+
+
+@pytest.mark.parametrize(
+    "more", [{"kappa": -1500}, {"d0": 0.2}, {"model": "division", "k1": 0.1}, {"ppx": 31.5, "model": 5}]
+)
+def test_another_programs_lens_is_refused(more):
+    with pytest.raises(EdgelError, match="lens"):
+        read_camera(KEYS | more)

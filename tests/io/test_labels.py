@@ -293,3 +293,26 @@ def test_pictures_with_labels_that_cannot_be_read_are_not_crops(tmp_path, name):
     put(tmp_path / name, "{}")
     with pytest.raises(EdgelError, match="looks like labels"):
         read_labels(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["airplanes.csv", "camera1_boxes.csv", "camera_0.csv", "sheet.ods"])
+def test_labels_are_not_taken_for_a_camera_or_a_plane_by_a_part_of_their_name(tmp_path, name):
+    write_image(tmp_path / "camera_0.png", np.eye(20, dtype=np.uint8))
+    put(tmp_path / "camera_info.yaml", "fx: 1")
+    assert len(read_labels(tmp_path)) == 1
+    put(tmp_path / name, "1,2,3,4")
+    with pytest.raises(EdgelError, match=f"{name} looks like labels"):
+        read_labels(tmp_path)
+
+
+def test_a_boxs_own_rotation_is_applied_and_another_mode_refused(tmp_path):
+    write_image(tmp_path / "0.png", np.eye(100, dtype=np.uint8))
+    images, box = [{"id": 1, "file_name": "0.png"}], {"image_id": 1, "bbox": [40, 30, 40, 20]}
+    sides = "<bndbox><xmin>41</xmin><ymin>31</ymin><xmax>80</xmax><ymax>50</ymax></bndbox>"
+    put(tmp_path / "0.xml", f"<annotation><object>{sides}<rotation>90</rotation></object></annotation>")
+    for name, more in ("turned", {"rotation": 90}), ("corners", {"bbox_mode": 0}):
+        (tmp_path / f"{name}.json").write_text(json.dumps({"images": images, "annotations": [box | more]}))
+    for name in "0.xml", "turned.json":
+        assert read_labels(tmp_path / name)[0].objects[0].box == pytest.approx((50, 20, 20, 40))
+    with pytest.raises(EdgelError, match="bbox_mode"):
+        read_labels(tmp_path / "corners.json")

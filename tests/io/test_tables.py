@@ -17,6 +17,9 @@ COLUMNS = {"x": ("x",), "y": ("y",)}
         "Part 12 rev 3\nA 10.5 -20\nB 1300.25 7\nC 3 4",
         "1\t10.5\t\N{MINUS SIGN}20\t0\n2\t1300.25\t7\t0\n3\t3\t4\t0",
         "x,y\n10.5,-20\n,\nx,y\n1300.25,7\n3,4",
+        "# y,x\n-20,10.5\n7,1300.25\n4,3",
+        "# columns: y x\n-20,10.5\n7,1300.25\n4,3",
+        "Point #;y;x\n1;-20;10,5\n2;7;1300,25\n3;4;3",
     ],
 )
 def test_a_table_as_people_save_it(text):
@@ -33,6 +36,8 @@ def test_a_table_as_people_save_it(text):
         ('1.5,"1,400"\n3,4', "1400 or 1.400"),
         ("1,5;1.400\n3;4", "1400 or 1.400"),
         ("x (in),y (in)\n1,2", "unit"),
+        ("x_metres,y_metres\n1,2", "unit"),
+        ("down,x\n1,2\n3,4", "line 1 leaves the columns' order in doubt"),
     ],
 )
 def test_an_ambiguous_table_names_its_cause(text, cause):

@@ -35,7 +35,7 @@ class CocoIds:
             self._images, self._categories = _own_ids(files), list(range(1, len(models) + 1))
             return
         self._categories = _category_ids(labels, models, categories)
-        known = _image_ids(labels, self._categories[0])
+        known = _image_ids(labels)
         for source in sources:
             if source.error is None and source.path.resolve() not in known:
                 raise EdgelError(f"{source.path}: this image has no id in {labels}")
@@ -58,10 +58,13 @@ def _own_ids(files: list[Path]) -> dict[str, Any]:
     return dict(zip(map(str, files), ids if len(set(ids)) == len(ids) else names, strict=True))
 
 
-def _image_ids(labels: Path, category: int) -> dict[Path, Any]:
-    from edgel.io.labels import read_labels
+def _image_ids(labels: Path) -> dict[Path, Any]:
+    """Test sets come with no annotations, so only the images are read."""
+    from edgel.io.labels import coco
 
-    return {image.path.resolve(): image.id for image in read_labels(labels, category=str(category))}
+    with reading(labels, "COCO labels") as file:
+        document = json.loads(file.read_bytes()) | {"annotations": []}
+        return {image.path.resolve(): image.id for image in coco.read(document, file, None)}
 
 
 def _category_ids(labels: Path, models: Sequence[Path], chosen: Sequence[str]) -> list[int]:

@@ -8,15 +8,16 @@ import base64
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.atomic import atomic_path
+from edgel.atomic import atomic_path, check_writable, remove_abandoned
 from edgel.batch.depth import JumpSettings, summary
 from edgel.batch.inputs import Source
 from edgel.batch.jobs import Inputs, Job, Outputs, Result
@@ -77,10 +78,14 @@ class Clouds:
         paths = [source.path for source in sources]
         self._folder, self._names = folder, dict(zip(map(str, paths), output_names(paths), strict=True))
         self._journal = Journal(ObjectsTask, {"cloud": "mesh"}, None, overwrite)  # type: ignore[arg-type]
+        self._swept: set[Path] = set()
 
     def save(self, frame: str, result: Result) -> None:
         """Save a frame's clouds, and remove those of further objects that an earlier run found in it."""
         name = self._name(frame)
+        if (place := self._path(name, 1).parent) not in self._swept:
+            self._swept.add(place)
+            remove_abandoned(place)
         jobs = [Job(name, {}, {"cloud": self._path(name, row["label"])}) for row in result["objects"]]
         for job in jobs:
             self._journal.check(job)
@@ -89,12 +94,11 @@ class Clouds:
             with atomic_path(job.outputs["cloud"]) as scratch:
                 write_ply(scratch, vertices["xyz"], colors=vertices["rgb"] if result["colored"] else None)
                 self._journal.record(job, {"cloud": scratch}, {})
-        for label in count(len(jobs) + 1):
-            try:
-                check_replaceable(self._path(name, label), "mesh")
-                self._path(name, label).unlink()
-            except (EdgelError, OSError):
-                return
+        for stale in takewhile(Path.exists, (self._path(name, label) for label in count(len(jobs) + 1))):
+            with suppress(EdgelError, OSError):
+                check_replaceable(stale, "mesh")
+                check_writable(stale)
+                stale.unlink()
 
     def _name(self, frame: str) -> str:
         """As for a batch's other outputs: a file's stem, or the number of a recording's frame."""

@@ -4,8 +4,8 @@ The usual slip is ``-o *.png``, where the name was left out and the shell suppli
 existing file is judged by what it holds, and is replaced only by its like.
 """
 
-import json
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,24 +14,32 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgel import __version__
 from edgel.atomic import check_writable, remove_abandoned
 from edgel.batch.inputs import DEPTH_ONLY_SUFFIXES, FRAME_SUFFIXES
 from edgel.errors import EdgelError
 from edgel.io.depth import read_depth
 from edgel.io.photos import IMAGE_SUFFIXES, read_image, write_image
 from edgel.io.software import read_software
+from edgel.signature import SOFTWARE
 
-# ``edges`` is a mask or a probability map. A ``drawing`` is an overlay or a plot. ``data`` is text.
-Kind = Literal["edges", "labels", "depth", "drawing", "video", "mesh", "model", "data"]
+# ``edges`` is a mask or a probability map. A ``drawing`` is an overlay or a plot. The last four are text.
+Kind = Literal[
+    "edges", "labels", "depth", "drawing", "video", "mesh", "model", "results", "instances", "plane", "noise"
+]
 
-SOFTWARE = f"edgel {__version__}"
-_OWN_SOFTWARE = ("edgel", "Matplotlib")
 _PICTURE_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")
-_DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml", ".xml", ".dxf", ".svg")
+_DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml", ".xml", ".dxf", ".svg", ".ini", ".conf")
+_TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".jsonl")
 _MASK_LEVELS = (0, 1, 128, 255)
-# Every row of results has one of these.
-_RESULT_KEYS = {"frame", "image", "score"}
+# How each kind of edgel's own text begins. Results are JSON Lines, a list of COCO's, or MOTChallenge rows.
+_BEGINNINGS: dict[Kind, bytes] = {
+    "plane": rb'{\s*"format": "edgel plane"',
+    "noise": rb'{\s*"format": "edgel-noise"',
+    "instances": rb'{"format": "edgel COCO instances"',
+    "results": rb'({"(frame|image)"|\[\n{"image_id"|\[\s*]|\d+,\d+,(-?\d+\.\d\d,){4}\d\.\d{4},)',
+}
+_TEXT_NAMES = {"plane": "a plane", "noise": "a noise model", "instances": "labels", "results": "results"}
+_HEAD = 2048
 
 
 @dataclass(frozen=True)
@@ -62,7 +70,7 @@ def check_outputs(outputs: Sequence[Output], inputs: Iterable[Path | str | None]
     read = [Path(path) for path in inputs if path is not None]
     check_distinct([output.path for output in outputs], read)
     for path, output in files.items():
-        if output.kind in ("data", "model") and path.suffix.lower() in FRAME_SUFFIXES - {".npz"}:
+        if output.kind in (*_BEGINNINGS, "model") and path.suffix.lower() in FRAME_SUFFIXES - {".npz"}:
             raise EdgelError(f"{path}: this output is not a picture: end its name in {output.suffix}")
         check_writable(path)
         if not overwrite and (lost := _loss(path, output.kind, read)):
@@ -114,7 +122,7 @@ def _loss(path: Path, kind: Kind, inputs: list[Path]) -> str | None:
     if not os.path.isfile(path) or not path.stat().st_size:  # noqa: PTH113 (as above)
         return None
     suffix = path.suffix.lower()
-    if suffix in FRAME_SUFFIXES and read_software(path).startswith(_OWN_SOFTWARE):
+    if suffix in FRAME_SUFFIXES and read_software(path).startswith("edgel"):
         return None
     if suffix in _PICTURE_SUFFIXES:
         return _picture_loss(path, kind, inputs)
@@ -124,9 +132,18 @@ def _loss(path: Path, kind: Kind, inputs: list[Path]) -> str | None:
         return "a video or a recording"
     if _is_model(path):
         return None if kind == "model" else "a model"
-    if suffix in _DOCUMENT_SUFFIXES and not _is_own_document(path):
+    return _text_loss(path, kind)
+
+
+def _text_loss(path: Path, kind: Kind) -> str | None:
+    with path.open("rb") as stream:
+        head, suffix = stream.read(_HEAD), path.suffix.lower()
+    for own, beginning in _BEGINNINGS.items():
+        if re.match(beginning, head):
+            return None if own == kind else _TEXT_NAMES[own]
+    if suffix in _DOCUMENT_SUFFIXES and not (suffix == ".svg" and b"<dc:title>edgel " in head):
         return "labels, a calibration or a drawing"
-    return "a table" if suffix in (".txt", ".csv") and kind != "data" else None
+    return "a table" if suffix in _TABLE_SUFFIXES else None
 
 
 def _picture_loss(path: Path, kind: Kind, inputs: list[Path]) -> str | None:
@@ -143,7 +160,9 @@ def _picture_loss(path: Path, kind: Kind, inputs: list[Path]) -> str | None:
         return None if kind == "edges" else "a mask"
     if kind == "labels" and np.array_equal(levels[levels != 0], np.arange(np.count_nonzero(levels)) + 1):
         return None
-    return "a photograph" if eight_bit and kind != "depth" else _depth_loss(path, kind, inputs)
+    if eight_bit and not (kind == "depth" and any(_is_cleaned_copy(path, file) for file in inputs)):
+        return "a photograph"
+    return _depth_loss(path, kind, inputs)
 
 
 def _is_lines(marked: NDArray[np.bool_]) -> bool:
@@ -180,18 +199,3 @@ def _is_model(path: Path) -> bool:
             return "model.json" in archive.namelist()
     except BadZipFile:
         return False
-
-
-def _is_own_document(path: Path) -> bool:
-    """Whether this is a plot, or JSON that a command wrote: results, or a noise model or a plane."""
-    content = path.read_bytes()
-    if path.suffix.lower() == ".svg":
-        return b"matplotlib" in content
-    try:
-        document = json.loads(content)
-    except (ValueError, RecursionError):
-        return path.suffix.lower() == ".json"  # JSON Lines
-    if not isinstance(document, dict):
-        return isinstance(document, list) and all(isinstance(r, dict) and "score" in r for r in document)
-    is_row = content.count(b"\n") == 1 and bool(_RESULT_KEYS & set(document))
-    return is_row or str(document.get("format")).startswith("edgel")

@@ -1,5 +1,6 @@
 """Which frames a command reads, and which files it writes for each."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -142,7 +143,7 @@ class Plan:
         homes = {parent.resolve() for parent in {path.parent for path in inputs}}
         mirrored = {Path(name).parent for name in self._first_names()}
         for folder in self._folders.values():
-            nearest = next(place for place in (folder, *folder.parents) if place.exists())
+            nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
             if not nearest.is_dir():
                 raise EdgelError(f"{nearest}: cannot write: it is not a folder")
         places = [folder / inner for folder in self._folders.values() for inner in mirrored]
@@ -189,7 +190,7 @@ class Plan:
 
 def _without_earlier_outputs(sources: list[Source], folders: list[Path]) -> list[Source]:
     """A pattern such as ``data/**/*`` also matches what the same command wrote to ``data/cleaned``."""
-    roots = {folder.resolve() for folder in folders}
+    roots = {Path(os.path.realpath(folder)) for folder in folders}
     parents = {parent: parent.resolve() for parent in {source.path.parent for source in sources}}
     inside = {parent for parent, real in parents.items() if roots & {real, *real.parents}}
     return [s for s in sources if s.path.parent not in inside or not has_record(s.path)]

@@ -55,7 +55,7 @@ class Batch:
 
         if rows is not None and rows.suffix.lower() == ".csv":
             raise EdgelError(f"{rows}: results are saved as JSON Lines: name it .jsonl")
-        results = [Output(rows, "data", ".jsonl"), *also_written]
+        results = [Output(rows, "results", ".jsonl"), *also_written]
         plan = Plan(
             names,
             reader,

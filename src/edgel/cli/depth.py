@@ -119,7 +119,7 @@ def noise(
     from edgel.io.noise import save_noise
 
     inputs = [reader.camera, *(source.path for source in reader.sources(frames))]
-    check_outputs([Output(output, "data", ".json"), Output(plot, "drawing")], inputs, overwrite)
+    check_outputs([Output(output, "noise", ".json"), Output(plot, "drawing")], inputs, overwrite)
     sequence = list(islice(reader.images(frames), _MOST_NOISE_FRAMES))
     with naming(frames[0]):
         model = estimate_noise(sequence)

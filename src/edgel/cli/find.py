@@ -77,7 +77,7 @@ def find(
         reader,
         {"overlay": Output(overlay, "drawing")},
         rows=output,
-        also_written=[Output(coco, "data", ".json")],
+        also_written=[Output(coco, "results", ".json")],
         also_read=[*files, ids, plane],
     ) as run:
         numbering = None if coco is None else CocoIds(run.plan.sources, files, ids, category)

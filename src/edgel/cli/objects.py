@@ -55,7 +55,7 @@ def objects(
         depth.reader,
         {"labels": Output(labels, "labels"), "overlay": Output(overlay, "drawing")},
         rows=rows,
-        also_written=[Output(coco, "data", ".json")],
+        also_written=[Output(coco, "instances", ".json")],
         also_read=[depth.noise],
         color=depth.color,
     ) as run:

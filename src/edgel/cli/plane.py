@@ -54,7 +54,7 @@ def plane(
     from edgel.io.results import json_line
     from edgel.shape.perspective.plane import WorldPlane
 
-    written = [Output(output, "data", ".json"), Output(overlay, "drawing")]
+    written = [Output(output, "plane", ".json"), Output(overlay, "drawing")]
     check_outputs(written, [source, image, camera], overwrite)
     lens = None if camera is None else read_camera(camera)
     picture, pixels, points = _measured(source, corners, square, image)

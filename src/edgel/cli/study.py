@@ -40,7 +40,7 @@ def study(name: str, output: Path, frames: Sequence[Path], reader: "Reader", ove
         raise EdgelError("only the histograms study takes --frames")
     names = list(STUDIES) if name == "all" else [name]
     figures = [Output(output / f"{each}.png", "drawing") for each in names]
-    reports = [Output(output / f"{each}.md", "data", ".md") for each in names]
+    reports = [Output(output / f"{each}.md", "results", ".md") for each in names]
     check_outputs([*figures, *reports], [source.path for source in reader.sources(frames)], overwrite)
     own = list(islice(reader.images(frames), _MOST_FRAMES))
     for each in names:

@@ -51,9 +51,10 @@ def track(
 
     To follow one object from a box, learn it first: edgel learn VIDEO --box X,Y,W,H -o MODEL
     """
-    from edgel.batch.outputs import SOFTWARE, Output, check_outputs
+    from edgel.batch.outputs import Output, check_outputs
     from edgel.draw.overlays import matches_picture
     from edgel.io.video import VIDEO_SUFFIXES, VideoWriter
+    from edgel.signature import SOFTWARE
     from edgel.tracking.tracker import Tracker
 
     if output is not None and video is None and output.suffix.lower() in VIDEO_SUFFIXES:
@@ -63,7 +64,7 @@ def track(
     tracker = Tracker(shape, threads=threads, **search)
     sources = reader.sources(frames)
     inputs = [model, plane, reader.camera, *(source.path for source in sources)]
-    check_outputs([Output(output, "data", ".csv"), Output(video, "video")], inputs, overwrite)
+    check_outputs([Output(output, "results", ".csv"), Output(video, "video")], inputs, overwrite)
     failures = Failures()
     images = _readable(reader, sources, failures)
     # An earlier output is not touched until there is a frame to put in its place.

@@ -11,6 +11,7 @@ from PIL import ExifTags, Image
 from edgel.atomic import PathLike, atomic_path
 from edgel.depth.noise.model import Noise
 from edgel.errors import EdgelError
+from edgel.signature import SOFTWARE
 
 _FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
@@ -19,12 +20,11 @@ def save_figure(path: PathLike, figure: Figure) -> None:
     """Write a figure in the format of the suffix."""
     if Path(path).suffix.lower() not in _FORMATS:
         raise EdgelError(f"{path}: a plot is saved as {', '.join(_FORMATS)}")
-    # Matplotlib names itself in the other formats, and that tells a plot from a photograph.
+    # Each format has its own place for the mark.
     exif = Image.Exif()
-    exif[ExifTags.Base.Software] = "Matplotlib"
-    marks: dict[str, Any] = (
-        {"pil_kwargs": {"exif": exif}} if Path(path).suffix.lower().startswith(".jp") else {}
-    )
+    exif[ExifTags.Base.Software] = SOFTWARE
+    key = {".png": "Software", ".svg": "Creator", ".pdf": "Creator"}.get(Path(path).suffix.lower())
+    marks: dict[str, Any] = {"metadata": {key: SOFTWARE}} if key else {"pil_kwargs": {"exif": exif}}
     with atomic_path(path) as scratch:
         figure.savefig(scratch, dpi=110, **marks)
 

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -29,7 +29,9 @@ _LARGEST_FILE = 16 * 2**20
 # Lines of words above a table: a title, the names of the columns, and their units.
 _MOST_HEADINGS = 3
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_ASSIGNMENT = re.compile(r"^[ \t]*([\w.]+)[ \t]*=[ \t\"']*([^#\n\"']*)", re.MULTILINE)
+# A list in brackets may run over several lines.
+_ASSIGNMENT = re.compile(r"^[ \t]*([\w.]+)[ \t]*=[ \t\"']*(\[[^=]*\]|[^#\n\"']*)", re.MULTILINE)
+_SECTION = re.compile(r"^[ \t]*\[([A-Za-z][^\]\n]*)\][ \t]*$", re.MULTILINE)
 # OpenCV writes comments into its JSON. Strings are matched too, so that they are kept.
 _JSON_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+")|//[^\n]*')
 
@@ -151,7 +153,7 @@ def _documents(path: Path) -> Iterator[Any]:
             # PCL writes several roots, so they are given one.
             yield _from_xml(ElementTree.fromstring(f"<all>{re.sub(r'<[?].*?[?]>', '', text)}</all>"))
         elif path.suffix.lower() == ".json" or re.match(r'{\s*"', text):
-            yield json.loads(_JSON_COMMENT.sub(r"\1", text))
+            yield json.loads(_JSON_COMMENT.sub(r"\1", text), object_pairs_hook=intrinsics.record)
         else:
             yield from _from_text(text, is_yaml=path.suffix.lower() in (".yaml", ".yml"))
 
@@ -160,8 +162,8 @@ def _from_text(text: str, is_yaml: bool) -> Iterator[Any]:
     bare = re.sub(r"(#|//).*", "", text).strip()
     if numbers := _only_numbers(bare):
         yield numbers
-    if assigned := dict(_ASSIGNMENT.findall(bare)):
-        yield assigned
+    if _ASSIGNMENT.search(bare):
+        yield _from_assignments(bare)
     if is_yaml or re.search(r"(?m)^\W*\w[\w.]*[\"' ]*:", bare):
         import yaml
 
@@ -170,6 +172,16 @@ def _from_text(text: str, is_yaml: bool) -> Iterator[Any]:
             yield document if isinstance(document, Mapping | list) else {}
     if not is_yaml:
         yield from _from_table(text)
+
+
+def _from_assignments(text: str) -> dict[str, Any]:
+    """One record or, if the sections of an INI file repeat a key, one for each of them."""
+    top, *sections = _SECTION.split(text)
+    pairs = [pair for body in (top, *sections[1::2]) for pair in _ASSIGNMENT.findall(body)]
+    if not intrinsics.repeated(pairs):
+        return dict(pairs)
+    inner = [intrinsics.record(_ASSIGNMENT.findall(body)) for body in (top, *sections[1::2])]
+    return inner[0] | _grouped(zip(sections[::2], inner[1:], strict=True))
 
 
 def _only_numbers(text: str) -> list[float]:
@@ -186,13 +198,37 @@ def _from_table(text: str) -> Iterator[Any]:
         names = [tables.column_name(cell) for cell in heading.cells]
         below = [row for row in full if row.line > heading.line]
         yield [dict(zip(names, _values(row), strict=False)) for row in below] or {}
-    pairs = [row for row in tables.read_rows(text, least=1) if len(row.cells) > 1]
-    yield {tables.column_name(row.cells[0]): _values(row)[1] for row in pairs}
+    yield _from_pairs([row for row in tables.read_rows(text, least=1) if len(row.cells) > 1])
     if full and not any(re.search("[:=]", cell) for row in full for cell in row.cells):
         numbers = tables.below_title(rows, 3, "a row of a camera matrix, or fx, fy, cx and cy")
         # Four numbers under other names are not the four that are wanted.
         if len(numbers) > 1 or heading is None or len(heading.cells) != len(full[-1].cells):
             yield numbers
+
+
+def _from_pairs(rows: list[tables.Row]) -> dict[str, Any]:
+    """Each row's name and its first number; or a record for each column, if the heading names cameras."""
+    for heading in (row for row in rows if not row.places):
+        if (
+            len(
+                named := [at for at, cell in enumerate(heading.cells) if at and intrinsics.names_camera(cell)]
+            )
+            > 1
+        ):
+            below = [row for row in rows if row.line > heading.line and len(row.cells) > named[-1]]
+            return {
+                heading.cells[at]: intrinsics.record(
+                    (tables.column_name(row.cells[0]), _values(row)[at]) for row in below
+                )
+                for at in named
+            }
+    pairs = []
+    for row in rows:
+        # The rows' own numbers may come before the name, and a unit after it.
+        name = int(row.numbers[0] is not None and len(row.cells) > 2)
+        value = next((place for place in row.places if place > name), name + 1)
+        pairs.append((tables.column_name(row.cells[name]), _values(row)[value]))
+    return intrinsics.record(pairs)
 
 
 def _values(row: tables.Row) -> list[float | str | None]:
@@ -201,7 +237,17 @@ def _values(row: tables.Row) -> list[float | str | None]:
 
 
 def _from_xml(element: ElementTree.Element) -> Any:
-    return {child.tag: _from_xml(child) for child in element} if len(element) else element.text
+    if not len(element) and (element.text or "").strip():
+        return element.text
+    return element.attrib | _grouped((child.tag, _from_xml(child)) for child in element) or None
+
+
+def _grouped(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """A dict, in which a name that comes several times has a list."""
+    groups: dict[str, list[Any]] = {}
+    for name, value in pairs:
+        groups.setdefault(name, []).append(value)
+    return {name: values if len(values) > 1 else values[0] for name, values in groups.items()}
 
 
 # A batch reads the same file for each frame, and parsing YAML holds the GIL for milliseconds.
@@ -209,9 +255,15 @@ def _from_xml(element: ElementTree.Element) -> Any:
 def _from_yaml(text: str) -> Any:
     import yaml
 
-    # OpenCV's first line is not valid YAML. The base loader ignores tags, and leaves every value as text.
+    # OpenCV's first line is not valid YAML. Tags are ignored, and every value is left as text.
     text = re.sub(r"(?m)^%YAML.*", "", text).expandtabs(4).replace("\N{NO-BREAK SPACE}", " ")
     if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text, yaml.BaseLoader)):
         raise EdgelError("YAML aliases are not read: write the values out")
+
+    def plain(node: yaml.Node | None) -> Any:
+        if isinstance(node, yaml.MappingNode):
+            return intrinsics.record((str(key.value), plain(value)) for key, value in node.value)
+        return list(map(plain, node.value)) if isinstance(node, yaml.SequenceNode) else node and node.value
+
     # "rostopic echo" prints one document for each message.
-    return next(yaml.load_all(text, yaml.BaseLoader), None)
+    return plain(next(yaml.compose_all(text, yaml.BaseLoader), None))

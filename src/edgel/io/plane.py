@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from edgel.atomic import PathLike
 from edgel.errors import EdgelError
 from edgel.io.guard import reading
-from edgel.io.tables import read_columns
+from edgel.io.tables import OTHER_UNITS, read_columns
 from edgel.shape.perspective.plane import MAX_FILE_BYTES
 
-_PIXELS, _WORLD = ("pixel", "px", "pix", "image", "img", "camera", "cam"), ("world", "robot", "plane", "real")
+_PIXELS = "pixel", "px", "pix", "image", "img", "camera", "cam"
+_WORLD = "world", "w", "robot", "plane", "real", "object", "obj", "board", "table"
 
 
 def _spellings(axis: str, frames: tuple[str, ...]) -> tuple[str, ...]:
@@ -19,15 +20,21 @@ def _spellings(axis: str, frames: tuple[str, ...]) -> tuple[str, ...]:
 
 
 _COLUMNS = {
-    "u": ("u", "col", "column", "px", *_spellings("x", _PIXELS), *_spellings("u", _PIXELS)),
-    "v": ("v", "row", "py", *_spellings("y", _PIXELS), *_spellings("v", _PIXELS)),
+    "u": (
+        "u",
+        "col",
+        "column",
+        "px",
+        *(name for axis in ("x", "u", "col") for name in _spellings(axis, _PIXELS)),
+    ),
+    "v": ("v", "row", "py", *(name for axis in ("y", "v", "row") for name in _spellings(axis, _PIXELS))),
     "x": (*_spellings("x", (*_WORLD, "mm")), "x"),
     "y": (*_spellings("y", (*_WORLD, "mm")), "y"),
 }
 # Headings such as "x_px" and "X [cm]", in which the unit says which column it is, or that it will not do.
 _HEADING = r"(?<![a-z])([xy])[ _(\[/]+(?:in )?({})(?![a-z])"
 _IN_PIXELS = re.compile(_HEADING.format("px|pixels?"), re.IGNORECASE)
-_OTHER_UNIT = re.compile(_HEADING.format(r"[cuµ]?m|inch|inches|in(?! ?(?:mm|milli|px|pixel))"), re.IGNORECASE)
+_OTHER_UNIT = re.compile(_HEADING.format(rf"{OTHER_UNITS}|in(?! ?(?:mm|milli|px|pixel))"), re.IGNORECASE)
 
 
 def read_pairs(path: PathLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

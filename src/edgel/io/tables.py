@@ -10,7 +10,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
+from operator import add
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,8 +31,12 @@ _TYPOGRAPHY = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
     | dict.fromkeys("[]()", " ")
 )
-_OTHER_UNIT = re.compile(r"([xyuv][\W_]+)?(in|inch|inches|cm|m|ft|[uµ]m)", re.IGNORECASE)
+# Lengths that are not millimetres, as a heading may name them.
+OTHER_UNITS = "inch|inches|ft|[cuµ]?m|(?:centi|micro)?met(?:re|er)s?|microns?"
+_OTHER_UNIT = re.compile(rf"([xyuv][\W_]+)?(in|{OTHER_UNITS})", re.IGNORECASE)
 _SUMMARIES = {"total", "totals", "grandtotal", "sum", "average", "mean", "count"}
+# So many lines above the numbers may name their columns.
+_HEADINGS = 3
 # The separator is chosen on this many lines.
 _SAMPLE = 200
 
@@ -98,7 +103,8 @@ def read_rows(text: str, least: int) -> list[Row]:
     def merit(separator: str | None) -> tuple[int, int]:
         rows = [_row(*line, separator) for line in lines[:_SAMPLE]]
         full = [row for row in rows if len(row.places) >= least]
-        return len(full), -sum(row.words for row in full)
+        unsplit = sum(";" in cell or "\t" in cell for row in full for cell in row.cells)
+        return len(full), -unsplit - sum(row.words for row in full)
 
     separator = stated[1] if stated else max(_SEPARATORS, key=merit)
     rows = [row for row in (_row(*line, separator) for line in lines) if any(row.cells)]
@@ -124,16 +130,48 @@ def read_columns(text: str, columns: Mapping[str, Collection[str]]) -> NDArray[n
             # Files that were joined repeat their heading.
             data = [row for row in rows[start + 1 :] if row.cells != heading.cells and not _is_units(row)]
             return np.array([row.at(places, what) for row in data]).reshape(-1, len(columns))
-    table = below_title(rows, len(columns), what)
-    if table.shape[1] > len(columns) and len(table) > 1 and (np.diff(table[:, 0]) == 1).all():
-        table = table[:, 1:]  # The rows' own numbers.
-    while table.shape[1] > len(columns) and len(table) > 1 and np.ptp(table[:, -1]) == 0:
-        table = table[:, :-1]  # A height, or a flag, that is the same for all.
-    if table.shape[1] > len(columns):
-        raise EdgelError(
-            f"it has {table.shape[1]} columns of numbers: head the right ones {', '.join(columns)}"
+    table, kept = below_title(rows, len(columns), what), list(rows[-1].places)
+    if len(kept) > len(columns) and len(table) > 1 and (np.diff(table[:, 0]) == 1).all():
+        table, kept = table[:, 1:], kept[1:]  # The rows' own numbers.
+    while len(kept) > len(columns) and len(table) > 1 and np.ptp(table[:, -1]) == 0:
+        table, kept = table[:, :-1], kept[:-1]  # A height, or a flag, that is the same for all.
+    if len(kept) > len(columns):
+        raise EdgelError(f"it has {len(kept)} columns of numbers: head the right ones {', '.join(columns)}")
+    above = text.splitlines()[: rows[-len(table)].line - 1]
+    return table[:, _order(above, columns, kept, len(rows[-1].cells))]
+
+
+def _order(
+    above: list[str], columns: Mapping[str, Collection[str]], kept: list[int], width: int
+) -> list[int]:
+    """Which of the kept places is each column, by what comments and partial headings above the numbers say.
+
+    A name that is out of its usual place is an error, unless all are named.
+    """
+    headings = []
+    for number, line in [(number, line) for number, line in enumerate(above, 1) if line.strip()][-_HEADINGS:]:
+        words = re.split(
+            r"[,;\t|]" if re.search(r"[,;\t|]", line) else " +", line.rpartition(":")[2].strip(" ")
         )
-    return table
+        words = words[words[0] == "#" and len(words) != width :]
+        if len(words) in (width, len(kept)):
+            names = tuple(words[place] for place in kept) if len(words) == width else tuple(words)
+            headings.append(Row(number, names, ()))
+    # One line may have the axes, and the next their units.
+    for first, second in pairwise(list(headings)):
+        headings.append(Row(first.line, tuple(map(plain_key, map(add, first.cells, second.cells))), ()))
+    if places := next(filter(None, (_named_places(heading, columns) for heading in headings)), None):
+        return places
+    for heading in headings:
+        names = tuple(map(column_name, heading.cells))
+        if any(
+            set(names) & set(own) and name not in own
+            for name, own in zip(names, columns.values(), strict=True)
+        ):
+            raise EdgelError(
+                f"line {heading.line} leaves the columns' order in doubt: head them {', '.join(columns)}"
+            )
+    return list(range(len(columns)))
 
 
 def below_title(rows: list[Row], least: int, what: str) -> NDArray[np.float64]:

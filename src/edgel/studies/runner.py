@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from edgel.atomic import PathLike, atomic_path
 from edgel.depth.image import DepthImage
 from edgel.errors import EdgelError
+from edgel.signature import SOFTWARE
 from edgel.studies import STUDIES
 from edgel.studies.report import Findings
 
@@ -35,7 +36,7 @@ def run_study(name: str, folder: PathLike, frames: Sequence[DepthImage] = ()) ->
     figure.suptitle(report.title)
     study.draw(measured, figure)
     with atomic_path(report.figure) as scratch:
-        figure.savefig(scratch)
+        figure.savefig(scratch, metadata={"Software": SOFTWARE})
     with atomic_path(report.path) as scratch:
         scratch.write_text(report.markdown(), encoding="utf-8")
     return report

@@ -5,7 +5,7 @@ its spellings to ``SPELLINGS``.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -35,9 +35,9 @@ _SPELLINGS = {
     "size": "resolution srect",  # Kalibr, KITTI
     "distortion": "distortioncoefficients distortioncoefficient distortioncoeffs distortioncoeff "
     "distortioncoefs distortionparameters distortionparams distortion distcoeffs distcoeff distcoefs "
-    "distcoef distcoefficients coefficients coeffs d dist kc",
-    "radial": "radialdistortion",
-    "tangential": "tangentialdistortion",
+    "distcoef distcoefficients coefficients coeffs lensdistortion d dist kc",
+    "radial": "radialdistortion radial",
+    "tangential": "tangentialdistortion tangential",
     "lens": "distortionmodel distortiontype",
     "binning_x": "binningx binninghorizontal binning",
     "binning_y": "binningy binningvertical binning",
@@ -47,10 +47,13 @@ _SPELLINGS = {
 }
 SPELLINGS = {term: tuple(names.split()) for term, names in _SPELLINGS.items()}
 _PINHOLE = ("fx", "fy", "cx", "cy")
+_PINHOLE_KEYS = {name for term in (*_PINHOLE, "matrix", "focal") for name in SPELLINGS[term]}
 _TERMS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
 _KNOWN = {*_TERMS, *(name for term in ("distortion", "radial", "tangential") for name in SPELLINGS[term])}
 # Keys that look like lens terms or a crop. If one is not understood, it must be zero.
-_SUSPECT = re.compile(r"^dist(?!ance)|distortion|^(xi|s[1-4]|tau[xy]|k0|k[7-9]|p[34]|offset[xy])$")
+_SUSPECT = re.compile(
+    r"^dist(?!ance)|distortion|^(xi|s[1-4]|tau[xy]|k0|k[7-9]|p[34]|d\d|b[12]|kappa|alphac|offset[xy])$"
+)
 _NOT_A_TERM = re.compile(r"model|type|err|std|dev|flag|fix|zero|num|count|undist|enable|estimate")
 # Words that say nothing, as in Camera.fx, img_width and ScanNet's m_calibrationDepthIntrinsic.
 _FILLER = {"camera", "cam", "image", "img", "m", "calibration"}
@@ -58,9 +61,12 @@ _FILLER = {"camera", "cam", "image", "img", "m", "calibration"}
 _CAMERA_NAME = re.compile(r"depth|colou?r|rgb|ir|left|right|(cam|camera)\d|0\d")
 _WORDS = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*|\d+")
 _MODEL_KEYS = re.compile(r"model|type$|^projection$|^lens$")
-_FISHEYE = re.compile(
-    r"equi|fish|kannala|theta|omni|scaramuzza|sphere|spherical|^(fov|kb[48]|mei|ds|e?ucm)$", re.IGNORECASE
+_OTHER_LENS = re.compile(
+    r"division|equi|fish|kannala|theta|omni|scaramuzza|sphere|spherical|^(fov|kb[48]|mei|ds|e?ucm)$",
+    re.IGNORECASE,
 )
+# The numbers of the RealSense SDK's rs2_distortion that are not OpenCV's model.
+_REALSENSE_LENSES = {"3": "F-Theta", "5": "Kannala-Brandt"}
 # Names of OpenCV's model. The RealSense SDK computes its "inverse" and "modified" forms in the same sense.
 _OPENCV_LENS = re.compile(r"^$|plumb|rational|rad.*tan|brown|opencv|pinhole|^radial$")
 _BOP_CAMERA_KEYS = {"fx", "fy", "cx", "cy", "width", "height", "depthscale"}
@@ -96,6 +102,26 @@ class Calibration:
 def is_rectified(name: str) -> bool:
     """Whether a topic or a file is named as ROS names rectified images, such as ``image_rect_raw``."""
     return any(word.lower() in ("rect", "rectified") for word in re.findall(r"[a-zA-Z]+", name))
+
+
+def names_camera(name: str) -> bool:
+    """Whether a name, such as a column's, says which of several cameras is meant."""
+    return any(_CAMERA_NAME.fullmatch(word.lower()) for word in _WORDS.findall(name))
+
+
+def repeated(pairs: Iterable[tuple[str, Any]]) -> str | None:
+    """The first key of a pinhole that is given two values, as it is where one camera follows another."""
+    first: Keys = {}
+    own = ((key, value) for key, value in pairs if _bare(key) in _PINHOLE_KEYS)
+    return next((key for key, value in own if first.setdefault(key, value) != value), None)
+
+
+def record(pairs: Iterable[tuple[str, Any]]) -> Keys:
+    """Keys and values as a dict, in which no camera takes the place of an earlier one."""
+    pairs = list(pairs)
+    if key := repeated(pairs):
+        raise EdgelError(f"it gives {key} twice, as for two cameras: keep one, or give fx,fy,cx,cy")
+    return dict(pairs)
 
 
 def find(document: Any, frame: str = "", rectified: bool = False) -> Calibration:
@@ -159,10 +185,10 @@ def _get(keys: Keys, term: str, default: Any = None) -> Any:
     return next((keys[name] for name in SPELLINGS[term] if keys.get(name) is not None), default)
 
 
-def _listed(keys: Keys, term: str) -> NDArray[np.float64]:
-    """The first list of numbers under one of a term's spellings."""
+def _listed(keys: Keys, term: str, lone: bool = False) -> NDArray[np.float64]:
+    """The first list of numbers under one of a term's spellings. A ``lone`` one counts, if no flag."""
     lists = (_numbers(keys.get(name)) for name in SPELLINGS[term])
-    return next((numbers for numbers in lists if numbers.size > 1), np.zeros(0))
+    return next((some for some in lists if some.size > 1 or (lone and (some % 1).any())), np.zeros(0))
 
 
 def _has_pinhole(keys: Keys) -> bool:
@@ -241,13 +267,19 @@ def _placed(camera: Camera, keys: Keys) -> Camera:
 
 def _distortion(keys: Keys, place: str) -> tuple[float, ...]:
     """OpenCV's terms, from a list or by name, and perhaps from a record of their own."""
-    for name in SPELLINGS["distortion"]:
+    for name in (*SPELLINGS["distortion"], "lens"):
         if isinstance(keys.get(name), Mapping) and not _numbers(keys[name]).size:
             keys = keys | {name: None} | {_bare(key): value for key, value in keys[name].items()}
-    radial, tangential = ([*_listed(keys, term), 0, 0, 0] for term in ("radial", "tangential"))
+    radial, tangential = ([*_listed(keys, term, lone=True), 0, 0, 0] for term in ("radial", "tangential"))
     apart = (*radial[:2], *tangential[:2], *radial[2:-3])
     named = tuple(float(keys.get(term) or 0) for term in _TERMS)
-    terms = next((some for some in (tuple(_listed(keys, "distortion")), named, apart) if any(some)), ())
+    # One number under so short a name may as well be a distance.
+    alone = _listed(
+        {key: value for key, value in keys.items() if key not in ("d", "dist")}, "distortion", True
+    )
+    terms = next(
+        (some for some in (tuple(_listed(keys, "distortion")), named, apart, tuple(alone)) if any(some)), ()
+    )
     _check_lens(keys, place, bool(terms))
     return terms
 
@@ -256,8 +288,10 @@ def _check_lens(keys: Keys, place: str, distorted: bool) -> None:
     """Refuse a lens that is not OpenCV's usual one, however the file says so."""
     models = [value for key, value in keys.items() if _MODEL_KEYS.search(key) and isinstance(value, str)]
     flags = [value for key, value in keys.items() if "fisheye" in key and not isinstance(value, Mapping)]
-    other = [model for model in models if _FISHEYE.search(model.strip())]
+    other = [model for model in models if _OTHER_LENS.search(model.strip())]
     other += ["fisheye"] if any(map(_is_set, flags)) or "fisheye" in place.lower() else []
+    if "ppx" in keys and (number := str(keys.get("model"))) in _REALSENSE_LENSES:
+        other.append(_REALSENSE_LENSES[number])
     lens = str(_get(keys, "lens", ""))
     other += [lens] if distorted and not _OPENCV_LENS.search(lens.lower()) else []
     if other:

@@ -56,13 +56,19 @@ def _object(annotation: dict[str, Any], names: dict[str, str], from_cvat: bool) 
         parts = map(polygon, shape if isinstance(shape[0], list) else [shape])
         polygons = tuple(part for part in parts if len(part) > 2)
     box = annotation.get("bbox")
+    # Detectron2's BoxMode, in which 1 is COCO's own.
+    if annotation.get("bbox_mode", 1) != 1:
+        raise EdgelError(
+            f"annotation {annotation.get('id')} has a bbox_mode other than x, y, width and height"
+        )
     if not box and runs is None and not polygons:
         raise EdgelError(f"annotation {annotation.get('id')} has neither a bbox nor a segmentation")
     if not box:
         box = bounds(np.concatenate(polygons)) if runs is None else _run_bounds(runs, shape["size"][0])
     attributes = annotation.get("attributes")
-    if isinstance(attributes, dict) and attributes.get("rotation") and runs is None and not polygons:
-        box = turned_bounds(box, float(attributes["rotation"]))
+    rotation = (annotation | (attributes if isinstance(attributes, dict) else {})).get("rotation")
+    if rotation and runs is None and not polygons:
+        box = turned_bounds(box, float(rotation))
     is_crowd = _is_crowd(annotation) and not (from_cvat and runs is not None)
     number = annotation.get("category_id")
     return LabelledObject(

@@ -22,10 +22,13 @@ from edgel.io.photos import read_image
 Examples = tuple[list[Any], list[Box], list[NDArray | None]]
 _MOST_LISTED = 20
 _LABEL_SUFFIXES = {".json", ".jsonl", ".ndjson", ".xml", ".txt", ".csv", ".tsv", ".yaml", ".yml", ".mat"}
-_LABEL_SUFFIXES |= {".groundtruth", ".idl", ".parquet", ".tfrecord", ".pkl", ".xlsx"}
-_NOT_LABELS = re.compile(
-    r"read.?me|licen[cs]e|copying|credit|source|notes|camera|calib|intrinsic|plane", re.IGNORECASE
+_LABEL_SUFFIXES |= {".groundtruth", ".idl", ".parquet", ".tfrecord", ".pkl", ".xlsx", ".xls", ".ods"}
+_LABEL_SUFFIXES |= {".geojson", ".pts", ".dat"}
+# A file is no label file if its name has one of the first words, and none of the second.
+_OTHER_WORDS = re.compile(
+    r"(?<![a-z])(read.?me|licen[cs]e|copying|credit|source|note|camera|calib|calibration|intrinsic|plane)s?(?![a-z])"
 )
+_LABEL_WORDS = re.compile(r"box|label|annot|truth|(?<![a-z])gt(?![a-z])")
 _LABEL_FOLDER = re.compile(
     r"(\w*[-_])?(labels?|ann(otations?)?|masks?|gt|ground.?truth)|segmentation\w*", re.IGNORECASE
 )
@@ -149,7 +152,14 @@ def _read_folder(folder: Path, images: Path | None) -> list[LabelledImage]:
 
 
 def _label_files(folder: Path, suffixes: set[str]) -> list[Path]:
-    return [file for file in listed(folder, suffixes, deep=True) if not _NOT_LABELS.search(file.stem)]
+    """Those that are named after a picture, or not as something else."""
+    stems = {folded(file.stem) for file in listed(folder, PICTURE_SUFFIXES, deep=True)}
+    names = {file: folded(file.stem) for file in listed(folder, suffixes, deep=True)}
+    return [
+        file
+        for file, name in names.items()
+        if name in stems or _LABEL_WORDS.search(name) or not _OTHER_WORDS.search(name)
+    ]
 
 
 def _check_unlabelled(folder: Path) -> None:

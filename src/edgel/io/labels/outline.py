@@ -14,7 +14,8 @@ from edgel.io.labels.objects import polygon
 from edgel.io.tables import read_columns
 
 _HOLDERS = ("points", "polygon", "outline", "shapes", "segmentation", "coordinates")
-_COLUMNS = {"x": ("x", "u", "column", "col"), "y": ("y", "v", "row")}
+# napari numbers its axes as NumPy does.
+_COLUMNS = {"x": ("x", "u", "column", "col", "axis1"), "y": ("y", "v", "row", "axis0")}
 
 
 def read_polygon(path: PathLike) -> NDArray[np.float64]:

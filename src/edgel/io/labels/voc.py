@@ -40,6 +40,7 @@ def _object(element: ElementTree.Element) -> LabelledObject:
     left, top = max(left - 1, 0), max(top - 1, 0)
     difficult = _text(element, "difficult").lower() in ("1", "true")
     turns = [_text(a, "value") for a in element.iterfind("attributes/*") if _text(a, "name") == "rotation"]
+    turns += filter(None, (_text(element, "rotation"), _text(element, "bndbox/rotation")))
     box = (left, top, right - left, bottom - top)
     return LabelledObject(
         turned_bounds(box, float(turns[0])) if turns else box, _text(element, "name"), difficult
