@@ -119,16 +119,14 @@ def _bin(
                     total, count, noises[column] = total + w[there, here], count + 1, sigma[there, here]
             means[column] = total / np.float32(count) if count else above[x]
             flags[0, row, column] = count == 0 and not blank
-            flags[1, row, column] = (
-                cut_right[y, x]
-                | cut_right[y, beside]
-                | (blank & (cut_right[y + 1, x] | cut_right[y + 1, beside]))
-            )
-            flags[2, row, column] = (
-                cut_down[y, x]
-                | cut_down[y + 1, x]
-                | (blank & (cut_down[y, beside] | cut_down[y + 1, beside]))
-            )
+            right, down = cut_right[y, x] | cut_right[y, beside], cut_down[y, x] | cut_down[y + 1, x]
+            # If this cell or the next lacks its first pixel, the way between them is by their second line.
+            next_x, next_y = min(2 * column + 2, len(above) - 1), min(y + 2, len(w) - 1)
+            if blank or not above[next_x] > 0:
+                right |= cut_down[y, x] | cut_right[y + 1, x] | cut_right[y + 1, beside] | cut_down[y, next_x]
+            if blank or not w[next_y, x] > 0:
+                down |= cut_right[y, x] | cut_down[y, beside] | cut_down[y + 1, beside] | cut_right[next_y, x]
+            flags[1, row, column], flags[2, row, column] = right, down
 
 
 @kernel
