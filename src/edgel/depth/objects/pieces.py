@@ -1,6 +1,6 @@
 """The segments that are left when the supports are taken away: their extents, and how they meet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +35,7 @@ class Pieces:
         pitch: The width of a cell.
         cropped: Whether it meets the frame's border.
         hollow: How far its middle lies behind its rim, along the line of sight. Negative if it bulges.
+        lid: The area that it covers, seen from above, with less weight on what lies below its top.
     """
 
     area: Doubles
@@ -46,13 +47,16 @@ class Pieces:
     pitch: Doubles
     cropped: Mask
     hollow: Doubles
+    lid: Doubles
 
     @classmethod
     def of(cls, frame: CutFrame, labels: Labels, count: int, axes: Doubles) -> "Pieces":
         """Measure the labels from 1 to ``count``. The others are ignored."""
-        sums, most = np.zeros((count + 1, 6)), np.full((count + 1, SIDES + 6), -1e9, np.float32)
+        sums, most = np.zeros((count + 1, 9)), np.full((count + 1, SIDES + 6), -1e9, np.float32)
         directions = np.ascontiguousarray(DIRECTIONS, np.float32)
-        _measure(labels, frame.rays, frame.inverse, frame.sigma, axes * frame.scale, directions, sums, most)
+        maps = frame.rays, frame.inverse, frame.sigma, frame.cut_right, frame.cut_down
+        line = np.empty((labels.shape[1], 3))
+        _measure(labels, *maps, axes * frame.scale, directions, line, sums, most)
         area = sums[:, 0]
         means = sums / np.maximum(area, 1)[:, None]
         depth, extremes = means[:, 4] * frame.scale, np.where(area[:, None] > 0, most, 0).astype(float)
@@ -66,17 +70,32 @@ class Pieces:
             [lines.argmax() + 2 for lines in (columns, columns[::-1], rows, rows[::-1])], margin
         )
         beyond = extremes[:, SIDES + 2 :] + (0, 1 - width, 0, 1 - height) + np.where(empty > 2, margin, empty)
+        bottom, top = -extremes[:, SIDES], extremes[:, SIDES + 1]
+        # The weight is the square of a cell's share of the way up.
+        lid = sums[:, 8] - 2 * bottom * sums[:, 7] + bottom**2 * sums[:, 6]
         return cls(
             area,
             means[:, 1:4],
-            -extremes[:, SIDES],
-            extremes[:, SIDES + 1],
+            bottom,
+            top,
             extremes[:, :SIDES],
             means[:, 5] * depth,
             depth / abs(frame.camera.fx),
             beyond.max(axis=1) > 0,
             _hollowness(labels, frame.inverse, count) * depth,
+            np.abs(lid) / np.maximum(top - bottom, 1e-9) ** 2,
         )
+
+    def merged(self, owner: Indices) -> "Pieces":
+        """The same, with the area, centre and extents of each owner taking in the pieces that it owns."""
+        area, centre = np.bincount(owner, self.area, len(owner)), self.centre * self.area[:, None]
+        extremes = np.column_stack([-self.bottom, self.top, self.reach])
+        owned = np.flatnonzero(owner != np.arange(len(owner)))
+        np.add.at(centre, owner[owned], centre[owned])
+        np.maximum.at(extremes, owner[owned], extremes[owned])
+        centre /= np.maximum(area, 1)[:, None]
+        bottom, top, reach = -extremes[:, 0], extremes[:, 1], extremes[:, 2:]
+        return replace(self, area=area, centre=centre, bottom=bottom, top=top, reach=reach)
 
     @cached_property
     def length(self) -> Doubles:
@@ -180,11 +199,15 @@ def _measure(
     rays: Floats,
     w: Floats,
     sigma: Floats,
+    cut_right: Mask,
+    cut_down: Mask,
     axes: Doubles,
     directions: Floats,
+    line: Doubles,
     sums: Doubles,
     most: Floats,
 ) -> None:
+    """Sum and bound each label's points. ``line`` holds the last one seen in each column."""
     for y in range(len(labels)):
         for x in range(labels.shape[1]):
             label = labels[y, x]
@@ -197,6 +220,16 @@ def _measure(
                 terms = (1.0, np.float64(first), np.float64(second), np.float64(up), z, sigma[y, x] * z)
                 for term in range(6):
                     sums[label, term] += terms[term]
+                within = x > 0 and y > 0 and labels[y, x - 1] == label and labels[y - 1, x] == label
+                if within and not (cut_right[y, x - 1] or cut_down[y - 1, x]):
+                    # The area has a sign, so that noise cancels between neighbours.
+                    cover = (line[x - 1, 0] - first) * (line[x, 1] - second)
+                    cover -= (line[x - 1, 1] - second) * (line[x, 0] - first)
+                    level = (line[x - 1, 2] + line[x, 2] + up) / 3
+                    sums[label, 6] += cover
+                    sums[label, 7] += cover * level
+                    sums[label, 8] += cover * level * level
+                line[x, 0], line[x, 1], line[x, 2] = first, second, up
                 for side in range(SIDES):
                     reach = first * directions[0, side] + second * directions[1, side]
                     most[label, side] = max(most[label, side], reach)
