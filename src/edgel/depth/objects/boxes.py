@@ -17,7 +17,7 @@ from edgel.depth.surfaces.frame import Floats, Mask
 # A turn is judged on about so many points, and a side on at most so many, in a histogram of so many bins.
 _TURN_POINTS, _SIDE_POINTS, _BINS = 400, 6000, 1024
 # A quarter turn is tried in so many steps, which are then halved so many times.
-_STEPS, _HALVINGS = 18, 6
+_STEPS, _HALVINGS = 18, 5
 # A point this share of the box's size from every side says nothing of them.
 _FAR = 0.1
 # Strays may number this share of a row of points, taken as the root of all. A side is the median of the
@@ -25,8 +25,8 @@ _FAR = 0.1
 _STRAYS, _BAND = 0.08, 4.0
 # The points that are doubtful or at the support's level are left out, if this share of all remains.
 _FIRM = 0.3
-# The points below the top decide the turn if they are this share of all. They fall into so many bins at most.
-_WALLS, _HOUGH_BINS = 0.3, 96
+# The points below the top decide the turn if they are this share of all. They are folded into so many bins.
+_WALLS, _HOUGH_BINS = 0.3, 128
 # In pixels: how far a side lies beyond its outermost readings, which are the middles of their pixels.
 _MARGIN = 0.2
 
@@ -140,10 +140,12 @@ def _best_turn(points: Floats, total: int, eaves: float, noise: float, few: Floa
         count += points[2, at] < eaves or not walled
     width = max(reach / _HOUGH_BINS, noise / 2)
     step, best, centre, least = math.pi / 2 / _STEPS, 0.0, 0.0, np.inf
-    for trial in range(_STEPS + 2 * _HALVINGS):
-        if trial >= _STEPS and trial % 2 == _STEPS % 2:
-            step, centre = step / 2, best
-        angle = trial * step if trial < _STEPS else centre + step * (2 * (trial % 2) - 1)
+    for trial in range(_STEPS + 3 * _HALVINGS):
+        if trial >= _STEPS and trial % 3 == _STEPS % 3:
+            # The bins narrow with the step, or their own width would limit the angle's precision.
+            step, centre, least = step / 2, best, np.inf
+            width = max(min(width, reach * step / 2), noise / 2)
+        angle = trial * step if trial < _STEPS else centre + step * (trial % 3 - 1)
         cos, sin = np.float32(math.cos(angle)), np.float32(math.sin(angle))
         for at in range(count):
             us[at], vs[at] = cos * xs[at] + sin * ys[at], cos * ys[at] - sin * xs[at]
@@ -158,16 +160,16 @@ def _best_turn(points: Floats, total: int, eaves: float, noise: float, few: Floa
 
 @kernel
 def _alignment(values: Floats, count: int, width: float, bins: Doubles) -> float:
-    """About how many pairs of values lie within a bin's width of each other."""
-    for at in range(2 * _HOUGH_BINS + 4):
+    """About how many pairs of values lie within a bin's width of each other. The bins form a ring."""
+    for at in range(_HOUGH_BINS):
         bins[at] = 0
     for at in range(count):
-        place = min(max(values[at] / width + (_HOUGH_BINS + 1), 0.0), 2.0 * _HOUGH_BINS + 2)
+        place = values[at] / width + _BINS
         below = np.uint32(place)
-        bins[below] += 1 - (place - below)
-        bins[below + np.uint32(1)] += place - below
-    pairs = 0.0
-    for at in range(2 * _HOUGH_BINS + 3):
+        bins[below % np.uint32(_HOUGH_BINS)] += 1 - (place - below)
+        bins[(below + np.uint32(1)) % np.uint32(_HOUGH_BINS)] += place - below
+    pairs = (bins[0] + bins[_HOUGH_BINS - 1]) ** 2
+    for at in range(_HOUGH_BINS - 1):
         pairs += (bins[at] + bins[at + 1]) ** 2
     return pairs
 

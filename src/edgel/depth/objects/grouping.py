@@ -58,6 +58,9 @@ class _Pairs:
         self.level = step < self.slack + _LEVEL * (pieces.top - floor)[large]
         self.bulges = pieces.hollow < -_HOLLOW * pieces.length - pieces.noise
         self.hollow = pieces.hollow > _HOLLOW * pieces.length + pieces.noise / 2
+        # From a low view, a lid this wide falls between two rows of cells. The camera is at a height of 0.
+        unseen = pieces.pitch * np.linalg.norm(pieces.centre, axis=1) / np.maximum(-pieces.top, 1e-9)
+        self.thin = pieces.lid < (_WALL - unseen) * pieces.length
 
     def count(self, where: NDArray) -> NDArray:
         return np.bincount(self.pair, where, len(self.small))
@@ -108,17 +111,14 @@ class _Pairs:
         inside, wall = np.where(self.count(farther) > 0, (large, small), (small, large))
         together = widths(np.maximum(pieces.reach[small], pieces.reach[large])).max(axis=1)
         compact = together < _COMPACT * np.maximum(pieces.length[small], pieces.length[large]) + self.slack
-        lidless = pieces.lid[wall] < _WALL * pieces.length[wall]
+        lidless = self.hollow[wall] | (pieces.lid[wall] < _WALL * pieces.length[wall])
         return self.level & self.hollow[inside] & lidless & compact & (self.direct > 2)
 
     def walls(self) -> Mask:
         """Thin walls that meet at one rim, as an open box's do. Solids of one height would show lids."""
-        pieces, small, large = self.pieces, self.small, self.large
-        # From a low view, a lid this wide falls between two rows of cells. The camera is at a height of 0.
-        unseen = pieces.pitch * np.linalg.norm(pieces.centre, axis=1) / np.maximum(-pieces.top, 1e-9)
-        thin = pieces.lid < (_WALL - unseen) * pieces.length
+        small, large = self.small, self.large
         inside = ~self.bulges[small] | ~self.bulges[large]
-        return self.level & thin[small] & thin[large] & inside & (self.touch > 0)
+        return self.level & self.thin[small] & self.thin[large] & inside & (self.touch > 0)
 
     def shallow(self) -> Mask:
         """Low pieces of one height with no jump between them. At that height, noise makes the crease."""
@@ -133,11 +133,11 @@ class _Parts:
     Each test gives the body that would be a part of the other, or 0.
     """
 
-    def __init__(self, pairs: _Pairs, owner: Indices, walls: Mask) -> None:
+    def __init__(self, pairs: _Pairs, owner: Indices) -> None:
         self.pairs, self.owner, self.bodies = pairs, owner, pairs.pieces.merged(owner)
         self.sides = owner[pairs.small], owner[pairs.large]
         self.bulges, self.open = self._sum(pairs.bulges) > 0, self._sum(pairs.hollow) > 0
-        self.open[self.sides[0][walls]] = True
+        self.open |= self._sum(pairs.thin * pairs.pieces.area) > self.bodies.area / 2
         self.small, self.large = small, large = self._by(self.bodies.area)
         self.out = outside(self.bodies.reach[large], self.bodies.centre[small])
         # Nothing floats, so a small thing that does not reach the support may be a larger one's.
@@ -173,13 +173,13 @@ class _Parts:
         return small * (self.aloft & between & aside & thin & (bodies.length[small] < 2 * _GRIP))
 
     def lid(self) -> Indices:
-        """It is flat and level with another's top: a strip of that seen edge on, or a corner that juts out."""
+        """It is flat and level with another's top: a strip seen edge on, or a corner that juts out."""
         bodies, small, large, pairs = self.bodies, self.small, self.large, self.pairs
         ends = np.array([bodies.bottom[small], bodies.top[small]])
         level = (np.abs(ends - bodies.top[large]) < pairs.slack).all(axis=0)
         strip = bodies.area[small] < _STRIP * pairs.direct
         corner = pairs.count(pairs.crossings.hidden) > pairs.direct
-        return small * (self.aloft & level & (strip | corner) & (self.out < bodies.length[large]))
+        return small * (self.aloft & level & (strip | corner) & (self.out < bodies.length[large] / 2))
 
 
 def _best(parts: Indices, merits: NDArray) -> Indices:
@@ -198,10 +198,10 @@ def group(pieces: Pieces, crossings: Crossings, support: Indices, floor: Doubles
     first, second = (np.where(side < count, side, 0) for side in (crossings.first, crossings.second))
     pairs = _Pairs(pieces, crossings.only((first > 0) & (second > 0) & (kept[first] | kept[second])), floor)
     alike = support[pairs.small] == support[pairs.large]
-    walls = alike & pairs.walls()
-    one = walls | alike & (pairs.bridged() | pairs.vessel() | (pairs.shallow() & (support[pairs.large] >= 0)))
+    shallow = pairs.shallow() & (support[pairs.large] >= 0)
+    one = alike & (pairs.bridged() | pairs.vessel() | pairs.walls() | shallow)
     one[pairs.behind()] = True
-    parts = _Parts(pairs, joined(count, pairs.small[one], pairs.large[one]), walls)
+    parts = _Parts(pairs, joined(count, pairs.small[one], pairs.large[one]))
     part = np.maximum.reduce([parts.bottom(), parts.handle(), parts.lid()])
     one[_best(part * (alike & (parts.small != parts.large)), pairs.touch)] = True
     owner = joined(count, pairs.small[one], pairs.large[one])

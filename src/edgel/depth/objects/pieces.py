@@ -88,7 +88,8 @@ class Pieces:
 
     def merged(self, owner: Indices) -> "Pieces":
         """The same, with the area, centre and extents of each owner taking in the pieces that it owns."""
-        area, centre = np.bincount(owner, self.area, len(owner)), self.centre * self.area[:, None]
+        area = np.bincount(owner, self.area, len(owner)).astype(float)
+        centre = self.centre * self.area[:, None]
         extremes = np.column_stack([-self.bottom, self.top, self.reach])
         owned = np.flatnonzero(owner != np.arange(len(owner)))
         np.add.at(centre, owner[owned], centre[owned])
@@ -170,27 +171,29 @@ class Crossings:
 
 def _hollowness(labels: Labels, w: Floats, count: int) -> Doubles:
     sums = np.zeros((count + 1, 2))
-    for flat_labels, flat_w in ((labels, w), (labels.T, w.T)):
-        _sag(np.ascontiguousarray(flat_labels), np.ascontiguousarray(flat_w), sums)
+    height, width = labels.shape
+    for lines, length, pitch, stride in ((height, width, width, 1), (width, height, 1, width)):
+        _sag(labels.reshape(-1), w.reshape(-1), lines, length, pitch, stride, sums)
     return sums[:, 0] / np.maximum(sums[:, 1], 1)
 
 
 @kernel
-def _sag(labels: Labels, w: Floats, sums: Doubles) -> None:
-    """Sum, over each run of one label along a row, how far its middle lies behind the chord of its ends."""
-    width = labels.shape[1]
-    for y in range(len(labels)):
-        start = 0
-        for x in range(1, width + 1):
-            if x == width or labels[y, x] != labels[y, start]:
-                label, inset = labels[y, start], (x - start) // 8 + 1
-                if 0 < label < len(sums) and x - start > 6:
-                    ends = w[y, start + inset] + w[y, x - 1 - inset]
-                    middle = w[y, (start + x - 1) // 2] + w[y, (start + x) // 2]
+def _sag(labels: Labels, w: Floats, lines: int, length: int, pitch: int, stride: int, sums: Doubles) -> None:
+    """Sum, over each run of one label along a line, how far its middle lies behind the chord of its ends."""
+    for line in range(lines):
+        start, label = 0, labels[line * pitch]
+        for stop in range(1, length + 1):
+            after = labels[np.uint64(line * pitch + stop * stride)] if stop < length else -1
+            if after != label:
+                run, first = stop - start, line * pitch + start * stride
+                if 0 < label < len(sums) and run > 6:
+                    inset = run // 8 + 1
+                    ends = w[first + inset * stride] + w[first + (run - 1 - inset) * stride]
+                    middle = w[first + (run - 1) // 2 * stride] + w[first + run // 2 * stride]
                     if ends > 0 and middle > 0:
-                        sums[label, 0] += (x - start) * (ends / middle - 1)
-                        sums[label, 1] += x - start
-                start = x
+                        sums[label, 0] += run * (ends / middle - 1)
+                        sums[label, 1] += run
+                start, label = stop, after
 
 
 @kernel
