@@ -136,8 +136,7 @@ class _Parts:
     def __init__(self, pairs: _Pairs, owner: Indices) -> None:
         self.pairs, self.owner, self.bodies = pairs, owner, pairs.pieces.merged(owner)
         self.sides = owner[pairs.small], owner[pairs.large]
-        self.bulges, self.open = self._sum(pairs.bulges) > 0, self._sum(pairs.hollow) > 0
-        self.open |= self._sum(pairs.thin * pairs.pieces.area) > self.bodies.area / 2
+        self.bulges = self._sum(pairs.bulges) > 0
         self.small, self.large = small, large = self._by(self.bodies.area)
         self.out = outside(self.bodies.reach[large], self.bodies.centre[small])
         # Nothing floats, so a small thing that does not reach the support may be a larger one's.
@@ -150,13 +149,19 @@ class _Parts:
     def _by(self, size: Doubles) -> Indices:
         return np.where(size[self.sides[0]] < size[self.sides[1]], self.sides, self.sides[::-1])
 
+    def _flat_at(self, rows: Indices, height: Doubles, slack: Doubles) -> Mask:
+        return (self.bodies.bottom[rows] > height - slack) & (self.bodies.top[rows] < height + slack)
+
     def bottom(self) -> Indices:
         """It lies low within another's rim, and neither bulges nor stands out as a thing in a bowl would."""
         bodies, pairs, found = self.bodies, self.pairs, self.pairs.crossings
         inner, outer = self._by(bodies.length)
         within = outside(bodies.reach[outer], bodies.centre[inner]) < 0
         low = bodies.top[inner] < bodies.top[outer] + pairs.slack / 2
-        vessel = self.open[outer] | (pairs.smooth & ~self.bulges[outer])
+        vessel = (self._sum(pairs.hollow) > 0)[outer] | (pairs.smooth & ~self.bulges[outer])
+        # A rod or a panel is thin too, so thin walls take only what lies flat at their foot.
+        walled = self._sum(pairs.thin * pairs.pieces.area) > bodies.area / 2
+        vessel |= walled[outer] & self._flat_at(inner, bodies.bottom[outer], 2 * pairs.slack)
         nearer = self.owner[np.where(found.step > 0, found.first, found.second)] == inner[pairs.pair]
         ahead = pairs.count(nearer & ~found.hidden & (np.abs(found.step) > pairs.slack[pairs.pair]))
         thing = self.bulges[inner] | (ahead > _AHEAD * pairs.direct)
@@ -175,8 +180,7 @@ class _Parts:
     def lid(self) -> Indices:
         """It is flat and level with another's top: a strip seen edge on, or a corner that juts out."""
         bodies, small, large, pairs = self.bodies, self.small, self.large, self.pairs
-        ends = np.array([bodies.bottom[small], bodies.top[small]])
-        level = (np.abs(ends - bodies.top[large]) < pairs.slack).all(axis=0)
+        level = self._flat_at(small, bodies.top[large], pairs.slack)
         strip = bodies.area[small] < _STRIP * pairs.direct
         corner = pairs.count(pairs.crossings.hidden) > pairs.direct
         return small * (self.aloft & level & (strip | corner) & (self.out < bodies.length[large] / 2))
