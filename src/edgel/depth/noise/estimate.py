@@ -16,7 +16,7 @@ from edgel.compiled import kernel
 from edgel.depth.image import DepthImage
 from edgel.depth.noise.blur import measure_steps
 from edgel.depth.noise.model import MOST_BLUR, Noise
-from edgel.depth.noise.quantisation import quantisation_steps
+from edgel.depth.noise.quantisation import flicker_step, quantisation_steps
 from edgel.depth.noise.readings import Readings
 from edgel.depth.noise.scale import Scale
 from edgel.errors import EdgelError
@@ -92,6 +92,9 @@ def frame_noise(frame: Readings) -> Noise:
     low, high = float(sample[0]), float(sample[-1])
     values = np.array(sorted({low, high, *scale.readings(knots).clip(low, high).tolist()}))
     steps = quantisation_steps(sample, values, scale.distance, side)
+    if not steps.any():
+        w = scale.inverse(values).astype(float)
+        steps = flicker_step(frame.transects) / w * scale.sizes(w)
     sigmas = np.maximum(_sigmas_at(values, knots, shares, scale), steps / math.sqrt(12))
     blur, correlation = min(blur, MOST_BLUR), min(correlation, MOST_BLUR)
     return Noise(tuple(values), tuple(sigmas), tuple(steps), blur, correlation, kind, metric, ringing)

@@ -11,6 +11,8 @@ _VOTERS, _AGREEMENT = 7, 0.3
 _CLOSE_AGREEMENT, _FEWEST_GAPS = 0.04, 3
 # In pixels. Even steps with narrower treads are a ramp.
 _NARROWEST_TREAD = 4
+# Readings flicker if this share stand alone between equal neighbours, by under this share of the depth.
+_FLICKERING, _SLIGHT = 0.01, 0.01
 
 
 def quantisation_steps(readings: NDArray, at: NDArray, distance: bool, side: int) -> NDArray[np.float64]:
@@ -56,6 +58,16 @@ def _lattice_step(gaps: NDArray, plain_gaps: NDArray, distance: bool, whole: boo
     if even.sum() < _FEWEST_GAPS or (distance and np.ptp(plain_gaps[even]) < 1e-3 * plain_gaps[even][0]):
         return 0.0
     return least
+
+
+def flicker_step(w: NDArray) -> float:
+    """The step of inverse depth by which a line of readings flickers, or 0.
+
+    A plane that faces a sensor squarely has too few distinct readings for their gaps to show a step.
+    """
+    rises = np.abs(w[1:-1] - w[:-2])
+    alone = rises[(w[:-2] == w[2:]) & (rises > 0) & (rises < _SLIGHT * w[2:])]
+    return float(np.median(alone)) if len(alone) > _FLICKERING * len(w) else 0.0
 
 
 def eight_bit_step(readings: NDArray) -> float:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from edgel.depth.objects.bins import RIM
 from edgel.depth.objects.hulls import DIRECTIONS, SIDES, outside, widths
 from edgel.depth.objects.pieces import Crossings, Indices, Pieces
-from edgel.depth.objects.supports import FLOOR, FURNITURE, RIM, Furniture, Support
+from edgel.depth.objects.supports import FLOOR, FURNITURE, Furniture, Support
 from edgel.depth.surfaces.blocks import WARP, Doubles
 from edgel.depth.surfaces.frame import Mask
 
@@ -12,7 +13,8 @@ NO_SUPPORT, BACKGROUND = -1, -2
 
 # In metres: the largest object, and the largest that runs out of the frame.
 _LARGEST, _LARGEST_CROPPED = 2.0, 0.7
-# A piece that runs beside a support for this share of its length is a wall.
+# A piece that runs beside a support for this share of its length is a wall. So is one with this share of its
+# cells where a bin's walls are.
 _WALL = 0.6
 # A thing this long and this high, in metres, is in front along this share of its outline. A back wall is not.
 _PANEL, _OWNED = (0.3, 0.1), 0.06
@@ -46,24 +48,29 @@ class _Borders:
         return np.bincount(self.own[self.other == self.count + support], minlength=self.count) > 0
 
 
-def standing(pieces: Pieces, crossings: Crossings, furniture: Furniture) -> Indices:
+def standing(pieces: Pieces, crossings: Crossings, furniture: Furniture, walled: Doubles) -> Indices:
     """For each piece the index of the support that it stands on, ``NO_SUPPORT`` or ``BACKGROUND``.
 
-    In ``crossings`` the supports' labels follow the pieces'.
+    In ``crossings`` the supports' labels follow the pieces'. ``walled`` counts each piece's cells
+    on a bin's walls.
     """
     size, slack = np.maximum(pieces.length, pieces.top - pieces.bottom), pieces.slack
     fixed = (size > np.where(pieces.cropped, _LARGEST_CROPPED, _LARGEST)) | (pieces.area == 0)
-    for reach, rim in furniture.bins:
-        fixed |= _bin_sides(pieces, reach, rim)
+    fixed |= walled > _WALL * pieces.area
     if not furniture.supports:
         return np.where(fixed | (pieces.cropped & (size > FURNITURE)), BACKGROUND, NO_SUPPORT)
 
     borders = _Borders(pieces, crossings)
     tall = (pieces.length > _PANEL[0]) & (pieces.top - pieces.bottom > _PANEL[1])
     fixed |= tall & (borders.owned < _OWNED * borders.length)
+    # Where a bin's rim is mostly out of the frame, its walls are thin panels that run out of it too.
+    thin = widths(pieces.reach).min(axis=1) < RIM + slack
+    fixed |= pieces.cropped & thin & (pieces.length > _PANEL[0])
     levels = np.array([one.under(pieces.centre) for one in furniture.supports])
     support, under = np.full(len(size), BACKGROUND), np.full(len(size), -np.inf)
     overhead = np.full(len(size), -np.inf)
+    # From above, a thing hides its own sides. Only the gap under it that would show says that it floats.
+    aslant = np.sin(np.arctan2(np.hypot(*pieces.centre[:, :2].T), -pieces.centre[:, 2]))
     landed, inside = np.zeros((2, len(size)), bool)
     for index, (one, level) in enumerate(zip(furniture.supports, levels, strict=True)):
         out, contact, near = (
@@ -80,7 +87,7 @@ def standing(pieces: Pieces, crossings: Crossings, furniture: Furniture) -> Indi
         # In a pile, the support may be the tops of the lowest things, and the others go on below it.
         piled = ~beside & (pieces.centre[:, 2] > level + slack + RIM)
         rests = piled | (pieces.bottom > level - 2 * slack - RIM)
-        rests &= pieces.bottom < level + np.maximum(3 * size, FURNITURE / 2)
+        rests &= (pieces.bottom - level) * (aslant if near else 1) < np.maximum(3 * size, FURNITURE / 2)
         chosen = over & rests & ~wall & (near | ~pieces.cropped) & (level > under)
         support[chosen], under[chosen] = index, level[chosen]
         landed |= contact
@@ -115,16 +122,6 @@ def standing(pieces: Pieces, crossings: Crossings, furniture: Furniture) -> Indi
         if not joins.any():
             return support
         support[own[joins]] = support[other[joins]]
-
-
-def _bin_sides(pieces: Pieces, reach: Doubles, rim: float) -> Mask:
-    """The pieces that end at a bin's rim, and run along it or round it."""
-    out, span = outside(reach, pieces.centre), widths(reach)
-    side = (out > -2 * RIM) & (pieces.length > _WALL * span.min())
-    ring = (widths(pieces.reach) > _WALL * span)[:, :: SIDES // 4].all(axis=1) & (pieces.length > span.min())
-    return (
-        (pieces.top > rim - RIM) & (pieces.top < rim + 2 * RIM) & (out < 2 * RIM) & (side | ring | (out > 0))
-    )
 
 
 def _runs_along(pieces: Pieces, support: Support) -> Mask:

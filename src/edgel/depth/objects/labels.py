@@ -45,7 +45,7 @@ def label_cells(frame: CutFrame, ground: Ground, picture: NDArray[np.uint8] | No
     count = int(labels.max())
     pieces = Pieces.of(frame, labels, count, ground.furniture.axes)
     crossings = Crossings.of(frame, labels + (ground.on + count) * on)
-    support = standing(pieces, crossings, ground.furniture)
+    support = standing(pieces, crossings, ground.furniture, totals(labels, count, ground.walls))
     owner = group(pieces, crossings, support, ground.furniture.floors(support, pieces.centre, pieces.bottom))
 
     evidence = totals(labels, count, values=np.fmin(np.abs(ground.elevation), _SUREST)) - _DOUBT * pieces.area

@@ -1,16 +1,18 @@
-"""Which way is up, which planes things stand on, and which are a bin's sides. No gravity is given."""
+"""Which way is up, which planes things stand on, and which bins there are. No gravity is given."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgel.depth.objects.hulls import hull, outside, upright_axes, widths
+from edgel.compiled import kernel
+from edgel.depth.objects.bins import RIM, Bin, find_bins
+from edgel.depth.objects.hulls import DIRECTIONS, SIDES, hull, outside, upright_axes, widths
 from edgel.depth.surfaces.blocks import GATE, WARP, Blocks, Doubles
 from edgel.depth.surfaces.frame import CutFrame, Mask
-from edgel.depth.surfaces.masks import dilated
+from edgel.depth.surfaces.masks import components
 from edgel.depth.surfaces.plane_fit import PlaneFit
 
 # Only so many of the largest regions are weighed.
@@ -23,19 +25,27 @@ FURNITURE, _LARGE_FURNITURE = 0.45, 0.95
 _CONTACT = 2, 1.5
 # A plane has a vote for each contact, and this many for each block of its width, which settles a bare scene.
 _BARE = 0.05
+# From above, a thing is seen only by its top. What lies over a plane and hides it has this many votes for
+# each block of its width.
+_COVER = 1.2
+# With fewer votes than this, nothing stands on it.
+_LOADED = 2
 # A camera is likelier to be upright. The log of the factor on each kind of vote, for a plane that faces the
 # top of the picture.
 _UPRIGHT = 0.2, 1.4
 # In metres. A camera is seldom higher than this over a support, and often farther than this from a wall.
 _EYE_HEIGHT = 1.8
 # A small plane is an object's top if it has over this share of its own blocks so little below it, in metres.
+# Nothing higher than that over a plane votes for it.
 _UNDERNEATH, _CLEARANCE = 0.3, 0.3
-# In metres: the shortest side of a bin, and how well two sides agree in height and meet at a corner.
-_BIN_SIDE, RIM, _CORNER = 0.2, 0.025, 0.1
+# In metres: a plane less high than this over another lies on it. What is this near a support is over it.
+_LOW, _NEAR = 0.2, 0.1
 # In metres: a table stands at least this high.
 FLOOR = 0.45
 # A plane up to this many metres over another is a carton's top if it is under this share as long.
 _TALL, _LESSER = 0.35, 0.8
+# With nothing on it, it may be one up to the height of a table.
+_TABLE = 0.65
 # In a pile, lower planes within the hull of a plane have over this share of its blocks.
 _AMONG = 0.1
 # With no support in view, the camera is taken to look down.
@@ -68,12 +78,12 @@ class Furniture:
     Attributes:
         axes: (3, 3) the upright axes as rows, in the camera's frame. The last is up.
         supports: The likeliest first.
-        bins: The hull and the height of the rim of each.
+        bins: Their rims.
     """
 
     axes: Doubles
     supports: list[Support]
-    bins: list[tuple[Doubles, float]]
+    bins: list[Bin]
 
     @cached_property
     def distant(self) -> list[bool]:
@@ -87,7 +97,7 @@ class Furniture:
         local = points @ self.axes.T
         above = np.array([local[:, 2] - one.under(local) for one in self.supports])
         out = np.array([outside(one.reach, local) for one in self.supports])
-        return np.lexsort((np.abs(above), np.maximum(out, _CORNER), above < -RIM), axis=0)[0]
+        return np.lexsort((np.abs(above), np.maximum(out, _NEAR), above < -RIM), axis=0)[0]
 
     def floors(self, support: NDArray, points: Doubles, otherwise: Doubles) -> Doubles:
         """(N,) height of each point's support below it, or ``otherwise`` where its index is negative."""
@@ -114,9 +124,6 @@ class _Region:
     def height(self, points: Doubles) -> Doubles:
         return points @ self.normal + self.offset
 
-    def is_level_with(self, other: "_Region") -> bool:
-        return bool(abs(self.height(other.centre)) < WARP * self.offset)
-
 
 def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
     """The supports and bins of a metric frame. Only things at ``wanted`` pixels say which way is up."""
@@ -124,6 +131,8 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
     points = frame.scale * blocks.ray / blocks.w[:, None]
     regions = _regions(blocks, points, frame.scale)
     seen = np.isfinite(blocks.w)
+    # A block that holds a jump lies on no surface.
+    doubt = np.where(np.isfinite(blocks.roughness), 2 * GATE * points[:, 2] * blocks.error / blocks.w, np.inf)
     large = [region for region in regions if region.length > FURNITURE or region is regions[0]]
     clutter = seen.copy()
     for region in large:
@@ -137,42 +146,51 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
     sizes = np.array([len(region.points) for region in regions])
     upward = -normals[:, 1] * np.sign(frame.camera.fy)
     parallel = normals @ normals.T > _PARALLEL
-    contacts = np.zeros(len(regions))
-    for index, region in enumerate(regions):
-        # Between things, a support is seen in patches.
-        others = [regions[other] for other in np.flatnonzero(parallel[index])]
-        alike = [other.points for other in others if other is not region and region.is_level_with(other)]
-        reach = np.maximum(region.reach, hull(np.vstack(alike) @ region.axes.T)) if alike else region.reach
-        contacts[index] = _contacts(region, reach, blocks, points, clutter)
-    votes = contacts * np.exp(_UPRIGHT[0] * upward) + _BARE * np.sqrt(sizes) * np.exp(_UPRIGHT[1] * upward)
-    likely = votes / (1 + (np.array([region.offset for region in regions]) / _EYE_HEIGHT) ** 4)
+    offsets = np.array([region.offset for region in regions])
+    # Row i, column j: how far the middle of region j lies over the plane of region i.
+    heights = normals @ np.array([region.centre for region in regions]).T + offsets[:, None]
+    # Between things and holes, a support is seen in patches. The smaller one's tilt may be too poor to carry.
+    alike = parallel & (np.minimum(np.abs(heights), np.abs(heights.T)) < WARP * offsets[:, None])
+    reaches = np.array([region.reach for region in regions])
+    for index in np.flatnonzero(alike.sum(axis=1) > 1):
+        patches = np.vstack([regions[other].points for other in np.flatnonzero(alike[index])])
+        reaches[index] = hull(patches @ regions[index].axes.T)
+    contacts, cover = _loads(regions, reaches, blocks, points, clutter)
+    loads = contacts + _COVER * np.sqrt(cover)
+    votes = loads * np.exp(_UPRIGHT[0] * upward) + _BARE * np.sqrt(sizes) * np.exp(_UPRIGHT[1] * upward)
+    likely = votes / (1 + (offsets / _EYE_HEIGHT) ** 4)
     level = parallel[np.argmax(parallel @ likely + likely / 2)]
-    axes, bins = _walls(regions, normals[np.argmax(sizes * level)])
+    axes = _along_walls(regions, normals[np.argmax(sizes * level)])
+    local = points @ axes.T
+    bins = find_bins(frame, axes, local, doubt)
 
     seeds: list[Mask] = []
-    bottoms: list[tuple[_Region, bool, Mask]] = []
+    bottoms: list[tuple[int, bool, Mask]] = []
     for index in np.argsort(-votes, kind="stable"):
         region = regions[index]
-        length = _LARGE_FURNITURE if contacts[index] < 2 and not _at_border(region, blocks) else FURNITURE
         if not level[index]:
             continue
-        raised = any(_lies_on(region, regions[larger]) for larger in np.flatnonzero(level[:index]))
-        centre = axes @ region.centre
-        around = [reach for reach, _ in bins if outside(reach, centre[None])[0] < 0]
-        around = [reach for reach in around if region.length < widths(reach).max() + 2 * RIM]
-        if _in_pile(region, [regions[other] for other in np.flatnonzero(level)], around):
+        bare = bool(loads[index] < _LOADED) and not _at_border(region, blocks)
+        # Cartons of one height make one region, and a table with holes in it makes several.
+        patch = _largest_patch(region, blocks) if bare else region
+        length = patch.length if index or bare else widths(reaches[0]).max()
+        raised = any(_lies_on(patch, regions[larger], bare) for larger in np.flatnonzero(level[:index]))
+        around = [one for one in bins if one.contains(local[region.seed])]
+        if raised and not around:
             continue
-        lowest = bool(around or not raised) and _lowest(region, blocks, points, around, axes)
-        if lowest:
+        lower = level & (-heights[index] > WARP * region.offset + RIM) & (-heights[index] < _LOW)
+        if lower.any() and _in_pile(region, [regions[other] for other in np.flatnonzero(lower)], around):
+            continue
+        if _lowest(region, blocks, points, around, local):
             # A bin's bottom sags, and is seen in patches. Those at about one level make one support.
             for other, binned, seed in bottoms:
-                if binned == bool(around) and other.is_level_with(region):
+                if binned == bool(around) and alike[other, index]:
                     seed |= region.seed
                     break
             else:
                 seeds.append(region.seed.copy())
-                bottoms.append((region, bool(around), seeds[-1]))
-        elif region.length > length and not raised:
+                bottoms.append((index, bool(around), seeds[-1]))
+        elif length > (_LARGE_FURNITURE if bare else FURNITURE) and not raised:
             seeds.append(region.seed)
     supports, free = [], seen.copy()
     for seed in seeds:
@@ -180,10 +198,13 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
             fit = PlaneFit.of(blocks, seed & free, free)
             free &= ~(fit.members | seed)
             p = axes @ blocks.fit(fit.members) / frame.scale
-            reach = hull(points[fit.members | seed] @ axes.T)
+            # A bin's bottom goes on under what it holds.
+            corners = [one.corners() for one in bins if one.contains(local[seed])]
+            reach = hull(np.vstack([local[fit.members | seed, :2], *corners]))
             supports.append(Support(fit, np.array([-p[0], -p[1], 1]) / p[2], reach))
     if not supports:
-        axes, bins = _walls(regions, _TO_CAMERA)
+        axes = _along_walls(regions, _TO_CAMERA)
+        bins = find_bins(frame, axes, points @ axes.T, doubt)
     return Furniture(axes, supports, bins)
 
 
@@ -202,39 +223,82 @@ def _regions(blocks: Blocks, points: Doubles, scale: float) -> list[_Region]:
     return regions
 
 
-def _contacts(region: _Region, reach: Doubles, blocks: Blocks, points: Doubles, clutter: Mask) -> float:
-    """How many blocks of clutter rise from within a region."""
-    around = dilated(region.seed.reshape(blocks.shape), _CONTACT[0])
-    at = np.flatnonzero(around.ravel() & clutter & ~region.seed)
-    local = points[at] @ region.axes.T
-    height, side = local[:, 2] + region.offset, blocks.angle * points[at, 2]
-    noise = region.offset * blocks.scatter[at] / blocks.w[at]
-    risen = (height > np.maximum(GATE * noise, side / 2)) & (outside(reach, local) < -side)
-    return float(np.sum(np.exp(-0.5 * (height / (_CONTACT[1] * side))[risen] ** 2)))
+def _loads(
+    regions: list[_Region], reaches: Doubles, blocks: Blocks, points: Doubles, clutter: Mask
+) -> Doubles:
+    """(2, N) how many blocks of clutter rise from within each region, and how many cover it."""
+    loads, at = np.zeros((2, len(regions))), np.flatnonzero(clutter)
+    own, noise = points[at], blocks.scatter[at] / blocks.w[at]
+    for region, reach, load in zip(regions, reaches, loads.T, strict=True):
+        seed, sides = region.seed.reshape(blocks.shape), DIRECTIONS.T @ region.axes[:2]
+        load[:] = _load(seed, region.normal, region.offset, sides, reach, at, own, noise, blocks.angle)
+    return loads
 
 
-def _lies_on(region: _Region, other: _Region) -> bool:
+@kernel
+def _load(
+    seed: Mask,
+    normal: Doubles,
+    offset: float,
+    sides: Doubles,
+    reach: Doubles,
+    at: NDArray[np.intp],
+    points: Doubles,
+    noise: Doubles,
+    angle: float,
+) -> tuple[float, float]:
+    """One region's. ``sides`` are its hull's directions, and ``noise`` is a share of the depth."""
+    contacts = cover = 0.0
+    rows, columns = seed.shape
+    for index in range(len(at)):
+        x, y, z = points[index, 0], points[index, 1], points[index, 2]
+        height, side = normal[0] * x + normal[1] * y + normal[2] * z + offset, angle * z
+        row, column = divmod(at[index], columns)
+        if not max(GATE * offset * noise[index], side / 2) < height < _CLEARANCE or seed[row, column]:
+            continue
+        # The block's foot must lie within the hull. If it hides the plane, so does the place behind it.
+        over, hides = True, height < offset
+        for k in range(SIDES):
+            out = sides[k, 0] * x + sides[k, 1] * y + sides[k, 2] * z
+            over &= out < reach[k] - side
+            hides &= out * offset < (reach[k] - side) * (offset - height)
+        if over:
+            near = False
+            for there in range(max(row - _CONTACT[0], 0), min(row + _CONTACT[0] + 1, rows)):
+                left = _CONTACT[0] - abs(there - row)
+                for here in range(max(column - left, 0), min(column + left + 1, columns)):
+                    near |= seed[there, here]
+            contacts += near * math.exp(-0.5 * (height / (_CONTACT[1] * side)) ** 2)
+            cover += hides
+    return contacts, cover
+
+
+def _lies_on(region: _Region, other: _Region, bare: bool) -> bool:
     """Whether a region is the top of something on another, such as a tray or a carton."""
     centre = other.axes @ region.centre
     height = centre[2] + other.offset
-    if not (-WARP * other.offset < height < _TALL and outside(other.reach, centre[None])[0] < 0):
+    tall, longest = (_TABLE, _LARGE_FURNITURE) if bare else (_TALL, _LESSER * _LARGE_FURNITURE)
+    if not (-WARP * other.offset < height < tall and outside(other.reach, centre[None])[0] < 0):
         return False
     # A shelf may be as low as a carton, but one can see under it.
     open_ = np.count_nonzero(outside(region.reach, other.points @ region.axes.T) < -RIM) > 1
-    return bool(
-        height < _BIN_SIDE or (region.length < _LESSER * min(other.length, _LARGE_FURNITURE) and not open_)
-    )
+    return bool(height < _LOW or (region.length < min(_LESSER * other.length, longest) and not open_))
 
 
-def _in_pile(region: _Region, others: list[_Region], bins: list[Doubles]) -> bool:
-    """Whether a region is the tops of packed things: other planes lie a little lower, among or round them."""
-    lower = [one for one in others if WARP * region.offset + RIM < -region.height(one.centre) < _BIN_SIDE]
-    if not lower:
-        return False
-    if bins and region.length < widths(bins[0]).max() / 2:
+def _in_pile(region: _Region, lower: list[_Region], bins: list[Bin]) -> bool:
+    """Whether a region is the tops of packed things: the ``lower`` planes lie among or round them."""
+    if bins and region.length < bins[0].length / 2:
         return True
     among = outside(region.reach, np.vstack([one.points for one in lower]) @ region.axes.T) < -RIM
     return bool(np.count_nonzero(among) > _AMONG * len(region.points))
+
+
+def _largest_patch(region: _Region, blocks: Blocks) -> _Region:
+    if region.length < FURNITURE:
+        return region
+    labels = components(region.seed.reshape(blocks.shape))[0].ravel()[region.seed]
+    own = region.points[labels == np.bincount(labels).argmax()]
+    return replace(region, points=own, centre=own.mean(axis=0), reach=hull(own @ region.axes.T))
 
 
 def _at_border(region: _Region, blocks: Blocks) -> bool:
@@ -242,52 +306,19 @@ def _at_border(region: _Region, blocks: Blocks) -> bool:
     return bool(seed[:2].any() or seed[-2:].any() or seed[:, :2].any() or seed[:, -2:].any())
 
 
-def _lowest(region: _Region, blocks: Blocks, points: Doubles, bins: list[Doubles], axes: Doubles) -> bool:
+def _lowest(region: _Region, blocks: Blocks, points: Doubles, bins: list[Bin], local: Doubles) -> bool:
     """Whether next to nothing lies a little below a region, in its bin if it has one."""
     centre = region.centre
     below = -(points @ region.normal + region.offset)
     apart = np.sqrt(np.sum((points - centre) ** 2, axis=1))
     # A small plane's tilt is known to a degree or two.
     slack = GATE * region.offset * blocks.scatter / blocks.w + 0.03 * apart
-    lower = (below > slack) & ((below < _CLEARANCE) | (region.length < _BIN_SIDE))
-    for reach in bins:
-        lower &= outside(reach, points @ axes.T) < 0
+    lower = (below > slack) & ((below < _CLEARANCE) | (region.length < _LOW))
+    for one in bins:
+        lower &= one.inset(local) > 0
     return bool(np.count_nonzero(lower) < _UNDERNEATH * len(region.points))
 
 
-def _walls(regions: list[_Region], up: Doubles) -> tuple[Doubles, list[tuple[Doubles, float]]]:
-    """Upright axes that run along the largest wall, where hulls are then exact, and the bins."""
-    steep = [region for region in regions if abs(region.normal @ up) < _STEEP]
-    axes = upright_axes(up, steep[0].normal if steep else None)
-    return axes, _bins(steep, axes)
-
-
-def _bins(steep: list[_Region], axes: Doubles) -> list[tuple[Doubles, float]]:
-    """Long sides of one height that face each other, across a corner or squarely, are a bin's."""
-    sides = [(region, region.points @ axes.T) for region in steep]
-    sides = [(region, own) for region, own in sides if widths(hull(own)).max() > _BIN_SIDE]
-    groups = list(range(len(sides)))
-    for i, (first, ours) in enumerate(sides):
-        for j, (second, theirs) in enumerate(sides[:i]):
-            ahead = first.points @ second.normal + second.offset, second.points @ first.normal + first.offset
-            if (
-                min(ahead[0].min(), ahead[1].min()) < -RIM
-                or min(ahead[0].max(), ahead[1].max()) < _BIN_SIDE / 2
-            ):
-                continue
-            apart = ours[:, :2].mean(axis=0) - theirs[:, :2].mean(axis=0)
-            along = (axes @ first.normal)[[1, 0]] * (1, -1)
-            squarely = (axes @ first.normal)[:2] @ (axes @ second.normal)[:2] < -0.5 and abs(
-                apart @ along
-            ) < RIM * 2
-            corner = max(ahead[0].min(), ahead[1].min()) < _CORNER
-            if (corner or squarely) and abs(ours[:, 2].max() - theirs[:, 2].max()) < 2 * RIM:
-                groups = [groups[j] if group == groups[i] else group for group in groups]
-    bins = []
-    for group in sorted(set(groups)):
-        if groups.count(group) > 1:
-            own = np.vstack([own for (_, own), other in zip(sides, groups, strict=True) if other == group])
-            if widths(hull(own)).max() < _LARGE_FURNITURE * 1.5 and np.ptp(own[:, 2]) < _LARGE_FURNITURE / 2:
-                corners = np.array(list(product(*zip(own.min(axis=0), own.max(axis=0), strict=True))))
-                bins.append((hull(corners), float(own[:, 2].max())))
-    return bins
+def _along_walls(regions: list[_Region], up: Doubles) -> Doubles:
+    """Upright axes that run along the largest wall, where hulls are then exact."""
+    return upright_axes(up, next((one.normal for one in regions if abs(one.normal @ up) < _STEEP), None))

@@ -18,11 +18,12 @@ _POOLING = 4.0
 _SIGMA_OVER_MEAN = 1.2533
 
 
-def relief(frame: CutFrame, fit: PlaneFit, over: Mask) -> tuple[Floats, Mask]:
+def relief(frame: CutFrame, fit: PlaneFit, over: Mask, most: float = np.inf) -> tuple[Floats, Mask]:
     """(H, W) elevation above a plane in σ, and the pixels that are raised; of the blocks ``over`` it only.
 
     Nothing stands behind a support, so the readings that fall behind it measure its noise, whatever stands on
     it. They are measured alone and in threes, place by place, as real noise is correlated and uneven.
+    Alone, it is taken to be at ``most`` so many times the fit's own.
     """
     blocks, elevation = fit.blocks, fit.elevation(frame)
     over = over.reshape(blocks.shape)
@@ -30,9 +31,8 @@ def relief(frame: CutFrame, fit: PlaneFit, over: Mask) -> tuple[Floats, Mask]:
     lines = np.zeros((8, elevation.shape[1] + 2), np.float32)
     _pool(elevation, over.repeat(blocks.size, 1), blocks.size, lines, mean, sums)
     pooled = smoothed(sums, _POOLING) + np.float32(1e-3)
-    gains = 1 / np.maximum(
-        _SIGMA_OVER_MEAN * pooled[::2] / pooled[1::2], np.array([[[1]], [[1 / 3]]], np.float32)
-    )
+    bounds = np.array([(1, 1 / 3), (most, np.inf)], np.float32)[..., None, None]
+    gains = 1 / np.clip(_SIGMA_OVER_MEAN * pooled[::2] / pooled[1::2], *bounds)
     gains = np.where(over, gains, np.float32(np.nan)).repeat(blocks.size, 2)
     raised = np.empty(elevation.shape, bool)
     _judge(elevation, mean, gains, blocks.size, raised)
