@@ -82,6 +82,11 @@ def test_a_tolerance_passes_what_is_within_it():
     assert [inspected(model_of("bracket"), image, each).good for each in (2, "2.5px", 3.5)] == [0, 0, 1]
 
 
+def test_a_tolerance_hides_no_hole_that_is_longer():
+    image = shot(Flawed(BRACKET, None, block(-34, 20, 6, 6)))
+    assert [kinds(inspected(model_of("bracket"), image, each)) for each in (6, 9)] == [["extra"], []]
+
+
 def test_a_broken_part_does_not_excuse_itself():
     report = inspected(model_of("bracket"), shot(Flawed(BRACKET, None, block(22, 0, 40, 60))), min_score=0.4)
     assert set(kinds(report)) == {"missing"}
@@ -124,6 +129,36 @@ def test_neither_a_speck_on_the_ground_nor_a_part_that_touches_is_a_defect():
 def test_a_shadow_that_crosses_part_and_ground_is_no_defect():
     shade = gaussian_filter(silhouette([(-5, -5), (130, -5), (60, 200), (-5, 200)], SIZE), 1)
     assert inspected(model_of("bracket"), shot(BRACKET) * (1 - 0.45 * shade)).good
+
+
+def shaded(part, seed, blur):
+    """Half in a shadow with a curved edge, on a ground so dark that the shadow hardly shows there."""
+    rng = np.random.default_rng(seed)
+    centre = 96 * (1 + 1j) + rng.uniform(120, 180) * np.exp(1j * rng.uniform(0, 7))
+    rows, columns = np.indices(SIZE)
+    shade = gaussian_filter(1.0 * (np.abs(columns + 1j * rows - centre) < 150), blur)
+    image = gaussian_filter((55 + 135 * part.cover(POSE, SIZE)) * (1 - 0.45 * shade), 0.7)
+    return image + rng.normal(0, 2, SIZE)
+
+
+@pytest.mark.parametrize("blur", [0, 2.5])
+@pytest.mark.parametrize("name", ["gear", "lever"])
+def test_a_shadow_on_a_dark_ground_is_no_defect_and_hides_none(name, blur):
+    for seed in range(6):
+        assert inspected(model_of(name), shaded(PARTS[name], seed, blur)).good
+    holed = flawed(PARTS[name], "extra hole", 3, np.random.default_rng(0))
+    assert kinds(inspected(model_of(name), shaded(holed, 0, blur))) == ["extra"]
+
+
+def test_light_streaks_of_the_ground_that_meet_the_rim_are_no_burrs():
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        bars = [
+            Pose(*POSE.apply(np.array([(x, 46)]))[0], rng.uniform(-20, 70)).apply(block(-2, -12, 4, 24))
+            for x in (-30, -5, 20)
+        ]
+        bars.append(block(150, 20, 4, 150))
+        assert inspected(model_of("bracket"), shot(BRACKET, ground=1.1 * silhouette(bars, SIZE))).good
 
 
 def test_a_rough_surface_and_compression_are_no_defects_and_hide_no_hole():

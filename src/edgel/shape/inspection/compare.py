@@ -1,16 +1,18 @@
 """A template's edges against a picture's: which are not seen, and which the template does not explain."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgel.edgels import EdgelSource
-from edgel.shape.inspection.distances import Edges, Flags, Pairs, Points, Values, pair
+from edgel.edgels import Edgels, EdgelSource, Window
+from edgel.shape.inspection.distances import Edges, Flags, Pairs, Points, Values, nearest, pair
 from edgel.shape.inspection.placement import GivenTolerance, Placement
 from edgel.shape.inspection.reference import COARSEST, NOISY, is_clear
 from edgel.shape.inspection.template import (
     DISTINCT,
+    LINK,
     PRESENT,
     REACH,
     SHORTEST,
@@ -26,6 +28,8 @@ SURROUNDINGS, LEAST_SURROUNDINGS = 0.15, 12
 # The tolerance is this many times the deviation that this share of the part's edges stay within: for normal
 # noise, 5.3 standard deviations. It is at least this many cells.
 TIMES_USUAL, USUAL_SHARE, LEAST_TOLERANCE = 3.2, 0.9, 0.5
+# What makes the edges of a part that rough also leaves specks on it, up to this many tolerances long.
+ROUGH_SPECK = 1.5
 # An edgel may stray by this many cells for each radian of noise in its angle.
 NOISE_GAIN = 4.0
 # Exposure and threshold move all edges towards the dark side or the light, by up to this many cells.
@@ -38,6 +42,8 @@ TELLING_DRIFT = 0.2
 MOST_SIGNIFICANT = 0.6
 # An edge of the template explains one in the picture if it has this share of its contrast.
 EXPLAINS = 0.2
+# Where another edge meets one of the part, or runs beside it, their peaks merge, up to this many cells away.
+BENT = 1.1
 # No edgel is found within this many cells of the picture's border.
 BORDER = 2.5
 
@@ -52,13 +58,16 @@ class Comparison:
         deviation: Of the picture's edge from each of them, outwards; NaN for none.
         limit: How far that may be.
         unseen: Which are expected, and have no edge within their tolerance.
+        broken: Which of those are not merely bent by another edge.
         outside: Which are expected, and are off the picture.
         extra: The picture's significant edges that no edge of the template explains.
         zone: Of each of those.
         ground: The unexplained edges round the part, however faint.
+        coarse: Reads the edges of the pyramid's next level that are clear of the template's, and their zones.
         step: The spacing of the picture's edgels.
         spacing: That or the template's, whichever is more.
         tolerance: Of a plain stretch of edge.
+        speck: The length of the longest hole or mark that is tolerated.
     """
 
     model: Edges
@@ -66,13 +75,16 @@ class Comparison:
     deviation: Values
     limit: Values
     unseen: Flags
+    broken: Flags
     outside: Flags
     extra: Edges
     zone: np.ndarray
     ground: Edges
+    coarse: Callable[[], tuple[Edges, np.ndarray]]
     step: int
     spacing: float
     tolerance: float
+    speck: float
 
 
 def compare(
@@ -81,7 +93,9 @@ def compare(
     """Pair the edges both ways, and judge each pair against the given tolerance, or the part's own."""
     model, scale = place.edges(template.edges)
     own_step = template.zones.step * float(np.median(scale))
-    step, picture = _picture(template, model[template.expected], place, source)
+    window = _window(template, place)
+    level, picture = _picture(model[template.expected], source, window)
+    step = 2**level
     spacing = max(step, own_step)
     clearance = _clearance(model.place, source.size)
     judged = template.expected & (clearance > BORDER * step)
@@ -121,6 +135,7 @@ def compare(
         & (template.rim | (model.contrast >= significant))
         & ~within(replace(seen, gap=seen.gap - bias), limit, sigma)
     )
+    broken = unseen & ~(seen.found & (np.abs(seen.gap - bias) <= BENT * spacing))
     zone = template.zones.at(place.to_model(picture.place))
     picture, zone = picture[zone != BLIND], zone[zone != BLIND]
     extra = np.ones(len(picture), bool)
@@ -137,40 +152,56 @@ def compare(
     extra &= picture.contrast >= min(least, MOST_SIGNIFICANT)
     deviation = np.where(seen.found, seen.gap * template.outward, np.nan)
     outside = template.expected & (clearance < -limit)
+
+    def coarse() -> tuple[Edges, np.ndarray]:
+        edges = Edges.of(_clear_of_noise(source.edgels(level + 1, window)))
+        edges = edges[np.isinf(nearest(edges.place, model.place[template.expected], LINK * spacing)[0])]
+        return replace(edges, normal=(sign or 1) * edges.normal), template.zones.at(
+            place.to_model(edges.place)
+        )
+
     return Comparison(
         model,
         scale,
         deviation,
         limit,
         unseen,
+        broken,
         outside,
         picture[extra],
         zone[extra],
         ground,
+        coarse,
         step,
         spacing,
         tolerance,
+        tolerance if given else ROUGH_SPECK * tolerance,
     )
 
 
-def _picture(
-    template: GoldenTemplate, model: Edges, place: Placement, source: EdgelSource
-) -> tuple[int, Edges]:
-    """The edges in and round the box, at the finest level that shows the part clearly, and their spacing."""
+def _window(template: GoldenTemplate, place: Placement) -> Window:
+    """The bounds in the picture of the box and its surroundings."""
     height, width = np.array(template.zones.cells.shape) * template.zones.step / 2
     margin = 0 if template.zones.pattern else max(2 * SURROUNDINGS * max(width, height), LEAST_SURROUNDINGS)
     along = np.linspace(-1, 1, 5)
     frame = place.to_image((along * (width + margin) + 1j * along[:, None] * (height + margin)).ravel())
-    window = frame.real.min(), frame.imag.min(), frame.real.max(), frame.imag.max()
+    return frame.real.min(), frame.imag.min(), frame.real.max(), frame.imag.max()
+
+
+def _clear_of_noise(edgels: Edgels) -> Edgels:
+    return edgels[(edgels.sigma < NOISY) & (edgels.weight > 0)]
+
+
+def _picture(model: Edges, source: EdgelSource, window: Window) -> tuple[int, Edges]:
+    """The finest level that shows the part clearly, and its edges in a window."""
     for level in range(COARSEST + 1):
-        found = source.edgels(level, window)
-        found = found[(found.sigma < NOISY) & (found.weight > 0)]
+        found = _clear_of_noise(source.edgels(level, window))
         pairs = pair(model[:: 1 + len(model) // 500], Edges.of(found), 2**level, 3 * 2**level, signed=False)
         if level == 0:
             finest = found
         if is_clear(found[pairs.row[pairs.found]]):
-            return 2**level, Edges.of(found)
-    return 1, Edges.of(finest)
+            return level, Edges.of(found)
+    return 0, Edges.of(finest)
 
 
 def _gain(model: Edges, picture: Edges, spacing: float) -> float:

@@ -13,6 +13,8 @@ from edgel.shape.inspection.distances import (
     components,
     count_within,
     nearest,
+    neighbours,
+    pair,
     smooth_curves,
     straight_runs,
     within,
@@ -26,15 +28,17 @@ ATTACHED = 2.0
 # What grows from a part reaches no farther than this share of its size. An edge that does is the ground's.
 FARTHEST = 0.14
 # A ground with this many edgels, even faint ones, is cluttered. Its edges show through holes, and bend the
-# rim by this many cells where they meet it. There, this share of a burr must lie over a gap in the rim.
-CLUTTER, BENT, OVER_GAP = 30, 0.6, 0.6
-# The edge of a shadow is lost for this many cells where it crosses the rim.
-BRIDGED = 8.0
+# rim where they meet it. There, a burr must break the rim, and this share of it must lie over the gap.
+CLUTTER, OVER_GAP = 30, 0.6
+# The edge of a shadow is lost within this many cells of the part's, and for up to this many where it crosses
+# one at a slant.
+MASKING, BRIDGED = 9.0, 30.0
+# It does not close on the part, as that of a hole or a stain does: the mean of its normals is this long.
+OPEN = 0.5
 # Pieces of edge are one defect if they are within this many cells and twice the tolerance.
 TOGETHER = 4.0
-# A defect has at least this many points. One that is attached to no edge is longer than this many cells, and
-# than this many tolerances.
-FEWEST, SPECK, SPECK_TOLERANCES = 2, 2.5, 1.5
+# A defect has at least this many points. One that is attached to no edge is longer than this many cells.
+FEWEST, SPECK = 2, 2.5
 # With this many edgels of the example's texture beside it, the contrasts of its points must add up to this.
 TEXTURED, OVER_SPECKS = 3, 6.0
 # Its edges, each counted by its contrast, are this many tolerances long.
@@ -53,7 +57,7 @@ def find_defects(
     rows = np.flatnonzero(template.expected)
     distance, at = nearest(compared.extra.place, model.place[rows])
     near = compared.tolerance + ATTACHED * spacing
-    own = _on_the_part(template, compared, distance, near) & ~_shadows(compared, distance)
+    own = _on_the_part(template, compared, distance, near) & ~_shadows(template, compared, distance)
     obscured = within(model.place, compared.extra.place[~own], near)
     extra, distance, at = compared.extra.place[own], distance[own], rows[at[own]]
     height = ((extra - model.place[at]) * (model.normal[at] * template.outward[at]).conj()).real
@@ -84,7 +88,7 @@ def find_defects(
             tip = new[distance[new].argmax()]
             kind = EXTRA if height[new].sum() > 0 else MISSING
             size = _length(measured(np.array([extra[tip], model.place[at[tip]]])))
-        elif _length(places[group]) > max(SPECK * compared.step, SPECK_TOLERANCES * compared.tolerance):
+        elif _length(places[group]) > max(SPECK * compared.step, compared.speck):
             kind, size = EXTRA, _length(measured(places[group]))
         else:
             continue
@@ -115,31 +119,41 @@ def _on_the_part(template: GoldenTemplate, compared: Comparison, distance: Value
     ground = ~replaces | anywhere(outside & (distance > farthest))
     around = compared.ground.place[compared.ground.contrast >= SIGNIFICANT / 2]
     if np.sum(~within(around, edges.place[~ground], near)) >= CLUTTER:
-        ground |= np.bincount(curve, _over_gap(compared, edges.place, distance) - OVER_GAP)[curve] < 0
-        ground |= ~anywhere(distance > compared.tolerance + BENT * compared.spacing)
+        over = _over_gap(compared, compared.unseen, edges.place, distance)
+        ground |= np.bincount(curve, over - OVER_GAP)[curve] < 0
+        ground |= ~anywhere(within(edges.place, model.place[compared.broken], near))
     else:
         ground &= outside
     own[off] = ~ground
     return own
 
 
-def _shadows(compared: Comparison, distance: Values) -> Flags:
+def _shadows(template: GoldenTemplate, compared: Comparison, distance: Values) -> Flags:
     """Which extra edges run on over the ground and leave the rim whole. A cover would hide it."""
-    inner, shadow = compared.zone == MATERIAL, np.zeros(len(distance), bool)
-    if inner.sum() >= SHORTEST:
-        edges, reach = compared.extra[inner], compared.tolerance + BRIDGED * compared.step
-        runs = straight_runs(Edges.join(edges, compared.ground), reach, compared.step)
-        run, beyond = runs[: len(edges)], np.bincount(runs[len(edges) :], minlength=len(runs))
-        hides = np.bincount(run, _over_gap(compared, edges.place, distance[inner]) - OVER_GAP / 2) > 0
-        shadow[inner] = (beyond[run] >= SHORTEST) & ~hides[run]
-        # Its ends curl where they meet the part's own edges.
-        shadow |= within(compared.extra.place, compared.extra.place[shadow], reach / 2)
-    return shadow
+    inner, step = compared.zone != GROUND, compared.step
+    if template.zones.pattern or not inner.any():
+        return np.zeros(len(distance), bool)
+    # On a dark ground, and where it is soft, a shadow's edge stands out of the noise only at a coarser level.
+    own, (coarse, zone) = compared.extra[inner], compared.coarse()
+    edges, on_part = Edges.join(own, coarse), np.append(compared.zone[inner], zone) != GROUND
+    masked = np.flatnonzero(within(edges.place, compared.model.place[template.expected], MASKING * step))
+    short, long = neighbours(edges.place, 2 * LINK * step), neighbours(edges.place[masked], BRIDGED * step)
+    run = straight_runs(edges, np.hstack([short, masked[long]]), step)
+
+    def total(values: np.ndarray) -> Values:
+        return np.bincount(run[: len(values)], values, len(run))[run]
+
+    facing = edges.normal * on_part
+    shadow = (total(~on_part) >= SHORTEST / 2) & (total(on_part) > FEWEST)
+    shadow &= np.hypot(total(facing.real), total(facing.imag)) >= OPEN * total(on_part)
+    shadow &= total(_over_gap(compared, compared.broken, own.place, distance[inner]) - OVER_GAP / 2) <= 0
+    # It scatters where it is soft, and its ends curl where they meet the part's own edges.
+    return pair(compared.extra, edges[shadow], step, TOGETHER * step, signed=True).found
 
 
-def _over_gap(compared: Comparison, places: Points, distance: Values) -> Flags:
-    """Whether the template's edge that is nearest to each place, at this distance, is not seen."""
-    return nearest(places, compared.model.place[compared.unseen])[0] <= distance + compared.spacing / 4
+def _over_gap(compared: Comparison, gaps: Flags, places: Points, distance: Values) -> Flags:
+    """Whether the template's edge that is nearest to each place, at this distance, is one of the gaps."""
+    return nearest(places, compared.model.place[gaps])[0] <= distance + compared.spacing / 4
 
 
 def _groups(labels: np.ndarray) -> list[np.ndarray]:

@@ -124,15 +124,15 @@ def count_within(places: Points, others: Points, reach: float) -> Rows:
     return _tree(_columns(others)).query_ball_point(_columns(places), reach, return_length=True)
 
 
-def neighbours(places: Points, reach: float) -> tuple[Rows, Rows]:
-    """Every pair of places that are within reach of each other, once."""
-    pairs = _tree(_columns(places)).query_pairs(reach, output_type="ndarray")
-    return pairs[:, 0], pairs[:, 1]
+def neighbours(places: Points, reach: float) -> Rows:
+    """(2, N) every pair of places that are within reach of each other, once."""
+    return _tree(_columns(places)).query_pairs(reach, output_type="ndarray").T
 
 
 def components(places: Points, reach: float) -> Rows:
     """A label from 0 up for each place. Places within reach of each other have the same."""
-    return _labels(*neighbours(places, reach), len(places))
+    first, second = neighbours(places, reach)
+    return _labels(first, second, len(places))
 
 
 def smooth_curves(edges: Edges, reach: float) -> Rows:
@@ -143,9 +143,9 @@ def smooth_curves(edges: Edges, reach: float) -> Rows:
     return _labels(first[alike], second[alike], len(edges))
 
 
-def straight_runs(edges: Edges, reach: float, aside: float) -> Rows:
-    """The same for edges that go on in line across a gap, to within a distance, whatever their contrast."""
-    first, second = neighbours(edges.place, reach)
+def straight_runs(edges: Edges, links: Rows, aside: float) -> Rows:
+    """The same for edges that (2, N) links join in line, to within a distance, whatever their contrast."""
+    first, second = links
     normal = edges.normal[first] + edges.normal[second]
     offset = ((edges.place[first] - edges.place[second]) * normal.conj()).real / 2
     in_line = (np.abs(normal) / 2 > IN_LINE) & (np.abs(offset) <= aside)

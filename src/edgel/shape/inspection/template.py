@@ -18,6 +18,7 @@ from edgel.shape.inspection.distances import (
     Values,
     components,
     nearest,
+    neighbours,
     pair,
     spread_along,
     straight_runs,
@@ -165,7 +166,7 @@ def _zones(
     """What ``map_zones`` makes of the strong edges or, if their outline has a gap, of more."""
     plain = map_zones(edges[strong], edges.place[strong], marks, step)
     # An outline fades where the ground has the part's tone, and a neighbour breaks it in one example only.
-    runs = straight_runs(edges, BRIDGE * step, step)
+    runs = straight_runs(edges, neighbours(edges.place, BRIDGE * step), step)
     walls = edges.place[np.isin(runs, runs[strong])]
     if others:
         walls = np.append(walls, _shared([edges, *others][:OUTLINES], step))
