@@ -26,6 +26,10 @@ def poses(model):
     return np.array(sorted((match.x, match.y, match.angle, match.scale) for match in model.find(SCENE)))
 
 
+def test_a_part_of_version_1_is_found_exactly():
+    assert len(edgel.load_model(STORED / "part_v1.edgel").find(SCENE, exact=True)) == 2
+
+
 @pytest.mark.parametrize("name", RELEASED)
 def test_a_file_of_version_1_finds_what_it_found_and_saves_as_version_2(name, tmp_path):
     model = edgel.load_model(STORED / name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -20,7 +21,8 @@ from edgel.shape.examples import Aligned, Box
 from edgel.shape.inspection.inspect import inspect
 from edgel.shape.inspection.reference import Reference
 from edgel.shape.inspection.report import Report
-from edgel.shape.matches import Match, Matches
+from edgel.shape.inspection.sieve import Sieve
+from edgel.shape.matches import Match, Matches, place
 from edgel.shape.mixture import Mixture
 from edgel.shape.perspective.homography import Matrix, Points, transform
 from edgel.shape.perspective.plane import WorldPlane, as_points, check_plane
@@ -144,11 +146,15 @@ class Model:
         source, search = view.source(source), view.search
         if search.tilt and isinstance(self.matcher, RigidMatcher):
             slanted = find_tilted(self.matcher, self.mixtures[0], source, search, self.box, self.origin)
+            if exact:
+                slanted = slanted[self.sieve.passed(source, slanted, limit)]
             return view.in_users_terms(slanted).best(limit)
         matcher: Matcher = self.matcher
         peaks = matcher.vote(self.mixtures, source, search)
-        fits = matcher.refine(self.mixtures, source, peaks, search)
-        return view.matches(view.wanted(fits)).best(limit)
+        fits = view.wanted(matcher.refine(self.mixtures, source, peaks, search))
+        if exact:
+            fits = fits[self.sieve.passed(source, place(fits, self.box, self.origin), limit)]
+        return view.matches(fits).best(limit)
 
     def inspect(self, image: Any, match: Match, tolerance: float | str | None = None) -> Report:
         """List where a rigid part differs from its examples: a chip, a burr, a missing or an extra hole.
@@ -208,6 +214,12 @@ class Model:
         """What turns a planned search, and images of this size, into the matcher's terms and back."""
         metric = self.pixels_per_mm, self.from_example, self.example_box
         return Viewpoint(self.box, self.origin, *metric, size, search)
+
+    @cached_property
+    def sieve(self) -> Sieve:
+        """What inspects a rigid part's matches for ``exact``."""
+        assert isinstance(self.matcher, RigidMatcher)
+        return Sieve.of(self.matcher, self.reference, self.box)
 
     def example_points(self, points: ArrayLike) -> Points:
         """(..., 2) points of the model's own pixels in the example's, from which a match's maps start."""

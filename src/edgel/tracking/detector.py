@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgel.edgels import EdgelSource, Window
+from edgel.shape.matches import place
 from edgel.shape.model import Model
 from edgel.shape.nms import convex_outline, suppress_by_area
 from edgel.shape.perspective.viewpoint import Viewpoint
@@ -49,7 +50,7 @@ class Detector:
 
     def __init__(self, model: Model, view: Viewpoint) -> None:
         self.matcher: Matcher = model.matcher
-        self._mixtures, self._view, self.search = model.mixtures, view, view.search
+        self._model, self._view, self.search = model, view, view.search
         self.size, self.side = model.box[2:], math.sqrt(model.box[2] * model.box[3])
         self.min_score = view.search.min_score
         self.fixed_scale = view.rectification is not None and len(set(view.search.scales)) == 1
@@ -106,7 +107,7 @@ class Detector:
             self.search, scales=self._scales(zoom.min() - ZOOMS[1], zoom.max() + ZOOMS[1]), min_score=least
         )
         fits, rows = self.matcher.refit_each(source, starts, search)
-        wanted = self.holds(states_of(fits))
+        wanted = self._wanted(source, fits, least)
         return (fits, rows) if wanted.all() else (fits[wanted], rows[wanted])
 
     def holds(self, states: State) -> NDArray[np.bool_]:
@@ -145,13 +146,18 @@ class Detector:
         return _clamp(math.exp(low), self.search.scales), _clamp(math.exp(high), self.search.scales)
 
     def _fits(self, source: EdgelSource, search: Search) -> Fits:
-        peaks = self.matcher.vote(self._mixtures, source, search)
-        return self._wanted(self.matcher.refine(self._mixtures, source, peaks, search), search.min_score)
+        peaks = self.matcher.vote(self._model.mixtures, source, search)
+        fits = self.matcher.refine(self._model.mixtures, source, peaks, search)
+        wanted = self._wanted(source, fits, search.min_score)
+        return fits if wanted.all() else fits[wanted]
 
-    def _wanted(self, fits: Fits, least: float) -> Fits:
+    def _wanted(self, source: EdgelSource, fits: Fits, least: float) -> NDArray[np.bool_]:
         """A local search's own region only says where to look. The caller's says what is wanted."""
         wanted = (fits.score >= least) & self.holds(states_of(fits))
-        return fits if wanted.all() else fits[wanted]
+        if self.search.exact:
+            model = self._model
+            wanted[wanted] = model.sieve.passed(source, place(fits[wanted], model.box, model.origin))
+        return wanted
 
 
 def _clamp(value: float, bounds: Range) -> float:

@@ -200,6 +200,14 @@ def test_a_mask_leaves_out_the_examples_ground_and_ignore_its_stamp():
     assert kinds(inspected(model, shot(Flawed(BRACKET, None, np.add(stamp, (40, 0))), other))) == ["extra"]
 
 
+def test_a_hole_in_a_mask_is_inspected_only_if_it_is_a_hole_of_the_part():
+    stamp = block(-36, 22, 10, 14)
+    mask = (BRACKET.cover(POSE, SIZE) > 0.5) & (silhouette(POSE.apply(block(-40, 18, 30, 22)), SIZE) == 0)
+    model = edgel.learn([shot(Flawed(BRACKET, None, stamp))], masks=[mask])
+    assert inspected(model, shot(Flawed(BRACKET, None, np.add(stamp, (12, 0))))).good
+    assert kinds(inspected(model, shot(Part(BRACKET.rings[:-1])))) == ["missing"]
+
+
 def test_several_examples_teach_where_a_good_part_varies():
     def tabbed(length, burr=None):
         rim = np.vstack([BRACKET.rings[0], [(-46, 10), (-52 - length, 10), (-52 - length, -4), (-46, -4)]])

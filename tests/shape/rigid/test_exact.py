@@ -1,14 +1,24 @@
 """``exact=True`` passes every perfect part, and no part that differs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter, uniform_filter1d
 
 import edgel
+from edgel.samples.defects import Flawed
 from edgel.samples.parts import PARTS, Part, Pose, scene
-from tests.shape.rigid.scenes import CIRCLE, NAMES, assert_at, model, noisy, photograph
+from tests.shape.rigid.scenes import CIRCLE, NAMES, SQUARE, assert_at, model, noisy, photograph
 
 SIZE = 240, 200
-CAM = PARTS["cam"]
+CAM, BRACKET = PARTS["cam"], PARTS["bracket"]
+BURRED = Flawed(BRACKET, CIRCLE * 3 + (-20, 46))
+POSE = Pose(120.3, 99.6)
+
+
+def shot(part, pose=POSE, light=1.0):
+    return noisy(gaussian_filter((60 + 130 * part.cover(pose, SIZE)) * light, 0.7), sigma=2)
 
 
 @pytest.mark.parametrize("blur", [0, 1.5])
@@ -33,6 +43,72 @@ def test_any_real_difference_rejects(part, options):
     image = scene(part, 1, size=SIZE, **options).image
     assert len(model("cam").find(image)) == 1
     assert len(model("cam").find(image, exact=True)) == 0
+
+
+@pytest.mark.parametrize("angle", [0, 35])
+@pytest.mark.parametrize(
+    "part",
+    [
+        BURRED,
+        Flawed(BRACKET, None, CIRCLE * 2.5 + (-20, 46)),
+        Flawed(BRACKET, SQUARE * (8, 20) + (-20, 60)),
+        Part(tuple(ring * (1.06, 1) for ring in BRACKET.rings)),
+    ],
+    ids=["burr", "chip", "long tab", "wider"],
+)
+def test_a_variant_is_rejected_at_any_angle(part, angle):
+    image = shot(part, replace(POSE, angle=angle))
+    assert [len(model("bracket").find(image, exact=exact)) for exact in (False, True)] == [1, 0]
+
+
+def test_a_faint_mark_that_the_example_lacks_rejects():
+    light = 1 - 0.14 * Part((SQUARE * (8, 6) + (-25, 25),)).cover(POSE, SIZE)
+    assert len(model("bracket").find(shot(BRACKET, light=light), exact=True)) == 0
+
+
+@pytest.mark.parametrize("kind", ["hard shadow", "soft shadow", "brushed"])
+def test_other_light_and_a_faint_finish_pass(kind):
+    rows, columns = np.indices(SIZE[::-1])
+    shade = 1 - 0.4 * (columns + 0.4 * rows > 140)
+    light = {
+        "hard shadow": shade,
+        "soft shadow": gaussian_filter(shade, 4),
+        "brushed": uniform_filter1d(np.random.default_rng(0).normal(1, 0.13, shade.shape), 15),
+    }
+    assert_at(model("bracket").find(shot(BRACKET, light=light[kind]), exact=True), [POSE], 0.3, 0.3)
+
+
+@pytest.mark.parametrize("way", ["tilt", "no reference", "depth", "find_all", "tracker"])
+def test_every_kind_of_search_tells_a_burr(way):
+    def found(part):
+        bracket, image = model("bracket"), shot(part)
+        if way == "tracker":
+            tracker = edgel.Tracker(bracket, exact=True)
+            return [tracker.update(each) for each in (shot(BRACKET),) * 3 + (image,)][-1]
+        if way == "find_all":
+            return edgel.find_all([model("cam"), bracket], image, exact=True)
+        if way == "depth":
+            noise = np.random.default_rng(0).normal(0, 0.001, image.shape)
+            image = edgel.DepthImage(1 - 0.03 * (part.cover(POSE, SIZE) > 0.5) + noise)
+        bracket = replace(bracket, reference=None) if way == "no reference" else bracket
+        return bracket.find(image, exact=True, tilt=15 * (way == "tilt"))
+
+    assert [len(found(part)) for part in (BRACKET, BURRED)] == [1, 0]
+
+
+def test_a_limit_counts_only_the_parts_that_pass():
+    image = np.hstack([shot(BURRED), noisy(shot(BRACKET), sigma=8), shot(BURRED)])
+    assert_at(model("bracket").find(image, exact=True, limit=1), [replace(POSE, x=POSE.x + 240)], 0.3, 0.3)
+
+
+def test_a_part_of_dots_needs_no_template():
+    dots = np.zeros((100, 100))
+    dots[tuple(np.random.default_rng(0).integers(4, 9, (2, 20)) * 8)] = 600
+    image = gaussian_filter(dots, 0.9) + 40
+    learned = edgel.learn([noisy(image, sigma=1)])
+    with pytest.raises(edgel.EdgelError, match="nothing to inspect"):
+        learned.inspect(image, learned.find(image)[0])
+    assert len(learned.find(noisy(image, 1, 1), exact=True)) == 1
 
 
 def test_an_outline_passes():

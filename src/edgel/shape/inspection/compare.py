@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edgel.edgels import Edgels, EdgelSource, Window
-from edgel.shape.inspection.distances import Edges, Flags, Pairs, Points, Values, nearest, pair
+from edgel.shape.inspection.distances import Edges, Flags, Pairs, Points, Values, pair, spread_along, within
 from edgel.shape.inspection.placement import GivenTolerance, Placement
 from edgel.shape.inspection.reference import COARSEST, NOISY, is_clear
 from edgel.shape.inspection.template import (
@@ -28,7 +28,7 @@ SURROUNDINGS, LEAST_SURROUNDINGS = 0.15, 12
 # The tolerance is this many times the deviation that this share of the part's edges stay within: for normal
 # noise, 5.3 standard deviations. It is at least this many cells.
 TIMES_USUAL, USUAL_SHARE, LEAST_TOLERANCE = 3.2, 0.9, 0.5
-# What makes the edges of a part that rough also leaves specks on it, up to this many tolerances long.
+# A part whose tolerance is wide is rough, and has specks that are up to this many tolerances long.
 ROUGH_SPECK = 1.5
 # An edgel may stray by this many cells for each radian of noise in its angle.
 NOISE_GAIN = 4.0
@@ -42,8 +42,9 @@ TELLING_DRIFT = 0.2
 MOST_SIGNIFICANT = 0.6
 # An edge of the template explains one in the picture if it has this share of its contrast.
 EXPLAINS = 0.2
-# Where another edge meets one of the part, or runs beside it, their peaks merge, up to this many cells away.
-BENT = 1.1
+# Another edge that meets one of the part bends it by up to this many cells. One that runs beside it merges
+# with it from twice as far, into an edge with under this share of the most contrast within so many cells.
+BENT, WEAKER, BESIDE = 1.0, 0.8, 4.0
 # No edgel is found within this many cells of the picture's border.
 BORDER = 2.5
 
@@ -88,9 +89,17 @@ class Comparison:
 
 
 def compare(
-    template: GoldenTemplate, place: Placement, source: EdgelSource, given: GivenTolerance | None
+    template: GoldenTemplate,
+    place: Placement,
+    source: EdgelSource,
+    given: GivenTolerance | None,
+    mark: float = SIGNIFICANT,
 ) -> Comparison:
-    """Pair the edges both ways, and judge each pair against the given tolerance, or the part's own."""
+    """Pair the edges both ways, and judge each pair against the given tolerance, or the part's own.
+
+    Args:
+        mark: The contrast from which an edge on a smooth part matters.
+    """
     model, scale = place.edges(template.edges)
     own_step = template.zones.step * float(np.median(scale))
     window = _window(template, place)
@@ -122,20 +131,20 @@ def compare(
     bends = template.bend * scale * max(DRIFT_SHARE, DRIFT_GAIN * abs(blur))
     limit = np.sqrt(limit**2 + (NOISE_GAIN * own_step * model.sigma) ** 2) + bends * (template.bend > 0.1)
 
-    def within(pairs: Pairs, limit: Values, sigma: Values) -> Flags:
+    def inside(pairs: Pairs, limit: Values, sigma: Values) -> Flags:
         return pairs.found & (np.abs(pairs.gap) <= np.hypot(limit, NOISE_GAIN * step * sigma))
 
     sigma = np.append(picture.sigma, 0)[seen.row]
     inner = judged & ~template.rim
-    significant = _significant(
-        model[inner], np.where(seen.found, np.append(picture.contrast, 0)[seen.row], 0)[inner]
-    )
+    contrast = np.where(seen.found, np.append(picture.contrast, 0)[seen.row], 0)
+    change = _change(model[inner], contrast[inner])
+    significant = min(max(change, SIGNIFICANT), MOST_SIGNIFICANT)
     unseen = (
         judged
         & (template.rim | (model.contrast >= significant))
-        & ~within(replace(seen, gap=seen.gap - bias), limit, sigma)
+        & ~inside(replace(seen, gap=seen.gap - bias), limit, sigma)
     )
-    broken = unseen & ~(seen.found & (np.abs(seen.gap - bias) <= BENT * spacing))
+    broken = unseen & ~_bent(model.place, seen.gap - bias, contrast * judged, unseen, spacing)
     zone = template.zones.at(place.to_model(picture.place))
     picture, zone = picture[zone != BLIND], zone[zone != BLIND]
     extra = np.ones(len(picture), bool)
@@ -144,21 +153,21 @@ def compare(
         if len(rows):
             known = pair(picture[extra], model[rows], own_step, limit.max(), bool(sign))
             alike = model.contrast[rows][known.row] >= EXPLAINS * picture.contrast[extra]
-            extra[extra] = ~(alike & within(known, limit[rows][known.row], picture.sigma[extra]))
+            extra[extra] = ~(alike & inside(known, limit[rows][known.row], picture.sigma[extra]))
     area = np.sum(template.zones.cells == MATERIAL) * (own_step / step) ** 2
-    least = max(significant, texture_level(picture.contrast[extra & (zone == MATERIAL)], area))
+    least = max(change, texture_level(picture.contrast[extra & (zone == MATERIAL)], area))
+    least = np.clip(least, np.where(zone == MATERIAL, mark, SIGNIFICANT), MOST_SIGNIFICANT)
     extra &= picture.sigma <= DISTINCT
     ground = picture[extra & (zone == GROUND)]
-    extra &= picture.contrast >= min(least, MOST_SIGNIFICANT)
+    extra &= picture.contrast >= least
     deviation = np.where(seen.found, seen.gap * template.outward, np.nan)
     outside = template.expected & (clearance < -limit)
 
     def coarse() -> tuple[Edges, np.ndarray]:
         edges = Edges.of(_clear_of_noise(source.edgels(level + 1, window)))
-        edges = edges[np.isinf(nearest(edges.place, model.place[template.expected], LINK * spacing)[0])]
-        return replace(edges, normal=(sign or 1) * edges.normal), template.zones.at(
-            place.to_model(edges.place)
-        )
+        edges = edges[~within(edges.place, model.place[template.expected], LINK * spacing)]
+        edges = replace(edges, normal=(sign or 1) * edges.normal)
+        return edges, template.zones.at(place.to_model(edges.place))
 
     return Comparison(
         model,
@@ -246,16 +255,26 @@ def _normal_deviation(gap: Values, drift: Values, spacing: float) -> tuple[float
     return bias, blur, usual
 
 
-def _significant(model: Edges, contrast: Values) -> float:
-    """The contrast from which an edge's coming or going matters, given how the others' has changed."""
+def _change(model: Edges, contrast: Values) -> float:
+    """The most contrast that an edge may gain or lose with the light, given how the others' has changed."""
     there = contrast > 0
     if there.sum() < SHORTEST:
-        return SIGNIFICANT
+        return 0.0
     model, contrast = model[there], contrast[there]
     # Light falls off smoothly across a part, which is no change of the part.
     terms = model.contrast * np.array([np.ones(len(model)), model.place.real, model.place.imag])
     change = np.abs(contrast - np.linalg.lstsq(terms.T, contrast)[0] @ terms)
-    return float(np.clip(TIMES_USUAL * np.quantile(change, 0.75), SIGNIFICANT, MOST_SIGNIFICANT))
+    return TIMES_USUAL * float(np.quantile(change, 0.75))
+
+
+def _bent(places: Points, gap: Values, contrast: Values, unseen: Flags, spacing: float) -> Flags:
+    """Which edges, of those near an unseen one, may only have merged with an edge beside them.
+
+    A burr has the part's tone, so its edge is as strong as the rim. Two steps that merge give a weaker one.
+    """
+    near, strongest = within(places, places[unseen], BESIDE * spacing), np.zeros(len(places))
+    strongest[near] = spread_along(contrast[near], places[near], BESIDE * spacing)
+    return (contrast > 0) & (np.abs(gap) <= BENT * spacing * np.where(contrast < WEAKER * strongest, 2, 1))
 
 
 def _clearance(places: Points, size: tuple[int, int]) -> Values:

@@ -121,7 +121,8 @@ def _on_the_part(template: GoldenTemplate, compared: Comparison, distance: Value
     if np.sum(~within(around, edges.place[~ground], near)) >= CLUTTER:
         over = _over_gap(compared, compared.unseen, edges.place, distance)
         ground |= np.bincount(curve, over - OVER_GAP)[curve] < 0
-        ground |= ~anywhere(within(edges.place, model.place[compared.broken], near))
+        reach = max(near, TOGETHER * compared.spacing)
+        ground |= ~anywhere(within(edges.place, model.place[compared.broken], reach))
     else:
         ground &= outside
     own[off] = ~ground
@@ -140,7 +141,7 @@ def _shadows(template: GoldenTemplate, compared: Comparison, distance: Values) -
     short, long = neighbours(edges.place, 2 * LINK * step), neighbours(edges.place[masked], BRIDGED * step)
     run = straight_runs(edges, np.hstack([short, masked[long]]), step)
 
-    def total(values: np.ndarray) -> Values:
+    def total(values: np.ndarray) -> np.ndarray:
         return np.bincount(run[: len(values)], values, len(run))[run]
 
     facing = edges.normal * on_part

@@ -164,6 +164,8 @@ def _labels(first: Rows, second: Rows, count: int) -> Rows:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
+    if not len(first):
+        return np.arange(count)
     links = coo_array((np.ones(len(first), bool), (first, second)), (count, count))
     return connected_components(links, directed=False)[1].astype(np.intp)
 

@@ -61,14 +61,19 @@ def map_zones(
     at, lines = _cells(edges.place, marks.shape, step), np.zeros(marks.shape, bool)
     lines[_cells(walls, marks.shape, step)] = True
     regions, count = ndimage.label(~ndimage.binary_dilation(lines, square))
-    masked = marks == MASKED
+    masked, ignored = marks == MASKED, marks == IGNORED
+    # A hole in the mask that follows no edge is none of the part's: it leaves out something like a stamp.
+    cuts, _ = ndimage.label(ndimage.binary_fill_holes(masked) & ~masked)
+    sides = ndimage.maximum_filter(cuts, 3)[masked]
+    ignored |= (np.bincount(sides, (regions[masked] == 0) - TRACED, 1) < 0)[cuts] & (cuts > 0)
+    masked |= ignored & (cuts > 0)
     border = masked & ~ndimage.binary_erosion(masked)
     if masked.any() and np.mean(regions[border] == 0) >= TRACED:
         body: Flags | None = masked
     else:
         boxed = masked if masked.any() else boxed
         body = _body(regions != regions[0, 0], at, boxed)
-    blind = ndimage.binary_dilation(marks == IGNORED, square, 2)
+    blind = ndimage.binary_dilation(ignored, square, 2)
     if body is None:
         cells = np.where(ndimage.binary_erosion(boxed, square, 2) & ~blind, MATERIAL, BLIND).astype(np.uint8)
         return (

@@ -10,7 +10,7 @@ from edgel.edgels import EdgelSource
 from edgel.shape.nms import suppress_by_edges
 from edgel.shape.rigid.coarse_to_fine import Screening
 from edgel.shape.rigid.covariance import finish
-from edgel.shape.rigid.exact import unchanged
+from edgel.shape.rigid.exact import whole
 from edgel.shape.rigid.part import normals, places
 from edgel.shape.rigid.poses import FLIP, ZOOM, Freedom, Table, arms, placed
 from edgel.shape.rigid.prepared import Prepared
@@ -143,12 +143,12 @@ class Refinement:
             np.empty((len(found), free, free)),
             np.empty(len(found)),
         )
-        kept, own = np.ones(len(found), bool), self._prepared
+        kept = np.ones(len(found), bool)
         for verifier, at in self._octaves(found.poses):
             poses[at], covariance[at], error[at], levels = finish(verifier, found[at])
             for level in np.unique(levels).tolist() if self._search.exact else ():
                 some = at[levels == level]
-                kept[some] = unchanged(verifier, level, poses[some], own.faintest, own.picture)
+                kept[some] = whole(verifier, level, poses[some])
             if self._usual is not None:
                 # A fit that the wider range still holds back has a wrong pose.
                 kept[at] &= (
