@@ -21,7 +21,7 @@ from edgel.shape.inspection.template import (
     polarity,
     texture_level,
 )
-from edgel.shape.inspection.zones import BLIND, GROUND, MATERIAL
+from edgel.shape.inspection.zones import BLIND, GROUND, HOLE, MATERIAL
 
 # The picture is read this far round the box, as a share of its longer side and in cells at the least.
 SURROUNDINGS, LEAST_SURROUNDINGS = 0.15, 12
@@ -135,7 +135,9 @@ def compare(
         return pairs.found & (np.abs(pairs.gap) <= np.hypot(limit, NOISE_GAIN * step * sigma))
 
     sigma = np.append(picture.sigma, 0)[seen.row]
-    inner = judged & ~template.rim
+    # The contrast of the rim and of the holes changes with the ground.
+    beyond = template.edges.place + 2 * template.zones.step * template.outward * template.edges.normal
+    inner = judged & ~template.rim & (template.zones.at(beyond) != HOLE)
     contrast = np.where(seen.found, np.append(picture.contrast, 0)[seen.row], 0)
     change = _change(model[inner], contrast[inner])
     significant = min(max(change, SIGNIFICANT), MOST_SIGNIFICANT)

@@ -147,7 +147,7 @@ def _shadows(template: GoldenTemplate, compared: Comparison, distance: Values) -
     facing = edges.normal * on_part
     shadow = (total(~on_part) >= SHORTEST / 2) & (total(on_part) > FEWEST)
     shadow &= np.hypot(total(facing.real), total(facing.imag)) >= OPEN * total(on_part)
-    shadow &= total(_over_gap(compared, compared.broken, own.place, distance[inner]) - OVER_GAP / 2) <= 0
+    shadow &= total(_over_gap(compared, compared.broken, own.place, distance[inner].clip(min=TOGETHER * step)) - OVER_GAP / 2) <= 0
     # It scatters where it is soft, and its ends curl where they meet the part's own edges.
     return pair(compared.extra, edges[shadow], step, TOGETHER * step, signed=True).found
 
