@@ -1,16 +1,18 @@
 """A template's edges against a picture's: which are not seen, and which the template does not explain."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgel.edgels import EdgelSource
-from edgel.shape.inspection.distances import Edges, Flags, Pairs, Points, Values, pair
+from edgel.edgels import Edgels, EdgelSource, Window
+from edgel.shape.inspection.distances import Edges, Flags, Pairs, Points, Values, pair, spread_along, within
 from edgel.shape.inspection.placement import GivenTolerance, Placement
 from edgel.shape.inspection.reference import COARSEST, NOISY, is_clear
 from edgel.shape.inspection.template import (
     DISTINCT,
+    LINK,
     PRESENT,
     REACH,
     SHORTEST,
@@ -19,13 +21,15 @@ from edgel.shape.inspection.template import (
     polarity,
     texture_level,
 )
-from edgel.shape.inspection.zones import BLIND, GROUND, MATERIAL
+from edgel.shape.inspection.zones import BLIND, GROUND, HOLE, MATERIAL
 
 # The picture is read this far round the box, as a share of its longer side and in cells at the least.
 SURROUNDINGS, LEAST_SURROUNDINGS = 0.15, 12
 # The tolerance is this many times the deviation that this share of the part's edges stay within: for normal
 # noise, 5.3 standard deviations. It is at least this many cells.
 TIMES_USUAL, USUAL_SHARE, LEAST_TOLERANCE = 3.2, 0.9, 0.5
+# A part whose tolerance is wide is rough, and has specks that are up to this many tolerances long.
+ROUGH_SPECK = 1.5
 # An edgel may stray by this many cells for each radian of noise in its angle.
 NOISE_GAIN = 4.0
 # Exposure and threshold move all edges towards the dark side or the light, by up to this many cells.
@@ -38,6 +42,9 @@ TELLING_DRIFT = 0.2
 MOST_SIGNIFICANT = 0.6
 # An edge of the template explains one in the picture if it has this share of its contrast.
 EXPLAINS = 0.2
+# Another edge that meets one of the part bends it by up to this many cells. One that runs beside it merges
+# with it from twice as far, into an edge with under this share of the most contrast within so many cells.
+BENT, WEAKER, BESIDE = 1.0, 0.8, 4.0
 # No edgel is found within this many cells of the picture's border.
 BORDER = 2.5
 
@@ -52,13 +59,16 @@ class Comparison:
         deviation: Of the picture's edge from each of them, outwards; NaN for none.
         limit: How far that may be.
         unseen: Which are expected, and have no edge within their tolerance.
+        broken: Which of those are not merely bent by another edge.
         outside: Which are expected, and are off the picture.
         extra: The picture's significant edges that no edge of the template explains.
         zone: Of each of those.
         ground: The unexplained edges round the part, however faint.
+        coarse: Reads the edges of the pyramid's next level that are clear of the template's, and their zones.
         step: The spacing of the picture's edgels.
         spacing: That or the template's, whichever is more.
         tolerance: Of a plain stretch of edge.
+        speck: The length of the longest hole or mark that is tolerated.
     """
 
     model: Edges
@@ -66,22 +76,35 @@ class Comparison:
     deviation: Values
     limit: Values
     unseen: Flags
+    broken: Flags
     outside: Flags
     extra: Edges
     zone: np.ndarray
     ground: Edges
+    coarse: Callable[[], tuple[Edges, np.ndarray]]
     step: int
     spacing: float
     tolerance: float
+    speck: float
 
 
 def compare(
-    template: GoldenTemplate, place: Placement, source: EdgelSource, given: GivenTolerance | None
+    template: GoldenTemplate,
+    place: Placement,
+    source: EdgelSource,
+    given: GivenTolerance | None,
+    mark: float = SIGNIFICANT,
 ) -> Comparison:
-    """Pair the edges both ways, and judge each pair against the given tolerance, or the part's own."""
+    """Pair the edges both ways, and judge each pair against the given tolerance, or the part's own.
+
+    Args:
+        mark: The contrast from which an edge on a smooth part matters.
+    """
     model, scale = place.edges(template.edges)
     own_step = template.zones.step * float(np.median(scale))
-    step, picture = _picture(template, model[template.expected], place, source)
+    window = _window(template, place)
+    level, picture = _picture(model[template.expected], source, window)
+    step = 2**level
     spacing = max(step, own_step)
     clearance = _clearance(model.place, source.size)
     judged = template.expected & (clearance > BORDER * step)
@@ -108,19 +131,22 @@ def compare(
     bends = template.bend * scale * max(DRIFT_SHARE, DRIFT_GAIN * abs(blur))
     limit = np.sqrt(limit**2 + (NOISE_GAIN * own_step * model.sigma) ** 2) + bends * (template.bend > 0.1)
 
-    def within(pairs: Pairs, limit: Values, sigma: Values) -> Flags:
+    def inside(pairs: Pairs, limit: Values, sigma: Values) -> Flags:
         return pairs.found & (np.abs(pairs.gap) <= np.hypot(limit, NOISE_GAIN * step * sigma))
 
     sigma = np.append(picture.sigma, 0)[seen.row]
-    inner = judged & ~template.rim
-    significant = _significant(
-        model[inner], np.where(seen.found, np.append(picture.contrast, 0)[seen.row], 0)[inner]
-    )
+    # The contrast of the rim and of the holes changes with the ground.
+    beyond = template.edges.place + 2 * template.zones.step * template.outward * template.edges.normal
+    inner = judged & ~template.rim & (template.zones.at(beyond) != HOLE)
+    contrast = np.where(seen.found, np.append(picture.contrast, 0)[seen.row], 0)
+    change = _change(model[inner], contrast[inner])
+    significant = min(max(change, SIGNIFICANT), MOST_SIGNIFICANT)
     unseen = (
         judged
         & (template.rim | (model.contrast >= significant))
-        & ~within(replace(seen, gap=seen.gap - bias), limit, sigma)
+        & ~inside(replace(seen, gap=seen.gap - bias), limit, sigma)
     )
+    broken = unseen & ~_bent(model.place, seen.gap - bias, contrast * judged, unseen, spacing)
     zone = template.zones.at(place.to_model(picture.place))
     picture, zone = picture[zone != BLIND], zone[zone != BLIND]
     extra = np.ones(len(picture), bool)
@@ -129,48 +155,64 @@ def compare(
         if len(rows):
             known = pair(picture[extra], model[rows], own_step, limit.max(), bool(sign))
             alike = model.contrast[rows][known.row] >= EXPLAINS * picture.contrast[extra]
-            extra[extra] = ~(alike & within(known, limit[rows][known.row], picture.sigma[extra]))
+            extra[extra] = ~(alike & inside(known, limit[rows][known.row], picture.sigma[extra]))
     area = np.sum(template.zones.cells == MATERIAL) * (own_step / step) ** 2
-    least = max(significant, texture_level(picture.contrast[extra & (zone == MATERIAL)], area))
+    least = max(change, texture_level(picture.contrast[extra & (zone == MATERIAL)], area))
+    least = np.clip(least, np.where(zone == MATERIAL, mark, SIGNIFICANT), MOST_SIGNIFICANT)
     extra &= picture.sigma <= DISTINCT
     ground = picture[extra & (zone == GROUND)]
-    extra &= picture.contrast >= min(least, MOST_SIGNIFICANT)
+    extra &= picture.contrast >= least
     deviation = np.where(seen.found, seen.gap * template.outward, np.nan)
     outside = template.expected & (clearance < -limit)
+
+    def coarse() -> tuple[Edges, np.ndarray]:
+        edges = Edges.of(_clear_of_noise(source.edgels(level + 1, window)))
+        edges = edges[~within(edges.place, model.place[template.expected], LINK * spacing)]
+        edges = replace(edges, normal=(sign or 1) * edges.normal)
+        return edges, template.zones.at(place.to_model(edges.place))
+
     return Comparison(
         model,
         scale,
         deviation,
         limit,
         unseen,
+        broken,
         outside,
         picture[extra],
         zone[extra],
         ground,
+        coarse,
         step,
         spacing,
         tolerance,
+        tolerance if given else ROUGH_SPECK * tolerance,
     )
 
 
-def _picture(
-    template: GoldenTemplate, model: Edges, place: Placement, source: EdgelSource
-) -> tuple[int, Edges]:
-    """The edges in and round the box, at the finest level that shows the part clearly, and their spacing."""
+def _window(template: GoldenTemplate, place: Placement) -> Window:
+    """The bounds in the picture of the box and its surroundings."""
     height, width = np.array(template.zones.cells.shape) * template.zones.step / 2
     margin = 0 if template.zones.pattern else max(2 * SURROUNDINGS * max(width, height), LEAST_SURROUNDINGS)
     along = np.linspace(-1, 1, 5)
     frame = place.to_image((along * (width + margin) + 1j * along[:, None] * (height + margin)).ravel())
-    window = frame.real.min(), frame.imag.min(), frame.real.max(), frame.imag.max()
+    return frame.real.min(), frame.imag.min(), frame.real.max(), frame.imag.max()
+
+
+def _clear_of_noise(edgels: Edgels) -> Edgels:
+    return edgels[(edgels.sigma < NOISY) & (edgels.weight > 0)]
+
+
+def _picture(model: Edges, source: EdgelSource, window: Window) -> tuple[int, Edges]:
+    """The finest level that shows the part clearly, and its edges in a window."""
     for level in range(COARSEST + 1):
-        found = source.edgels(level, window)
-        found = found[(found.sigma < NOISY) & (found.weight > 0)]
+        found = _clear_of_noise(source.edgels(level, window))
         pairs = pair(model[:: 1 + len(model) // 500], Edges.of(found), 2**level, 3 * 2**level, signed=False)
         if level == 0:
             finest = found
         if is_clear(found[pairs.row[pairs.found]]):
-            return 2**level, Edges.of(found)
-    return 1, Edges.of(finest)
+            return level, Edges.of(found)
+    return 0, Edges.of(finest)
 
 
 def _gain(model: Edges, picture: Edges, spacing: float) -> float:
@@ -215,16 +257,26 @@ def _normal_deviation(gap: Values, drift: Values, spacing: float) -> tuple[float
     return bias, blur, usual
 
 
-def _significant(model: Edges, contrast: Values) -> float:
-    """The contrast from which an edge's coming or going matters, given how the others' has changed."""
+def _change(model: Edges, contrast: Values) -> float:
+    """The most contrast that an edge may gain or lose with the light, given how the others' has changed."""
     there = contrast > 0
     if there.sum() < SHORTEST:
-        return SIGNIFICANT
+        return 0.0
     model, contrast = model[there], contrast[there]
     # Light falls off smoothly across a part, which is no change of the part.
     terms = model.contrast * np.array([np.ones(len(model)), model.place.real, model.place.imag])
     change = np.abs(contrast - np.linalg.lstsq(terms.T, contrast)[0] @ terms)
-    return float(np.clip(TIMES_USUAL * np.quantile(change, 0.75), SIGNIFICANT, MOST_SIGNIFICANT))
+    return TIMES_USUAL * float(np.quantile(change, 0.75))
+
+
+def _bent(places: Points, gap: Values, contrast: Values, unseen: Flags, spacing: float) -> Flags:
+    """Which edges, of those near an unseen one, may only have merged with an edge beside them.
+
+    A burr has the part's tone, so its edge is as strong as the rim. Two steps that merge give a weaker one.
+    """
+    near, strongest = within(places, places[unseen], BESIDE * spacing), np.zeros(len(places))
+    strongest[near] = spread_along(contrast[near], places[near], BESIDE * spacing)
+    return (contrast > 0) & (np.abs(gap) <= BENT * spacing * np.where(contrast < WEAKER * strongest, 2, 1))
 
 
 def _clearance(places: Points, size: tuple[int, int]) -> Values:
