@@ -74,6 +74,12 @@ def test_a_bowl_of_fruit_is_no_bin():
     assert 3 in matched(found_in(scene, "time_of_flight"), scene.objects)
 
 
-def test_the_walls_of_a_bin_that_overfills_the_frame_are_no_objects():
+@pytest.mark.parametrize(("angle", "pitch"), [(0.2, 70), (0.35, 90)])
+def test_the_walls_of_a_bin_that_overfills_the_frame_are_no_objects(angle, pitch):
     contents = [carton(x, 0, (0.08, 0.06, 0.05), _BOTTOM) for x in (-0.1, 0.1)]
-    only_the_contents_are_objects(open_box(0.6, 0.4, 0.2, 0.2), contents, pitch=70, distance=0.62)
+    only_the_contents_are_objects(open_box(0.6, 0.4, 0.2, angle), contents, pitch=pitch, distance=0.62)
+
+
+def test_a_screen_that_runs_out_of_the_frame_is_no_wall_of_a_bin():
+    scene = staged(carton(0.3, 0.1, (0.45, 0.02, 0.25)), size=_SIZE)
+    assert scene.objects[:, [0, -1]].max() == 3 and 3 in matched(found_in(scene), scene.objects)

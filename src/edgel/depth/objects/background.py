@@ -63,9 +63,6 @@ def standing(pieces: Pieces, crossings: Crossings, furniture: Furniture, walled:
     borders = _Borders(pieces, crossings)
     tall = (pieces.length > _PANEL[0]) & (pieces.top - pieces.bottom > _PANEL[1])
     fixed |= tall & (borders.owned < _OWNED * borders.length)
-    # Where a bin's rim is mostly out of the frame, its walls are thin panels that run out of it too.
-    thin = widths(pieces.reach).min(axis=1) < RIM + slack
-    fixed |= pieces.cropped & thin & (pieces.length > _PANEL[0])
     levels = np.array([one.under(pieces.centre) for one in furniture.supports])
     support, under = np.full(len(size), BACKGROUND), np.full(len(size), -np.inf)
     overhead = np.full(len(size), -np.inf)

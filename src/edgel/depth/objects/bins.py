@@ -67,22 +67,28 @@ class Bin:
         return (self.middle + (self.half - RIM) * np.array([(1, 1), (1, -1), (-1, -1), (-1, 1)])) @ self.axes
 
 
-def find_bins(frame: CutFrame, axes: Doubles, points: Doubles, doubt: Doubles) -> list[Bin]:
+def find_bins(
+    frame: CutFrame, axes: Doubles, points: Doubles, doubt: Doubles, walls: list[Mask]
+) -> list[Bin]:
     """The bins of a frame.
 
     Args:
         points, doubt: Each block's place in the upright ``axes``, and how far off that may be.
+        walls: The blocks of each steep plane that runs out of the frame. They stand in for a hidden rim.
     """
+    panels = [np.column_stack([points[wall], np.full(np.count_nonzero(wall), _STEP / 4)]) for wall in walls]
     crests, bins = _crests(frame, axes), list[Bin]()
     crests = crests[np.argsort(crests[:, 2])]
     for _ in range(_LEVELS):
         lengths, ends = np.append(0, crests[:, 3].cumsum()), crests[:, 2].searchsorted(crests[:, 2] + RIM)
         lengths = lengths[ends] - lengths[:-1]
-        if lengths.max(initial=0) < _SEEN * 2 * (_NARROWEST + _SHORTEST):
+        if lengths.max(initial=0) < (_NARROWEST if panels else _SEEN * 2 * (_NARROWEST + _SHORTEST)):
             break
         start = lengths.argmax()
         level, crests = crests[start : ends[start]], np.vstack([crests[:start], crests[ends[start] :]])
-        for one in _rectangles(level):
+        rim = level[len(level) // 2]
+        under = [panel for panel in panels if panel[:, 2].max() < rim[2] + RIM]
+        for one in _rectangles(np.vstack([level, *under]), rim):
             inset, middle = one.inset(level), (one.middle @ one.axes)[None]
             clear = np.count_nonzero(inset > RIM) < _STRAY * np.count_nonzero(np.abs(inset) < RIM)
             if clear and all(other.inset(middle)[0] < 0 for other in bins) and _is_bin(one, points, doubt):
@@ -98,9 +104,9 @@ def _is_bin(one: Bin, points: Doubles, doubt: Doubles) -> bool:
     return bool(bottom < one.rim - RIM and (one.length > _EMPTY or held >= _FEWEST))
 
 
-def _rectangles(crests: Doubles) -> list[Bin]:
-    """Those that run along level crests, which are in order of height. No two overlap."""
-    centre, tally = crests[len(crests) // 2], np.zeros((len(_NORMALS), round(2 * _LONGEST / _STEP)))
+def _rectangles(crests: Doubles, centre: Doubles) -> list[Bin]:
+    """Those that run along crests, near one of them and at its height. No two overlap."""
+    tally = np.zeros((len(_NORMALS), round(2 * _LONGEST / _STEP)))
     _tally_lines(np.ascontiguousarray(crests), centre.copy(), _NORMALS, tally)
     turn = np.einsum("ij,ij->i", tally, tally).reshape(2, -1).sum(axis=0).argmax()
     axes, tally = _NORMALS[turn :: len(tally) // 2], tally[turn :: len(tally) // 2]
@@ -127,7 +133,7 @@ def _rectangles(crests: Doubles) -> list[Bin]:
     # A bowl's rim runs near the sides of a square, but not through its corners. No bowl is as large as an
     # empty bin, whose corners may be out of the frame.
     corners = _widened(_widened(taken, 0), 1)[u[:, None], v].sum(axis=(0, 1))
-    fits = (run > _SEEN * 2 * size.sum(axis=0)) & (corners + (length > _EMPTY) >= 2)
+    fits = (run > _SEEN * 2 * size.sum(axis=0)) & ((corners >= 2) | (length > _EMPTY))
     good = np.flatnonzero(fits & (length > _SHORTEST) & (length < _LONGEST))
     # Of whole ones the shortest comes first, since two bins side by side have a third rectangle round them.
     whole = seen.min(axis=0) > _WHOLE

@@ -12,7 +12,7 @@ from edgel.depth.objects.bins import RIM, Bin, find_bins
 from edgel.depth.objects.hulls import DIRECTIONS, SIDES, hull, outside, upright_axes, widths
 from edgel.depth.surfaces.blocks import GATE, WARP, Blocks, Doubles
 from edgel.depth.surfaces.frame import CutFrame, Mask
-from edgel.depth.surfaces.masks import components
+from edgel.depth.surfaces.masks import components, dilated
 from edgel.depth.surfaces.plane_fit import PlaneFit
 
 # Only so many of the largest regions are weighed.
@@ -134,7 +134,9 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
     # A block that holds a jump lies on no surface.
     doubt = np.where(np.isfinite(blocks.roughness), 2 * GATE * points[:, 2] * blocks.error / blocks.w, np.inf)
     large = [region for region in regions if region.length > FURNITURE or region is regions[0]]
-    clutter = seen.copy()
+    # A block that holds the jump between two planes has a depth between theirs, and is no thing.
+    near = sum(dilated(one.seed.reshape(blocks.shape), _CONTACT[0]).ravel() for one in large)
+    clutter = seen & (np.isfinite(blocks.roughness) | (near < 2))
     for region in large:
         clutter &= ~region.seed & (np.abs(region.height(points)) > blocks.angle * points[:, 2] / 2)
     if wanted is not None:
@@ -162,11 +164,11 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
     level = parallel[np.argmax(parallel @ likely + likely / 2)]
     axes = _along_walls(regions, normals[np.argmax(sizes * level)])
     local = points @ axes.T
-    bins = find_bins(frame, axes, local, doubt)
+    bins = find_bins(frame, axes, local, doubt, _cropped_walls(regions, blocks, axes[2]))
 
     seeds: list[Mask] = []
     bottoms: list[tuple[int, bool, Mask]] = []
-    for index in np.argsort(-votes, kind="stable"):
+    for index in np.argsort(-likely, kind="stable"):
         region = regions[index]
         if not level[index]:
             continue
@@ -204,7 +206,7 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
             supports.append(Support(fit, np.array([-p[0], -p[1], 1]) / p[2], reach))
     if not supports:
         axes = _along_walls(regions, _TO_CAMERA)
-        bins = find_bins(frame, axes, points @ axes.T, doubt)
+        bins = find_bins(frame, axes, points @ axes.T, doubt, _cropped_walls(regions, blocks, axes[2]))
     return Furniture(axes, supports, bins)
 
 
@@ -304,6 +306,10 @@ def _largest_patch(region: _Region, blocks: Blocks) -> _Region:
 def _at_border(region: _Region, blocks: Blocks) -> bool:
     seed = region.seed.reshape(blocks.shape)
     return bool(seed[:2].any() or seed[-2:].any() or seed[:, :2].any() or seed[:, -2:].any())
+
+
+def _cropped_walls(regions: list[_Region], blocks: Blocks, up: Doubles) -> list[Mask]:
+    return [one.seed for one in regions if abs(one.normal @ up) < _STEEP and _at_border(one, blocks)]
 
 
 def _lowest(region: _Region, blocks: Blocks, points: Doubles, bins: list[Bin], local: Doubles) -> bool:
