@@ -45,6 +45,8 @@ EXPLAINS = 0.2
 # Another edge that meets one of the part bends it by up to this many cells. One that runs beside it merges
 # with it from twice as far, into an edge with under this share of the most contrast within so many cells.
 BENT, WEAKER, BESIDE = 1.0, 0.8, 4.0
+# At the next level a sharp step has about this many times its gradient. Fine teeth and print have less.
+STEP_GAIN = 1.15
 # No edgel is found within this many cells of the picture's border.
 BORDER = 2.5
 
@@ -167,8 +169,9 @@ def compare(
 
     def coarse() -> tuple[Edges, np.ndarray]:
         edges = Edges.of(_clear_of_noise(source.edgels(level + 1, window)))
+        contrast = edges.contrast / max(_gain(model[judged], edges, 2 * spacing), STEP_GAIN * gain)
+        edges = replace(edges, normal=(sign or 1) * edges.normal, contrast=contrast)
         edges = edges[~within(edges.place, model.place[template.expected], LINK * spacing)]
-        edges = replace(edges, normal=(sign or 1) * edges.normal)
         return edges, template.zones.at(place.to_model(edges.place))
 
     return Comparison(

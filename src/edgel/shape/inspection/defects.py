@@ -34,7 +34,9 @@ CLUTTER, OVER_GAP = 30, 0.6
 # one at a slant.
 MASKING, BRIDGED = 9.0, 30.0
 # It does not close on the part, as that of a hole or a stain does: the mean of its normals is this long.
-OPEN = 0.5
+OPEN = 0.3
+# An edge is shading if the next level gains this many times as much on it as on the part's, and it is faint.
+SOFT, SHADING = 1.2, 0.5
 # Pieces of edge are one defect if they are within this many cells and twice the tolerance.
 TOGETHER = 4.0
 # A defect has at least this many points. One that is attached to no edge is longer than this many cells.
@@ -130,7 +132,7 @@ def _on_the_part(template: GoldenTemplate, compared: Comparison, distance: Value
 
 
 def _shadows(template: GoldenTemplate, compared: Comparison, distance: Values) -> Flags:
-    """Which extra edges run on over the ground and leave the rim whole. A cover would hide it."""
+    """Which extra edges are soft, or run on over the ground and leave the rim whole, as no cover does."""
     inner, step = compared.zone != GROUND, compared.step
     if template.zones.pattern or not inner.any():
         return np.zeros(len(distance), bool)
@@ -147,9 +149,14 @@ def _shadows(template: GoldenTemplate, compared: Comparison, distance: Values) -
     facing = edges.normal * on_part
     shadow = (total(~on_part) >= SHORTEST / 2) & (total(on_part) > FEWEST)
     shadow &= np.hypot(total(facing.real), total(facing.imag)) >= OPEN * total(on_part)
-    shadow &= total(_over_gap(compared, compared.broken, own.place, distance[inner].clip(min=TOGETHER * step)) - OVER_GAP / 2) <= 0
+    over = _over_gap(compared, compared.broken, own.place, distance[inner].clip(min=TOGETHER * step))
+    shadow &= total(over - OVER_GAP / 2) <= 0
     # It scatters where it is soft, and its ends curl where they meet the part's own edges.
-    return pair(compared.extra, edges[shadow], step, TOGETHER * step, signed=True).found
+    traced, wide = (
+        pair(compared.extra, each, step, TOGETHER * step, True) for each in (edges[shadow], coarse)
+    )
+    soft = wide.found & (np.append(coarse.contrast, 0)[wide.row] > SOFT * compared.extra.contrast)
+    return traced.found | (soft & (compared.extra.contrast < SHADING) & (compared.zone == MATERIAL))
 
 
 def _over_gap(compared: Comparison, gaps: Flags, places: Points, distance: Values) -> Flags:
