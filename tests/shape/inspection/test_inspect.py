@@ -122,8 +122,32 @@ def test_an_example_much_finer_than_the_picture_is_judged_at_the_pictures_resolu
 
 
 def test_neither_a_speck_on_the_ground_nor_a_part_that_touches_is_a_defect():
-    for other in (block(15, -30, 6, 6), block(-20, 46, 30, 40)):
+    for other in (block(15, -30, 6, 6), block(-20, 46, 30, 100)):
         assert inspected(model_of("bracket"), shot(Flawed(BRACKET, other))).good
+
+
+def test_a_sprue_is_extra_by_its_whole_length():
+    (found,) = inspected(model_of("bracket"), shot(Flawed(BRACKET, block(-20, 44, 8, 32)))).defects
+    assert (found.kind, found.size) == ("extra", pytest.approx(30, abs=1))
+
+
+@pytest.mark.parametrize("name", ["lever", "clip", "cam"])
+def test_good_parts_that_touch_have_no_defects(name):
+    rng, size = np.random.default_rng(0), (360, 360)
+    for _ in range(4):
+        angle, other, towards = rng.uniform(0, 360, 3)
+        own = PARTS[name].cover(Pose(180, 180, angle), size)
+        places = 180 * (1 + 1j) + np.arange(140, 0, -1) * np.exp(1j * towards)
+        covers = (own + PARTS[name].cover(Pose(at.real, at.imag, other), size) for at in places)
+        image = photograph(np.minimum(next(both for both in covers if both.max() > 1.6), 1), rng)
+        match = min(model_of(name).find(image, threads=1), key=lambda m: np.hypot(m.x - 180, m.y - 180))
+        assert model_of(name).inspect(image, match).good
+
+
+@pytest.mark.parametrize(("stretch", "good"), [(1.005, True), (1.06, False)])
+def test_a_stretched_part_does_not_pass_for_a_rough_one(stretch, good):
+    part = replace(BRACKET, rings=[ring * (stretch, 1) for ring in BRACKET.rings])
+    assert inspected(model_of("bracket"), shot(part), min_score=0.3).good == good
 
 
 def test_a_shadow_that_crosses_part_and_ground_is_no_defect():

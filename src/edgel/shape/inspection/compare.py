@@ -1,6 +1,5 @@
 """A template's edges against a picture's: which are not seen, and which the template does not explain."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -21,23 +20,21 @@ from edgel.shape.inspection.template import (
     polarity,
     texture_level,
 )
+from edgel.shape.inspection.tolerance import TIMES_USUAL, normal_deviation
 from edgel.shape.inspection.zones import BLIND, GROUND, HOLE, MATERIAL
 
 # The picture is read this far round the box, as a share of its longer side and in cells at the least.
 SURROUNDINGS, LEAST_SURROUNDINGS = 0.15, 12
-# The tolerance is this many times the deviation that this share of the part's edges stay within: for normal
-# noise, 5.3 standard deviations. It is at least this many cells.
-TIMES_USUAL, USUAL_SHARE, LEAST_TOLERANCE = 3.2, 0.9, 0.5
+# Where its rim is broken, it is read this far, to tell what grows from the part from what touches it.
+FARTHER = 0.6
+# In cells: the least tolerance.
+LEAST_TOLERANCE = 0.5
 # A part whose tolerance is wide is rough, and has specks that are up to this many tolerances long.
 ROUGH_SPECK = 1.5
 # An edgel may stray by this many cells for each radian of noise in its angle.
 NOISE_GAIN = 4.0
-# Exposure and threshold move all edges towards the dark side or the light, by up to this many cells.
-MOST_BIAS = 1.0
 # A bend may move by this share of its drift, and by this many times what the picture's blur predicts.
 DRIFT_SHARE, DRIFT_GAIN = 0.6, 1.3
-# Edges that drift by this many cells tell how blurred the picture is.
-TELLING_DRIFT = 0.2
 # However rough or changeable the part is, an edge of this share of its strong contrast matters.
 MOST_SIGNIFICANT = 0.6
 # An edge of the template explains one in the picture if it has this share of its contrast.
@@ -67,6 +64,8 @@ class Comparison:
         zone: Of each of those.
         ground: The unexplained edges round the part, however faint.
         coarse: Reads the edges of the pyramid's next level that are clear of the template's, and their zones.
+        surroundings: Reads the places of the ground's strong edges farther round the part, and which of them
+            are where the reading ends.
         step: The spacing of the picture's edgels.
         spacing: That or the template's, whichever is more.
         tolerance: Of a plain stretch of edge.
@@ -84,6 +83,7 @@ class Comparison:
     zone: np.ndarray
     ground: Edges
     coarse: Callable[[], tuple[Edges, np.ndarray]]
+    surroundings: Callable[[], tuple[Points, Flags]]
     step: int
     spacing: float
     tolerance: float
@@ -104,7 +104,7 @@ def compare(
     """
     model, scale = place.edges(template.edges)
     own_step = template.zones.step * float(np.median(scale))
-    window = _window(template, place)
+    window = _window(template, place, SURROUNDINGS)
     level, picture = _picture(model[template.expected], source, window)
     step = 2**level
     spacing = max(step, own_step)
@@ -121,12 +121,15 @@ def compare(
     seen = _seen(model, picture, step, reach, bool(sign))
 
     steady = judged & seen.found & (template.spread <= np.quantile(template.spread[template.expected], 0.7))
-    bias, blur, usual = _normal_deviation(seen.gap[steady], (template.drift * scale)[steady], spacing)
+    drift, spread = template.drift * scale, template.spread * scale
+    bias, blur, own = normal_deviation(
+        model[steady], seen.gap[steady], drift[steady], spread[steady], spacing
+    )
     noise = LEAST_TOLERANCE * step
     if given is None:
-        tolerance = max(noise, TIMES_USUAL * usual)
+        tolerance = max(noise, own)
         model = replace(model, place=model.place + bias * model.normal)
-        limit = np.hypot(tolerance, template.spread * scale)
+        limit = np.hypot(tolerance, spread)
     else:
         bias, limit = 0.0, np.maximum(allowed, noise)
         tolerance = float(np.median(limit))
@@ -174,6 +177,17 @@ def compare(
         edges = edges[~within(edges.place, model.place[template.expected], LINK * spacing)]
         return edges, template.zones.at(place.to_model(edges.place))
 
+    def surroundings() -> tuple[Points, Flags]:
+        left, top, right, bottom = wider = _window(template, place, FARTHER)
+        edges = Edges.of(_clear_of_noise(source.edgels(level, wider)))
+        at = edges.place[edges.contrast >= MOST_SIGNIFICANT * gain]
+        at = at[template.zones.at(place.to_model(at)) == GROUND]
+        at = at[~within(at, model.place[template.expected & ~unseen], 2 * spacing)]
+        inset = np.minimum(
+            _clearance(at - (left + 1j * top), (right - left, bottom - top)), _clearance(at, source.size)
+        )
+        return at, inset < 2 * BORDER * step
+
     return Comparison(
         model,
         scale,
@@ -186,6 +200,7 @@ def compare(
         zone[extra],
         ground,
         coarse,
+        surroundings,
         step,
         spacing,
         tolerance,
@@ -193,10 +208,10 @@ def compare(
     )
 
 
-def _window(template: GoldenTemplate, place: Placement) -> Window:
+def _window(template: GoldenTemplate, place: Placement, share: float) -> Window:
     """The bounds in the picture of the box and its surroundings."""
     height, width = np.array(template.zones.cells.shape) * template.zones.step / 2
-    margin = 0 if template.zones.pattern else max(2 * SURROUNDINGS * max(width, height), LEAST_SURROUNDINGS)
+    margin = 0 if template.zones.pattern else max(2 * share * max(width, height), LEAST_SURROUNDINGS)
     along = np.linspace(-1, 1, 5)
     frame = place.to_image((along * (width + margin) + 1j * along[:, None] * (height + margin)).ravel())
     return frame.real.min(), frame.imag.min(), frame.real.max(), frame.imag.max()
@@ -243,23 +258,6 @@ def _seen(model: Edges, picture: Edges, step: int, reach: float, signed: bool) -
     return Pairs(row, distance, gap)
 
 
-def _normal_deviation(gap: Values, drift: Values, spacing: float) -> tuple[float, float, float]:
-    """What all the edges' deviations share: a bias, the blur in levels, and their usual size beyond those."""
-    if not len(gap):
-        return 0.0, 0.0, 0.0
-    bias = float(np.median(gap).clip(-MOST_BIAS * spacing, MOST_BIAS * spacing))
-    telling = np.abs(drift) > TELLING_DRIFT * spacing
-    blur = float(np.median((gap - bias)[telling] / drift[telling])) if telling.sum() >= 4 else 0.0
-    rest = np.abs(gap - bias - blur * drift)
-    # Trimmed, so that a large defect does not excuse itself.
-    usual = float(np.quantile(rest, 0.7))
-    for _ in range(3):
-        usual = float(
-            np.quantile(rest[rest <= max(TIMES_USUAL * usual, spacing) * math.sqrt(2)], USUAL_SHARE)
-        )
-    return bias, blur, usual
-
-
 def _change(model: Edges, contrast: Values) -> float:
     """The most contrast that an edge may gain or lose with the light, given how the others' has changed."""
     there = contrast > 0
@@ -282,7 +280,7 @@ def _bent(places: Points, gap: Values, contrast: Values, unseen: Flags, spacing:
     return (contrast > 0) & (np.abs(gap) <= BENT * spacing * np.where(contrast < WEAKER * strongest, 2, 1))
 
 
-def _clearance(places: Points, size: tuple[int, int]) -> Values:
+def _clearance(places: Points, size: tuple[float, float]) -> Values:
     """How far inside the picture each place is."""
     across, down = np.abs(places.real - (size[0] - 1) / 2), np.abs(places.imag - (size[1] - 1) / 2)
     return np.minimum(size[0] / 2 - across, size[1] / 2 - down)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edgel.shape.inspection.compare import Comparison
+from edgel.shape.inspection.compare import MOST_SIGNIFICANT, Comparison
 from edgel.shape.inspection.distances import (
     Edges,
     Flags,
@@ -19,17 +19,20 @@ from edgel.shape.inspection.distances import (
     straight_runs,
     within,
 )
+from edgel.shape.inspection.outgrowths import outgrowths
 from edgel.shape.inspection.report import EXTRA, MISSING, Defect
 from edgel.shape.inspection.template import LINK, SHORTEST, SIGNIFICANT, GoldenTemplate
 from edgel.shape.inspection.zones import GROUND, MATERIAL
 
 # An edge is attached to the template's if it comes within the tolerance and this many cells.
 ATTACHED = 2.0
-# What grows from a part reaches no farther than this share of its size. An edge that does is the ground's.
+# A burr reaches no farther than this share of the part's size. What does is an outgrowth, or the ground.
 FARTHEST = 0.14
 # A ground with this many edgels, even faint ones, is cluttered. Its edges show through holes, and bend the
 # rim where they meet it. There, a burr must break the rim, and this share of it must lie over the gap.
 CLUTTER, OVER_GAP = 30, 0.6
+# Two outlines that meet are joined by an edge within so many cells of the part's, and of the neighbour's.
+CUSP = 1.2, 5.0
 # The edge of a shadow is lost within this many cells of the part's, and for up to this many where it crosses
 # one at a slant.
 MASKING, BRIDGED = 9.0, 30.0
@@ -59,7 +62,16 @@ def find_defects(
     rows = np.flatnonzero(template.expected)
     distance, at = nearest(compared.extra.place, model.place[rows])
     near = compared.tolerance + ATTACHED * spacing
-    own = _on_the_part(template, compared, distance, near) & ~_shadows(template, compared, distance)
+    farthest = max(FARTHEST * _length(model.place[rows]), 4 * near)
+    own = _on_the_part(compared, distance, near, farthest) & ~_shadows(template, compared, distance)
+    own &= ~_cusps(compared, own, distance)
+    defects = []
+    for outline in outgrowths(template, compared, near + spacing):
+        heights, feet = nearest(outline, model.place[rows])
+        if heights[tip := heights.argmax()] > farthest:
+            size = _length(measured(np.array([outline[tip], model.place[rows[feet[tip]]]])))
+            defects.append(_defect(outline, EXTRA, size))
+            own &= ~within(compared.extra.place, outline, near)
     obscured = within(model.place, compared.extra.place[~own], near)
     extra, distance, at = compared.extra.place[own], distance[own], rows[at[own]]
     height = ((extra - model.place[at]) * (model.normal[at] * template.outward[at]).conj()).real
@@ -77,7 +89,6 @@ def find_defects(
     evidence = stretch * contrast.clip(max=1)
     together = TOGETHER * spacing + 2 * compared.tolerance
     textured = count_within(extra, model.place[template.texture], together) >= TEXTURED
-    defects = []
     for group in _groups(components(places, together)):
         new, lost = group[group < len(extra)], unseen[group[group >= len(extra)] - len(extra)]
         if evidence[group].sum() < EVIDENCE * compared.tolerance:
@@ -101,7 +112,7 @@ def find_defects(
     return sorted(defects, key=lambda defect: -defect.size)
 
 
-def _on_the_part(template: GoldenTemplate, compared: Comparison, distance: Values, near: float) -> Flags:
+def _on_the_part(compared: Comparison, distance: Values, near: float, farthest: float) -> Flags:
     """Which extra edges belong to the part, and not to the ground.
 
     The ground's edges end at the rim and leave it whole. A burr takes the rim's place, and stays near it.
@@ -113,7 +124,6 @@ def _on_the_part(template: GoldenTemplate, compared: Comparison, distance: Value
     def anywhere(flags: Flags) -> Flags:
         return np.bincount(curve, flags)[curve] > 0
 
-    farthest = max(FARTHEST * _length(model.place[template.expected]), 4 * near)
     # Where the examples vary, the foot of a burr is explained, and what is extra starts further out.
     gap, row = nearest(edges.place, model.place[compared.unseen])
     slack = np.append(compared.limit[compared.unseen], 0)[row]
@@ -129,6 +139,15 @@ def _on_the_part(template: GoldenTemplate, compared: Comparison, distance: Value
         ground &= outside
     own[off] = ~ground
     return own
+
+
+def _cusps(compared: Comparison, own: Flags, distance: Values) -> Flags:
+    """Which extra edges only close the narrow gap between the part and a neighbour that touches it."""
+    extra = compared.extra
+    neighbour = extra.place[~own & (compared.zone == GROUND) & (extra.contrast >= MOST_SIGNIFICANT)]
+    return (distance < CUSP[0] * compared.spacing) & within(
+        extra.place, neighbour, CUSP[1] * compared.spacing
+    )
 
 
 def _shadows(template: GoldenTemplate, compared: Comparison, distance: Values) -> Flags:

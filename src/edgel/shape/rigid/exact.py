@@ -22,8 +22,8 @@ REAL, PATCH = 7.0, 3.0
 def whole(verifier: Verifier, level: int, poses: Table) -> NDArray[np.bool_]:
     """Whether each exact pose shows all of the part's contour, on one level.
 
-    Inspection alone would pass a part that is covered in its own tone or has a long tab, which it takes for a
-    neighbour; one that is out of shape all over, which it takes for rough; and one that lacks a faint mark.
+    Inspection alone would pass a part that is covered in its own tone, which it takes for a neighbour; one
+    that is rough all over; and one that lacks a faint mark.
     """
     part = verifier.part
     points = part.points_for(level, verifier.scale, MOST_POINTS)
