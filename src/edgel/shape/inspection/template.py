@@ -46,6 +46,8 @@ AGREED = 0.9
 # Blur moves an edge by at most this many cells before it merges with the next.
 FARTHEST_DRIFT = 2.0
 
+_NO_EDGES = "the examples have no clear edges in common, so there is nothing to inspect against"
+
 
 @dataclass(frozen=True, eq=False)
 class GoldenTemplate:
@@ -113,7 +115,7 @@ def _template(reference: Reference) -> GoldenTemplate:
     # The examples vote on what is expected. Only what is strong in the first can be.
     strong &= counts >= USUAL * len(gaps)
     if strong.sum() < SHORTEST:
-        raise EdgelError("the examples have no clear edges in common, so there is nothing to inspect against")
+        raise EdgelError(_NO_EDGES)
     variance = np.nansum((gaps - mean) ** 2, axis=0) / np.maximum(counts - 1, 1)
     spread = np.zeros(len(first))
     spread[strong] = spread_along(np.sqrt(variance[strong]), first.place[strong], LINK * step)
@@ -132,6 +134,8 @@ def _template(reference: Reference) -> GoldenTemplate:
     expected = (
         strong & (zone != BLIND) & (rim | (zones.at(edges.place - 2 * step * sides * edges.normal) != GROUND))
     )
+    if not expected.any():
+        raise EdgelError(_NO_EDGES)
     curve = _scattered(components(edges.place[expected], LINK * step), expected)
     # What only later examples have, such as a glint, is allowed but not expected.
     for view in views:

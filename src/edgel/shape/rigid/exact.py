@@ -9,7 +9,7 @@ from edgel.shape.rigid.edge_map import EdgeMap
 from edgel.shape.rigid.evidence import seen_points
 from edgel.shape.rigid.footprint import spread
 from edgel.shape.rigid.icp import pair
-from edgel.shape.rigid.part import MOST_POINTS, places
+from edgel.shape.rigid.part import MOST_POINTS, STRENGTH, places
 from edgel.shape.rigid.poses import Table
 from edgel.shape.rigid.verify import Verifier
 
@@ -17,6 +17,8 @@ from edgel.shape.rigid.verify import Verifier
 TOLERANCE, SEEN = 0.8, 0.3
 # A gap is real if this much edge is missing in 3x3 patches of this side. Noise and corners give less.
 REAL, PATCH = 7.0, 3.0
+# A point with under this share of the strength of one in the patches round it is a halo of sharpening.
+HALO = 0.5
 
 
 def whole(verifier: Verifier, level: int, poses: Table) -> NDArray[np.bool_]:
@@ -31,13 +33,16 @@ def whole(verifier: Verifier, level: int, poses: Table) -> NDArray[np.bool_]:
     length = min(part.spacing[contour] / 2**contour, REAL / 3)
     cells = np.floor(places(points)[:, None].view(float) / (PATCH * 2**contour))
     cells = (cells - cells.min(axis=0) + 1).astype(np.intp)
+    strongest = np.zeros(cells.max(axis=0) + 2)
+    np.maximum.at(strongest, tuple(cells.T), points[STRENGTH])
+    needed = points[STRENGTH] >= HALO * spread(strongest, 1, np.maximum)[tuple(cells.T)]
 
     def work(edges: EdgeMap, at: NDArray[np.intp]) -> Sequence[NDArray]:
         kept = np.empty(len(at), bool)
         for index, pose in enumerate(poses[at]):
             seen = seen_points(points, pair(points, edges, pose[None]), TOLERANCE)[0]
-            missing = np.zeros(cells.max(axis=0) + 2)
-            np.add.at(missing, tuple(cells[seen < SEEN].T), length)
+            missing = np.zeros_like(strongest)
+            np.add.at(missing, tuple(cells[needed & (seen < SEEN)].T), length)
             kept[index] = spread(missing, 1, np.add).max() < REAL
         return [kept]
 
