@@ -47,6 +47,7 @@ def front_lit() -> str:
     for label, sources in (groups | {"**All**": tuple(data.SOURCES)}).items():
         ours, theirs = (sum(each[case] for case in cases() if case.source in sources) for each in (own, peer))
         rows.append([label, ours[2], *ours[:2], f_score(ours), *theirs[:2], f_score(theirs)])
+    exact = sum(case.counts(_places(model(case).find(picture(case.scene), exact=True))) for case in cases())
     return (
         "### Rigid parts in photographs\n\n"
         "`real_parts` has 31 screws, pills, caps, components and cartons, mostly front-lit, each taught by "
@@ -54,6 +55,8 @@ def front_lit() -> str:
         "sources; the other four were only looked at, a few times. The peer is `matchTemplate` in grey, "
         "every 10°, at the one threshold that is best for the whole set.\n\n"
         + table(["Source", "Parts", "Found", "False", "F", "Peer found", "Peer false", "Peer F"], rows)
+        + f"\n\nWith `exact=True`, whose constants were chosen on all of these, {exact[0]} are found and "
+        f"{exact[1]} are false. Many of the parts differ in their print, their glints or their tracks."
     )
 
 

@@ -66,6 +66,25 @@ def test_a_faint_mark_that_the_example_lacks_rejects():
     assert len(model("bracket").find(shot(BRACKET, light=light), exact=True)) == 0
 
 
+def test_a_faint_mark_that_the_part_lacks_rejects():
+    light = 1 - 0.14 * Part((SQUARE * (8, 6) + (-25, 25),)).cover(POSE, SIZE)
+    marked = edgel.learn([shot(BRACKET, light=light)], [(56, 36, 128, 128)])
+    assert [len(marked.find(shot(BRACKET, light=each), exact=True)) for each in (light, 1)] == [1, 0]
+
+
+def test_a_ragged_print_passes_and_another_figure_does_not():
+    def printed(part, seed):
+        rough = 0.7 * gaussian_filter(np.random.default_rng(seed).normal(0, 1, SIZE[::-1]), 3)
+        return noisy(
+            gaussian_filter(60.0 + 130 * (gaussian_filter(part.cover(POSE, SIZE), 3) + rough > 0.5), 1)
+        )
+
+    learned = edgel.learn([printed(BRACKET, 0)], [(56, 36, 128, 128)])
+    other = Flawed(BRACKET, None, SQUARE * 9 + (-20, 46))
+    assert sum(len(learned.find(printed(BRACKET, seed), exact=True)) for seed in range(1, 11)) >= 8
+    assert [len(learned.find(printed(other, 1), exact=exact)) for exact in (False, True)] == [1, 0]
+
+
 @pytest.mark.parametrize("kind", ["hard shadow", "soft shadow", "brushed"])
 def test_other_light_and_a_faint_finish_pass(kind):
     rows, columns = np.indices(SIZE[::-1])
