@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 from scipy.stats import chi2
 
 import edgel
 from edgel.samples.parts import DARK, LIGHT, MID_GREY, PARTS, Pose, scatter, scene, table
 from edgel.samples.sensors import sense
+from edgel.shape.silhouette import silhouette
 from edgel.shape.sources import as_source
 from tests.shape.rigid.scenes import NAMES, assert_at, model, noisy, photograph, warped
 
@@ -97,3 +99,16 @@ def test_a_part_is_learned_from_depth():
     learned = edgel.learn([first], [(start.x - 69.5, start.y - 69.5, 140, 140)])
     moved = Pose(pose.x, pose.y, pose.angle - start.angle, pose.scale / start.scale)
     assert_at(learned.find(second, scales=(0.6, 1.6)), [moved], 1.5, 1.5)
+
+
+@pytest.mark.parametrize("radius", [8, 12, 18])
+def test_tablets_that_are_not_quite_round_are_all_found_at_their_own_size(radius):
+    rng, turn, size = np.random.default_rng(1), np.linspace(0, 2 * np.pi, 90, endpoint=False), (300, 240)
+    cover = np.zeros(size[::-1])
+    for row, column in np.ndindex(4, 5):
+        bumps = 0.03 * np.cos(2 * turn + rng.uniform(0, 7)) + 0.02 * np.cos(3 * turn + rng.uniform(0, 7))
+        rim = 60 * complex(column + 0.5, row + 0.5) + radius * (1 + bumps) * np.exp(1j * turn)
+        cover += silhouette(np.column_stack([rim.real, rim.imag]), size)
+    image = noisy(gaussian_filter(60 + 160 * cover, 0.8), sigma=1)
+    found = edgel.learn([image], [(6, 6, 48, 48)]).find(image)
+    assert len(found) == 20 and np.abs(found.scale - 1).max() < 0.05

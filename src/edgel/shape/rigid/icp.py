@@ -279,10 +279,14 @@ def _pair_all(
 
 @kernel
 def _step(
-    pairs: Floats, weights: Floats, pose: Table, free: NDArray, bounds: Table, damping: float, work: Table
+    pairs: Floats, weights: Floats, pose: Table, free: NDArray, bounds: Table, misfit: float, work: Table
 ) -> None:
-    """One Gauss-Newton step in the free parameters, within their bounds. The gaps follow it."""
-    count = len(free)
+    """One Gauss-Newton step in the free parameters, within their bounds. The gaps follow it.
+
+    ``misfit`` is how many times the weights overstate the gaps' precision, or 0 for a rough fit, whose
+    weights are none.
+    """
+    count, damping = len(free), EXACT_DAMPING if misfit else ROUGH_DAMPING
     for i in range(count):
         for j in range(i, count + 1):
             first, second = np.uint64(JACOBIAN + free[i]), np.uint64(JACOBIAN + free[j] if j < count else GAP)
@@ -293,11 +297,10 @@ def _step(
         work[2, 1, i] = work[0, i, i]
     for i in range(count):
         work[0, i, i] += damping * (work[2, 1, i] + work[2, 1, min(i ^ 1, count - 1)]) + 1e-9
-        # Only an exact fit's weights are precisions, to be set against a prior.
         if free[i] >= SKEW:
             swell = pose[SWELL] if pose[SWELL] else FIRST_SWELL
             variance = USUAL_BIASES[free[i] - SKEW] ** 2 + (free[i] == SWELL) * (SWELL_TAIL * swell) ** 2
-            precision = 1 / variance if damping < ROUGH_DAMPING else 0.0
+            precision = misfit / variance
             work[0, i, i] += precision
             work[0, i, count] -= precision * pose[free[i]]
     # A parameter that would leave its bounds is held there by a stiff spring, and the rest are solved again.
@@ -375,7 +378,7 @@ def _settle(
             for index in range(len(trust)):
                 inlier = max(one - fall * pairs[GAP, index] * pairs[GAP, index], zero)
                 weights[index] = inlier * inlier * trust[index]
-            _step(pairs, weights, pose, free, bounds, np.float64(ROUGH_DAMPING), work)
+            _step(pairs, weights, pose, free, bounds, np.float64(0), work)
         found = balance = expected = zero
         for index in range(len(trust)):
             close = max(one - abs(pairs[GAP, index]) / np.float32(NEAR), zero)
@@ -427,4 +430,5 @@ def _polish(
                 count += inlier
             # The biweight hides a sixth of a Gaussian's variance.
             spread = max(np.sqrt(1.2 * squares / count), LEAST_SPREAD)
-            _step(own, weight, pose, free, bounds, np.float64(EXACT_DAMPING), work)
+            # A part that is not quite the example's shape is no evidence of a bias.
+            _step(own, weight, pose, free, bounds, np.float64(max(spread, 1) ** 2), work)
