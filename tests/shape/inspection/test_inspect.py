@@ -13,6 +13,7 @@ from scipy.ndimage import gaussian_filter
 import edgel
 from edgel.samples.defects import KINDS, Flawed, flawed, photograph
 from edgel.samples.parts import PARTS, Part, Pose, scene
+from edgel.shape.perspective.homography import transform
 from edgel.shape.silhouette import silhouette
 
 SIZE = (192, 192)
@@ -317,3 +318,18 @@ def test_bad_input_is_refused():
         model_of("gear").inspect(image, found[0])
     with pytest.raises(edgel.EdgelError, match="Learn the part again"):
         edgel.load_model(Path(__file__).parents[1] / "stored" / "part_v1.edgel").inspect(image, found[0])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_part_is_inspected_with_its_horizon_in_the_picture():
+    # The ground is at infinity 75 px of the model below the part's centre.
+    view = np.array([[1, 0, 96], [0, 1, 96], [0, 0, 1]]) @ np.array(
+        [[0.5, 0, 0], [0, 0.5, 0], [0, -1 / 75, 1]]
+    )
+    homography = view @ np.array([[1, 0, -63.5], [0, 1, -63.5], [0, 0, 1]])
+    part = Part(tuple(transform(view, ring) - 96 for ring in BRACKET.rings))
+    match = model_of("bracket").find(shot(BRACKET))[0]
+    outline = transform(homography, transform(np.linalg.inv(match.homography), match.outline))
+    slanted = replace(match, placement=homography, outline=outline)
+    report = model_of("bracket").inspect(shot(part, Pose(96, 96)), slanted)
+    assert np.nanmedian(np.abs(report.deviation)) < 0.3

@@ -104,7 +104,7 @@ def compare(
     """
     model, scale = place.edges(template.edges)
     own_step = template.zones.step * float(np.median(scale))
-    window = _window(template, place, SURROUNDINGS)
+    window = _window(template, place, SURROUNDINGS, source.size)
     level, picture = _picture(model[template.expected], source, window)
     step = 2**level
     spacing = max(step, own_step)
@@ -178,7 +178,7 @@ def compare(
         return edges, template.zones.at(place.to_model(edges.place))
 
     def surroundings() -> tuple[Points, Flags]:
-        left, top, right, bottom = wider = _window(template, place, FARTHER)
+        left, top, right, bottom = wider = _window(template, place, FARTHER, source.size)
         edges = Edges.of(_clear_of_noise(source.edgels(level, wider)))
         at = edges.place[edges.contrast >= MOST_SIGNIFICANT * gain]
         at = at[template.zones.at(place.to_model(at)) == GROUND]
@@ -208,12 +208,14 @@ def compare(
     )
 
 
-def _window(template: GoldenTemplate, place: Placement, share: float) -> Window:
-    """The bounds in the picture of the box and its surroundings."""
+def _window(template: GoldenTemplate, place: Placement, share: float, size: tuple[int, int]) -> Window:
+    """The bounds in the picture of the box and its surroundings, which may reach past the horizon."""
     height, width = np.array(template.zones.cells.shape) * template.zones.step / 2
     margin = 0 if template.zones.pattern else max(2 * share * max(width, height), LEAST_SURROUNDINGS)
     along = np.linspace(-1, 1, 5)
     frame = place.to_image((along * (width + margin) + 1j * along[:, None] * (height + margin)).ravel())
+    if np.isnan(frame).any():
+        return 0, 0, size[0] - 1, size[1] - 1
     return frame.real.min(), frame.imag.min(), frame.real.max(), frame.imag.max()
 
 

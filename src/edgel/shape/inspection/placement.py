@@ -10,6 +10,9 @@ import numpy as np
 from edgel.errors import EdgelError
 from edgel.shape.inspection.distances import Edges, Points, Values
 
+# In the model's pixels: outside any model.
+FAR_AWAY = 1e6
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -31,22 +34,26 @@ class Placement:
         return scale
 
     def to_model(self, pixels: Points) -> Points:
-        """The inverse, by Newton's method."""
+        """The inverse, by Newton's method. What lies near a slanted part's horizon is far away."""
         places = np.zeros_like(pixels)
         for _ in range(6):
             middle = self.to_image(places)
             error = pixels - middle
-            if np.all(np.abs(error) < 0.01):
+            if not np.any(np.abs(error) > 0.01):
                 break
             right, down = self.to_image(places + 1) - middle, self.to_image(places + 1j) - middle
             step = (error.conj() * down).imag + 1j * (right.conj() * error).imag
-            places = np.nan_to_num(places + step / (right.conj() * down).imag)
-        return places
+            with np.errstate(all="ignore"):
+                places = places + step / (right.conj() * down).imag
+            places[~(np.abs(places) < FAR_AWAY)] = np.nan
+        return np.nan_to_num(places, nan=FAR_AWAY)
 
     def edges(self, edges: Edges) -> tuple[Edges, Values]:
         """Edges in the image, and the image's pixels to one of the model's across each."""
         middle = self.to_image(edges.place)
         along, across = (self.to_image(edges.place + way * edges.normal) - middle for way in (1j, 1))
+        if not np.isfinite(along + across).all():
+            raise EdgelError("this match is at such a slant that some of the model lies beyond the horizon")
         normal = -1j * along / np.abs(along)
         scale = (across * normal.conj()).real
         return replace(edges, place=middle, normal=normal * np.sign(scale)), np.abs(scale)

@@ -66,6 +66,8 @@ class Sieve:
         except EdgelError:
             # A part that is all specks or faint edges has no template, and only the first test judges it.
             return True
+        if np.isnan(to_image(template.edges.place)).any():
+            return False
         compared = compare(template, placement, source, None, self.mark)
         return not find_defects(template, compared, lambda places: places)
 
