@@ -34,8 +34,8 @@ class CocoIds:
                 raise EdgelError("--category chooses from the labels of --ids: give that too")
             self._images, self._categories = _own_ids(files), list(range(1, len(models) + 1))
             return
-        self._categories = _category_ids(labels, models, categories)
-        known = _image_ids(labels)
+        names, known = _read_ids(labels)
+        self._categories = _category_ids(labels, names, models, categories)
         for source in sources:
             if source.error is None and source.path.resolve() not in known:
                 raise EdgelError(f"{source.path}: this image has no id in {labels}")
@@ -58,18 +58,20 @@ def _own_ids(files: list[Path]) -> dict[str, Any]:
     return dict(zip(map(str, files), ids if len(set(ids)) == len(ids) else names, strict=True))
 
 
-def _image_ids(labels: Path) -> dict[Path, Any]:
-    """Test sets come with no annotations, so only the images are read."""
+def _read_ids(labels: Path) -> tuple[dict[int, str], dict[Path, Any]]:
+    """The categories' names by id, and the images' ids. Test sets have no annotations, so none are read."""
     from edgel.io.labels import coco
 
     with reading(labels, "COCO labels") as file:
-        document = json.loads(file.read_bytes()) | {"annotations": []}
-        return {image.path.resolve(): image.id for image in coco.read(document, file, None)}
+        document = json.loads(file.read_bytes())
+        names = {one["id"]: str(one["name"]) for one in document["categories"]}
+        images = coco.read(document | {"annotations": []}, file, None)
+        return names, {image.path.resolve(): image.id for image in images}
 
 
-def _category_ids(labels: Path, models: Sequence[Path], chosen: Sequence[str]) -> list[int]:
-    with reading(labels, "COCO labels") as file:
-        names = {one["id"]: str(one["name"]) for one in json.loads(file.read_bytes())["categories"]}
+def _category_ids(
+    labels: Path, names: dict[int, str], models: Sequence[Path], chosen: Sequence[str]
+) -> list[int]:
     ids = {str(key): key for key in names} | {folded(name): key for key, name in names.items()}
     listing = ", ".join(names.values())
     if chosen:

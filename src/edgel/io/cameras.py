@@ -177,11 +177,12 @@ def _from_text(text: str, is_yaml: bool) -> Iterator[Any]:
 def _from_assignments(text: str) -> dict[str, Any]:
     """One record or, if the sections of an INI file repeat a key, one for each of them."""
     top, *sections = _SECTION.split(text)
-    pairs = [pair for body in (top, *sections[1::2]) for pair in _ASSIGNMENT.findall(body)]
+    assigned = [_ASSIGNMENT.findall(body) for body in (top, *sections[1::2])]
+    pairs = [pair for body in assigned for pair in body]
     if not intrinsics.repeated(pairs):
         return dict(pairs)
-    inner = [intrinsics.record(_ASSIGNMENT.findall(body)) for body in (top, *sections[1::2])]
-    return inner[0] | _grouped(zip(sections[::2], inner[1:], strict=True))
+    outer, *inner = map(intrinsics.record, assigned)
+    return outer | _grouped(zip(sections[::2], inner, strict=True))
 
 
 def _only_numbers(text: str) -> list[float]:
@@ -209,12 +210,8 @@ def _from_table(text: str) -> Iterator[Any]:
 def _from_pairs(rows: list[tables.Row]) -> dict[str, Any]:
     """Each row's name and its first number; or a record for each column, if the heading names cameras."""
     for heading in (row for row in rows if not row.places):
-        if (
-            len(
-                named := [at for at, cell in enumerate(heading.cells) if at and intrinsics.names_camera(cell)]
-            )
-            > 1
-        ):
+        named = [at for at, cell in enumerate(heading.cells) if at and intrinsics.names_camera(cell)]
+        if len(named) > 1:
             below = [row for row in rows if row.line > heading.line and len(row.cells) > named[-1]]
             return {
                 heading.cells[at]: intrinsics.record(

@@ -71,8 +71,8 @@ def test_a_step_is_bounded_weighted_least_squares(count, most_zoom):
     pairs[icp.GAP] += 0.5 * pairs[icp.JACOBIAN + poses.ZOOM]
     bounds[1, poses.ZOOM], root = most_zoom, np.sqrt(weights, dtype=float)
     expected = lsq_linear((pairs[icp.JACOBIAN :][:count] * root).T, pairs[icp.GAP] * root, bounds[:, :count])
-    icp._step(pairs, weights, pose, np.arange(count), bounds, 1.0, icp._workspace())
-    np.testing.assert_allclose(pose[:count], expected.x, rtol=3 * icp.EXACT_DAMPING, atol=1e-4)
+    icp._step(pairs, weights, pose, np.arange(count), bounds, 0.0, 0.0, icp._workspace())
+    np.testing.assert_allclose(pose[:count], expected.x, atol=1e-4)
     np.testing.assert_allclose(pairs[icp.GAP] * root, -expected.fun, atol=1e-3)
 
 

@@ -130,17 +130,6 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
     blocks = Blocks.of(frame)
     points = frame.scale * blocks.ray / blocks.w[:, None]
     regions = _regions(blocks, points, frame.scale)
-    seen = np.isfinite(blocks.w)
-    # A block that holds a jump lies on no surface.
-    doubt = np.where(np.isfinite(blocks.roughness), 2 * GATE * points[:, 2] * blocks.error / blocks.w, np.inf)
-    large = [region for region in regions if region.length > FURNITURE or region is regions[0]]
-    # A block that holds the jump between two planes has a depth between theirs, and is no thing.
-    near = sum(dilated(one.seed.reshape(blocks.shape), _CONTACT[0]).ravel() for one in large)
-    clutter = seen & (np.isfinite(blocks.roughness) | (near < 2))
-    for region in large:
-        clutter &= ~region.seed & (np.abs(region.height(points)) > blocks.angle * points[:, 2] / 2)
-    if wanted is not None:
-        clutter &= blocks.middles(wanted).ravel()
     if not regions:
         return Furniture(upright_axes(_TO_CAMERA), [], [])
 
@@ -157,13 +146,15 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
     for index in np.flatnonzero(alike.sum(axis=1) > 1):
         patches = np.vstack([regions[other].points for other in np.flatnonzero(alike[index])])
         reaches[index] = hull(patches @ regions[index].axes.T)
-    contacts, cover = _loads(regions, reaches, blocks, points, clutter)
+    contacts, cover = _loads(regions, reaches, blocks, points, _clutter(regions, blocks, points, wanted))
     loads = contacts + _COVER * np.sqrt(cover)
     votes = loads * np.exp(_UPRIGHT[0] * upward) + _BARE * np.sqrt(sizes) * np.exp(_UPRIGHT[1] * upward)
     likely = votes / (1 + (offsets / _EYE_HEIGHT) ** 4)
     level = parallel[np.argmax(parallel @ likely + likely / 2)]
     axes = _along_walls(regions, normals[np.argmax(sizes * level)])
     local = points @ axes.T
+    # A block that holds a jump lies on no surface.
+    doubt = np.where(np.isfinite(blocks.roughness), 2 * GATE * points[:, 2] * blocks.error / blocks.w, np.inf)
     bins = find_bins(frame, axes, local, doubt, _cropped_walls(regions, blocks, axes[2]))
 
     seeds: list[Mask] = []
@@ -194,7 +185,7 @@ def find_furniture(frame: CutFrame, wanted: Mask | None = None) -> Furniture:
                 bottoms.append((index, bool(around), seeds[-1]))
         elif length > (_LARGE_FURNITURE if bare else FURNITURE) and not raised:
             seeds.append(region.seed)
-    supports, free = [], seen.copy()
+    supports, free = [], np.isfinite(blocks.w)
     for seed in seeds:
         if np.count_nonzero(free & seed) > np.count_nonzero(seed) / 2:
             fit = PlaneFit.of(blocks, seed & free, free)
@@ -223,6 +214,17 @@ def _regions(blocks: Blocks, points: Doubles, scale: float) -> list[_Region]:
                 _Region(seed, own, own.mean(axis=0), axes[2], scale / length, axes, hull(own @ axes.T))
             )
     return regions
+
+
+def _clutter(regions: list[_Region], blocks: Blocks, points: Doubles, wanted: Mask | None) -> Mask:
+    """The wanted blocks that lie on no large plane."""
+    large = [region for region in regions if region.length > FURNITURE or region is regions[0]]
+    # A block that holds the jump between two planes has a depth between theirs, and is no thing.
+    near = sum(dilated(one.seed.reshape(blocks.shape), _CONTACT[0]).ravel() for one in large)
+    clutter = np.isfinite(blocks.w) & (np.isfinite(blocks.roughness) | (near < 2))
+    for region in large:
+        clutter &= ~region.seed & (np.abs(region.height(points)) > blocks.angle * points[:, 2] / 2)
+    return clutter if wanted is None else clutter & blocks.middles(wanted).ravel()
 
 
 def _loads(

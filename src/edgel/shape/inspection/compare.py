@@ -20,7 +20,7 @@ from edgel.shape.inspection.template import (
     polarity,
     texture_level,
 )
-from edgel.shape.inspection.tolerance import TIMES_USUAL, normal_deviation
+from edgel.shape.inspection.tolerance import TIMES_USUAL, own_tolerance, shared_deviation
 from edgel.shape.inspection.zones import BLIND, GROUND, HOLE, MATERIAL
 
 # The picture is read this far round the box, as a share of its longer side and in cells at the least.
@@ -121,13 +121,13 @@ def compare(
     seen = _seen(model, picture, step, reach, bool(sign))
 
     steady = judged & seen.found & (template.spread <= np.quantile(template.spread[template.expected], 0.7))
-    drift, spread = template.drift * scale, template.spread * scale
-    bias, blur, own = normal_deviation(
-        model[steady], seen.gap[steady], drift[steady], spread[steady], spacing
-    )
+    gap, drift = seen.gap[steady], (template.drift * scale)[steady]
+    bias, blur = shared_deviation(gap, drift, spacing)
     noise = LEAST_TOLERANCE * step
     if given is None:
-        tolerance = max(noise, own)
+        spread = template.spread * scale
+        rest = gap - bias - blur * drift
+        tolerance = max(noise, own_tolerance(model[steady], rest, spread[steady], spacing))
         model = replace(model, place=model.place + bias * model.normal)
         limit = np.hypot(tolerance, spread)
     else:

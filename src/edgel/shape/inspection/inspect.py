@@ -10,7 +10,7 @@ from edgel.errors import EdgelError
 from edgel.shape.examples import Box
 from edgel.shape.inspection.compare import compare
 from edgel.shape.inspection.defects import find_defects
-from edgel.shape.inspection.distances import Points, nearest
+from edgel.shape.inspection.distances import nearest
 from edgel.shape.inspection.placement import GivenTolerance, Placement
 from edgel.shape.inspection.reference import Reference
 from edgel.shape.inspection.report import Report
@@ -36,15 +36,11 @@ def inspect(
         raise EdgelError(f"inspect takes one match, such as model.find(image)[0], not {type(match).__name__}")
     if match.plane is not None:
         match.plane.check_size(*source.size)
-    centre = np.array(box[:2]) + (np.array(box[2:]) - 1) / 2
     per_mm = None if match.plane is None else pixels_per_mm
     unit = "mm" if per_mm else "px"
     given = None if tolerance is None else GivenTolerance.parse(tolerance, unit, pixels_per_mm)
 
-    def to_image(places: Points) -> Points:
-        return match.to_pixels(example_points(np.column_stack([places.real, places.imag]) + centre)) @ (1, 1j)
-
-    placement = Placement(to_image)
+    placement = Placement.about(box, lambda points: match.to_pixels(example_points(points)))
     template = template_of(reference, placement.scale)
     compared = compare(template, placement, source, given)
     defects = find_defects(template, compared, lambda at: placement.to_model(at) / per_mm if per_mm else at)

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgel.errors import EdgelError
+from edgel.shape.examples import Box
 from edgel.shape.inspection.distances import Edges, Points, Values
 
 # In the model's pixels: outside any model.
@@ -23,6 +25,12 @@ class Placement:
     """
 
     to_image: Callable[[Points], Points]
+
+    @classmethod
+    def about(cls, box: Box, to_pixels: Callable[[NDArray], NDArray]) -> "Placement":
+        """From a map of (N, 2) points in the model's own pixels, where it has this box."""
+        centre = np.array(box[:2]) + (np.array(box[2:]) - 1) / 2
+        return cls(lambda places: to_pixels(np.column_stack([places.real, places.imag]) + centre) @ (1, 1j))
 
     @property
     def scale(self) -> float:

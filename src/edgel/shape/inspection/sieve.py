@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from edgel.errors import EdgelError
 from edgel.shape.examples import Box
 from edgel.shape.inspection.compare import compare
 from edgel.shape.inspection.defects import find_defects
-from edgel.shape.inspection.distances import Flags, Points
+from edgel.shape.inspection.distances import Flags
 from edgel.shape.inspection.placement import Placement
 from edgel.shape.inspection.reference import FAINTEST, UNMARKED, Reference
 from edgel.shape.inspection.template import SIGNIFICANT, template_of
@@ -54,19 +55,14 @@ class Sieve:
         return passed
 
     def _flawless(self, source: EdgelSource, homography: Matrix) -> bool:
-        centre = np.array(self.box[:2]) + (np.array(self.box[2:]) - 1) / 2
-
-        def to_image(places: Points) -> Points:
-            return transform(homography, np.column_stack([places.real, places.imag]) + centre) @ (1, 1j)
-
-        placement = Placement(to_image)
+        placement = Placement.about(self.box, partial(transform, homography))
         scale = placement.scale
         try:
             template = template_of(self.reference, scale)
         except EdgelError:
             # A part that is all specks or faint edges has no template, and only the first test judges it.
             return True
-        if np.isnan(to_image(template.edges.place)).any():
+        if np.isnan(placement.to_image(template.edges.place)).any():
             return False
         compared = compare(template, placement, source, None, self.mark)
         return not find_defects(template, compared, lambda places: places)

@@ -20,26 +20,25 @@ ABREAST, OUT_OF_SHAPE = 5.0, 4.0
 DISTORTION = 0.0075
 
 
-def normal_deviation(
-    model: Edges, gap: Values, drift: Values, spread: Values, spacing: float
-) -> tuple[float, float, float]:
-    """The bias of some edges' gaps, the picture's blur in levels, and the tolerance for what is left.
-
-    Args:
-        drift, spread: How far each edge moves with a level of blur, and may stray as the examples showed.
-    """
+def shared_deviation(gap: Values, drift: Values, spacing: float) -> tuple[float, float]:
+    """The bias of some edges' gaps, and the picture's blur in levels. A level moves each by its drift."""
     if not len(gap):
-        return 0.0, 0.0, 0.0
+        return 0.0, 0.0
     bias = float(np.median(gap).clip(-MOST_BIAS * spacing, MOST_BIAS * spacing))
     telling = np.abs(drift) > TELLING_DRIFT * spacing
-    blur = float(np.median((gap - bias)[telling] / drift[telling])) if telling.sum() >= 4 else 0.0
-    rest = gap - bias - blur * drift
+    return bias, float(np.median((gap - bias)[telling] / drift[telling])) if telling.sum() >= 4 else 0.0
+
+
+def own_tolerance(model: Edges, rest: Values, spread: Values, spacing: float) -> float:
+    """For edges with these gaps beyond what they share, which the examples showed to stray by ``spread``."""
+    if not len(rest):
+        return 0.0
     tolerance = TIMES_USUAL * _usual(np.abs(rest), spacing)
     size = 2 * float(np.abs(model.place - model.place.mean()).max())
     distortion = max(DISTORTION * size, float(spread.max()))
     if tolerance > distortion and tolerance > OUT_OF_SHAPE * (rough := _roughness(model, rest, spacing)):
-        tolerance = max(rough, distortion)
-    return bias, blur, tolerance
+        return max(rough, distortion)
+    return tolerance
 
 
 def _usual(deviation: Values, spacing: float) -> float:

@@ -95,12 +95,7 @@ class Screening:
 
     def _restarted(self, level: int, poses: Table) -> Sequence[NDArray]:
         points = self.part.points_for(level, self.scale, QUICK_POINTS, strong=True)
-        return self.windows.apply(
-            level,
-            poses,
-            lambda edges, at: restart(points, edges, poses[at], self.freedom, self.nudges),
-            len(self.nudges),
-        )
+        return restart(points, self.windows, level, poses, self.freedom, self.nudges)
 
     def _hopeful(
         self, poses: Table, promise: Table, needed: float, runner_up: float

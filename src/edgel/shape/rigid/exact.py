@@ -41,12 +41,13 @@ def whole(verifier: Verifier, level: int, poses: Table) -> NDArray[np.bool_]:
     strength, strongest = points[STRENGTH], np.zeros(cells.max(axis=0) + 2)
     np.maximum.at(strongest, tuple(cells.T), strength)
     needed = strength >= HALO * spread(strongest, 1, np.maximum)[tuple(cells.T)]
+    strong = strength >= strength.max() / 2
 
     def work(edges: EdgeMap, at: NDArray[np.intp]) -> Sequence[NDArray]:
         kept = np.empty(len(at), bool)
         for index, pose in enumerate(poses[at]):
             pairs = pair(points, edges, pose[None])
-            uneven = float(np.quantile(np.abs(pairs[0, GAP, strength >= strength.max() / 2]), USUAL))
+            uneven = float(np.quantile(np.abs(pairs[0, GAP, strong]), USUAL))
             lost = needed & (seen_points(points, pairs, max(TOLERANCE, TIMES_UNEVEN * uneven))[0] < SEEN)
             weight = strength[lost] / np.maximum(strength[lost], min(FAINT_WHEN_UNEVEN * uneven, 1))
             missing = np.zeros_like(strongest)

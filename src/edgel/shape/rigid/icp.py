@@ -279,14 +279,20 @@ def _pair_all(
 
 @kernel
 def _step(
-    pairs: Floats, weights: Floats, pose: Table, free: NDArray, bounds: Table, misfit: float, work: Table
+    pairs: Floats,
+    weights: Floats,
+    pose: Table,
+    free: NDArray,
+    bounds: Table,
+    damping: float,
+    prior: float,
+    work: Table,
 ) -> None:
     """One Gauss-Newton step in the free parameters, within their bounds. The gaps follow it.
 
-    ``misfit`` is how many times the weights overstate the gaps' precision, or 0 for a rough fit, whose
-    weights are none.
+    The biases' priors count ``prior`` times: 0 in a rough fit, whose weights are no precisions.
     """
-    count, damping = len(free), EXACT_DAMPING if misfit else ROUGH_DAMPING
+    count = len(free)
     for i in range(count):
         for j in range(i, count + 1):
             first, second = np.uint64(JACOBIAN + free[i]), np.uint64(JACOBIAN + free[j] if j < count else GAP)
@@ -300,7 +306,7 @@ def _step(
         if free[i] >= SKEW:
             swell = pose[SWELL] if pose[SWELL] else FIRST_SWELL
             variance = USUAL_BIASES[free[i] - SKEW] ** 2 + (free[i] == SWELL) * (SWELL_TAIL * swell) ** 2
-            precision = misfit / variance
+            precision = prior / variance
             work[0, i, i] += precision
             work[0, i, count] -= precision * pose[free[i]]
     # A parameter that would leave its bounds is held there by a stiff spring, and the rest are solved again.
@@ -378,7 +384,7 @@ def _settle(
             for index in range(len(trust)):
                 inlier = max(one - fall * pairs[GAP, index] * pairs[GAP, index], zero)
                 weights[index] = inlier * inlier * trust[index]
-            _step(pairs, weights, pose, free, bounds, np.float64(0), work)
+            _step(pairs, weights, pose, free, bounds, np.float64(ROUGH_DAMPING), np.float64(0), work)
         found = balance = expected = zero
         for index in range(len(trust)):
             close = max(one - abs(pairs[GAP, index]) / np.float32(NEAR), zero)
@@ -431,4 +437,13 @@ def _polish(
             # The biweight hides a sixth of a Gaussian's variance.
             spread = max(np.sqrt(1.2 * squares / count), LEAST_SPREAD)
             # A part that is not quite the example's shape is no evidence of a bias.
-            _step(own, weight, pose, free, bounds, np.float64(max(spread, 1) ** 2), work)
+            _step(
+                own,
+                weight,
+                pose,
+                free,
+                bounds,
+                np.float64(EXACT_DAMPING),
+                np.float64(max(spread, 1) ** 2),
+                work,
+            )

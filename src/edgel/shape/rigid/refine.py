@@ -181,11 +181,6 @@ def _stretched(verifier: Verifier, starts: Table, nudges: Table) -> Table:
     """The best second start of each pose on the fine level, where a swell may stand for a part's width."""
     level, freedom = verifier.part.levels(verifier.scale).fine, verifier.freedom.swelling(MOST_SWELL)
     points = verifier.part.points_for(level, verifier.scale, QUICK_POINTS, strong=True)
-    poses = verifier.windows.apply(
-        level,
-        starts,
-        lambda edges, at: restart(points, edges, starts[at], freedom, nudges, FAR_WIDTHS),
-        len(nudges),
-    )[0]
+    poses = restart(points, verifier.windows, level, starts, freedom, nudges, FAR_WIDTHS)[0]
     poses[:, SWELL] = 0
     return poses

@@ -1,5 +1,7 @@
 """Second starts for a fit that an edge which is not the part's may be holding in the wrong place."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from edgel.edgels import Floats
@@ -7,6 +9,7 @@ from edgel.shape.rigid.edge_map import EdgeMap
 from edgel.shape.rigid.icp import settle
 from edgel.shape.rigid.part import Part, normals, places
 from edgel.shape.rigid.poses import ANGLE, COLUMNS, FLIP, SIGN, ZOOM, Freedom, Table, arms
+from edgel.shape.rigid.windows import Windows
 
 # A nudge moves the points across their edges by the first number of cells, RMS, and by the second at most.
 NUDGE, LONGEST_NUDGE = 0.55, 2.0
@@ -49,12 +52,27 @@ def is_slender(steps: Table) -> bool:
 
 
 def restart(
-    points: Floats, edges: EdgeMap, poses: Table, freedom: Freedom, steps: Table, widths: Table = WIDTHS
-) -> tuple[Table, Table]:
-    """The most promising fit from nudges of each pose, and its promise.
+    points: Floats,
+    windows: Windows[EdgeMap],
+    level: int,
+    poses: Table,
+    freedom: Freedom,
+    steps: Table,
+    widths: Table = WIDTHS,
+) -> Sequence[Table]:
+    """The most promising fit on a level from nudges of each pose, and its promise."""
+    return windows.apply(
+        level,
+        poses,
+        lambda edges, at: _best_start(points, edges, poses[at], freedom, steps, widths),
+        len(steps),
+    )
 
-    A cover's rim or the far side of a line often has the other sign, so each sign is favoured in turn.
-    """
+
+def _best_start(
+    points: Floats, edges: EdgeMap, poses: Table, freedom: Freedom, steps: Table, widths: Table
+) -> tuple[Table, Table]:
+    """A cover's rim or the far side of a line often has the other sign, so each sign is favoured in turn."""
     starts = np.tile(poses, (2, len(steps), 1, 1))
     starts[..., :2] += arms(poses, steps[:, :1] + 1j * steps[:, 1:2])[..., None].view(float)
     starts[..., ANGLE] += steps[:, ANGLE, None] * poses[:, FLIP]
